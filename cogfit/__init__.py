@@ -1,0 +1,1 @@
+"""Fit and test the deep linear theory of semantic development."""

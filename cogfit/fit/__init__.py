@@ -1,0 +1,1 @@
+"""Estimating τ, modes and the square law."""

@@ -1,0 +1,95 @@
+"""When two labels are the same, and what to suggest when they are not."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogfit.arrays import Indices
+from cogfit.errors import InputError
+
+
+def tidy_label(label: object) -> str:
+    """The label with composed accents and without stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", str(label)).split())
+
+
+def label_key(label: object) -> str:
+    """Labels with the same key name the same thing: letter case, spacing and accent encoding aside."""
+    return tidy_label(label).casefold()
+
+
+def sort_key(label: str) -> tuple[tuple[str | int, ...], str]:
+    """Orders labels alphabetically, with `item2` before `item10`."""
+    key = label_key(label)
+    parts = re.split(r"([0-9]{1,18})", key)
+    return tuple(int(part) if place % 2 else part for place, part in enumerate(parts)), key
+
+
+def sorted_labels(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels, in the one order that analyses use."""
+    return tuple(sorted(set(labels), key=lambda label: (sort_key(label), label)))
+
+
+def distinct_labels(labels: Iterable[object], what: str) -> tuple[str, ...]:
+    """Tidy labels, refusing blank and repeated ones. `what` says whose they are: "items of 'birds'"."""
+    tidy = tuple(tidy_label(label) for label in labels)
+    seen: dict[str, int] = {}
+    for place, label in enumerate(tidy, start=1):
+        if not label:
+            raise InputError(f"Number {place} of the {what} has no label. Give it one.")
+        first = seen.setdefault(label_key(label), place)
+        if first != place:
+            raise InputError(
+                f"{label!r} is repeated among the {what} (numbers {first} and {place}). Rename or remove one."
+            )
+    return tidy
+
+
+def near_misses(label: str, available: Iterable[str]) -> tuple[str, ...]:
+    """Up to three labels that `label` may have meant: misspelt, shortened or with a sense tag."""
+    spelling = {label_key(other): other for other in available}
+    key = label_key(label)
+    longer = [k for k in sorted(spelling) if min(len(k), len(key)) >= 3 and _extends(k, key)]
+    close = difflib.get_close_matches(key, sorted(spelling), n=3, cutoff=0.8)
+    return tuple(spelling[k] for k in dict.fromkeys([*close, *longer]))[:3]
+
+
+def _extends(one: str, other: str) -> bool:
+    short, long = sorted((one, other), key=len)
+    return long.startswith(short) and (len(short) >= 5 or not long[len(short) :][:1].isalpha())
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """`found[k]` is at `positions[k]` among the available labels; `missing` maps to near misses."""
+
+    found: tuple[str, ...]
+    positions: Indices
+    missing: Mapping[str, tuple[str, ...]]
+
+
+def match_labels(wanted: Iterable[str], available: Sequence[str]) -> Match:
+    """Look `wanted` up in `available`. Near misses are suggested and never applied."""
+    place = {label_key(label): position for position, label in enumerate(available)}
+    labels = list(wanted)
+    found = tuple(label for label in labels if label_key(label) in place)
+    taken = {label_key(label) for label in found}
+    spare = [label for label in available if label_key(label) not in taken]
+    return Match(
+        found,
+        np.array([place[label_key(label)] for label in found], dtype=np.intp),
+        {label: near_misses(label, spare) for label in labels if label_key(label) not in place},
+    )
+
+
+def positions_of(wanted: Iterable[str], available: Sequence[str], what: str) -> Indices:
+    """Where each wanted label is, refusing any that is absent. `what` names the available labels."""
+    match = match_labels(wanted, available)
+    for label, suggestions in match.missing.items():
+        hint = f"Did you mean {suggestions[0]!r}?" if suggestions else f"They include {list(available[:5])}."
+        raise InputError(f"{label!r} is not among the {what}. {hint}")
+    return match.positions

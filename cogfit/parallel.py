@@ -1,0 +1,118 @@
+"""Running independent tasks here, in local processes or on a Dask cluster.
+
+Results do not depend on where tasks run, provided that callers cut the work into tasks without looking at
+the number of workers and give each task its own generator (`rng.spawn`) or its own resamples.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from cogfit.errors import InputError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+Progress = Callable[[str, int, int], None]
+"""Called with a label, the number of tasks done and the number in all."""
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where tasks run: in `jobs` local processes (-1 for one a core), or through a Dask `client`."""
+
+    jobs: int = 1
+    client: Any = None
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1 and self.jobs != -1:
+            raise InputError(f"jobs is {self.jobs}. Give a positive number, or -1 for one job a core.")
+
+    def map(
+        self, function: Callable[[Task], Outcome], tasks: Sequence[Task], label: str = ""
+    ) -> list[Outcome]:
+        """`[function(task) for task in tasks]`, each on one BLAS thread. Both must pickle."""
+        outcomes = []
+        for outcome in self._stream(function, tasks):
+            outcomes.append(outcome)
+            if self.progress and label:
+                self.progress(label, len(outcomes), len(tasks))
+        return outcomes
+
+    def _stream(self, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterable[Outcome]:
+        if self.client is not None and len(tasks) > 1:
+            return _submitted(self.client, function, tasks)
+        if self.jobs == 1 or len(tasks) <= 1:
+            return (_on_one_thread(function, task) for task in tasks)
+        from joblib import Parallel, delayed
+
+        pool = Parallel(n_jobs=self.jobs, return_as="generator")
+        return pool(delayed(_on_one_thread)(function, task) for task in tasks)
+
+
+SERIAL = Workers()
+
+
+@contextmanager
+def open_workers(
+    jobs: int = 1, scheduler: str | None = None, progress: Progress | None = None
+) -> Iterator[Workers]:
+    """Workers for one run, connected to the Dask `scheduler` if an address is given."""
+    if scheduler is None:
+        yield Workers(jobs, progress=progress)
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answered at {scheduler} ({error}). Check the address, or use --jobs."
+        ) from None
+    with client:
+        yield Workers(client=client, progress=progress)
+
+
+def _submitted(client: Any, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+    """Send each task whole, never scattered, so that the scheduler can rerun it if its worker dies.
+
+    Only a few tasks a worker are in flight, which bounds the scheduler's memory.
+    """
+    pending: list[Any] = []
+    window = 4 * max(sum(client.nthreads().values()), 1)
+    for task in tasks:
+        pending.append(client.submit(_Call(function, task), pure=False))
+        if len(pending) >= window:
+            yield pending.pop(0).result()
+    while pending:
+        yield pending.pop(0).result()
+
+
+@dataclass(frozen=True)
+class _Call:
+    """A task that Dask cannot look into: it would walk through tuples and lists in search of futures."""
+
+    function: Callable[[Any], Any]
+    task: Any
+
+    def __call__(self) -> Any:
+        return _on_one_thread(self.function, self.task)
+
+
+def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+    with _thread_pools().limit(limits=1):
+        return function(task)
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (SciPy has its own BLAS, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

@@ -1,0 +1,25 @@
+"""Frozen result types and their tables. All of them are saved in `results.json`."""
+
+from cogfit.results.charts import Band, Chart, Estimates, Heatmap, Line, Panel, Points, Rule
+from cogfit.results.rows import Comparison, Keys, Parameter, Score
+from cogfit.results.sections import Dropped, Section, Source, Table, Volume
+
+__all__ = [
+    "Band",
+    "Chart",
+    "Comparison",
+    "Dropped",
+    "Estimates",
+    "Heatmap",
+    "Keys",
+    "Line",
+    "Panel",
+    "Parameter",
+    "Points",
+    "Rule",
+    "Score",
+    "Section",
+    "Source",
+    "Table",
+    "Volume",
+]

@@ -1,0 +1,107 @@
+"""What a figure shows, as data. Analyses fill these in and `cogfit.report` draws them.
+
+All text is drawn literally. `color` is a position in the report's colour-blind-safe palette, or None for
+grey. A layer with a `label` appears in the legend.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cogfit.results.base import Frozen, Integers, Matrix, Number, Numbers, Texts
+
+
+class Line(Frozen):
+    mark: Literal["line"] = "line"
+    x: Numbers
+    y: Numbers
+    label: str = ""
+    color: int | None = 0
+    style: Literal["solid", "dashed", "dotted"] = "solid"
+
+
+class Points(Frozen):
+    """Points, with vertical intervals if `low` and `high` are given, and named where `names` is not ""."""
+
+    mark: Literal["points"] = "points"
+    x: Numbers
+    y: Numbers
+    low: Numbers = ()
+    high: Numbers = ()
+    names: Texts = ()
+    label: str = ""
+    color: int | None = 0
+
+
+class Band(Frozen):
+    mark: Literal["band"] = "band"
+    x: Numbers
+    low: Numbers
+    high: Numbers
+    label: str = ""
+    color: int | None = 0
+
+
+class Rule(Frozen):
+    """A reference line where the `axis` coordinate equals `at`."""
+
+    mark: Literal["rule"] = "rule"
+    axis: Literal["x", "y"]
+    at: Number
+    label: str = ""
+    color: int | None = None
+
+
+class Estimates(Frozen):
+    """Named estimates with intervals, one a row from the top, over an optional noise-ceiling band."""
+
+    mark: Literal["estimates"] = "estimates"
+    names: Texts
+    estimate: Numbers
+    low: Numbers = ()
+    high: Numbers = ()
+    colors: Integers = ()
+    ceiling: tuple[Number, Number] | None = None
+
+
+class Heatmap(Frozen):
+    """`values` by row and column; NaN is left blank.
+
+    With `x` and `y`, cells are centred on those coordinates, and other layers can lie on top. Otherwise the
+    first row is at the top, and `rows` and `columns` may name the cells.
+    """
+
+    mark: Literal["heatmap"] = "heatmap"
+    values: Matrix
+    rows: Texts = ()
+    columns: Texts = ()
+    x: Numbers = ()
+    y: Numbers = ()
+    label: str = ""
+    diverging: bool = False
+    limits: tuple[Number, Number] | None = None
+    annotate: bool = False
+
+
+Layer = Line | Points | Band | Rule | Estimates | Heatmap
+
+
+class Panel(Frozen):
+    layers: tuple[Annotated[Layer, Field(discriminator="mark")], ...]
+    title: str = ""
+    xlabel: str = ""
+    ylabel: str = ""
+    xlog: bool = False
+    ylog: bool = False
+    xlim: tuple[Number, Number] | None = None
+    ylim: tuple[Number, Number] | None = None
+    equal_aspect: bool = False
+
+
+class Chart(Frozen):
+    """One figure. `name` is a short phrase for its file name; `caption` says how to read it."""
+
+    name: str
+    caption: str
+    panels: tuple[Panel, ...]
+    columns: int = 2

@@ -1,0 +1,100 @@
+"""The rows of the three tables."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from cogfit.results.base import Frozen, Number
+
+
+class Keys(Frozen):
+    """What a row is about. `block` is "all" for the mean over blocks, or for the only score."""
+
+    analysis: str
+    data: str = ""
+    reference: str = ""
+    block: str = "all"
+    group: str = ""
+    time: Number = math.nan
+    model: str = ""
+
+    def _keys(self, model: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Keys.model_fields} | {"model": model}
+
+    def score(
+        self, model: str, metric: str, estimate: float, low: float = math.nan, high: float = math.nan
+    ) -> "Score":
+        return Score(**self._keys(model), metric=metric, estimate=estimate, ci_low=low, ci_high=high)
+
+    def parameter(
+        self,
+        model: str,
+        name: str,
+        estimate: float,
+        low: float = math.nan,
+        high: float = math.nan,
+        *,
+        identified: bool = True,
+        note: str = "",
+    ) -> "Parameter":
+        """The estimate is withheld unless the data hold it. A one-sided bound may stay in the interval."""
+        return Parameter(
+            **self._keys(model),
+            parameter=name,
+            estimate=estimate if identified else math.nan,
+            ci_low=low,
+            ci_high=high,
+            identified=bool(identified),
+            note=note,
+        )
+
+    def comparison(
+        self, model: str, rival: str, metric: str, difference: float, low: float, high: float, p: float
+    ) -> "Comparison":
+        return Comparison(
+            **self._keys(model),
+            rival=rival,
+            metric=metric,
+            difference=difference,
+            ci_low=low,
+            ci_high=high,
+            p=p,
+            p_adjusted=p,
+        )
+
+
+class Score(Keys):
+    """A model's score. Noise ceilings are the models `ceiling_lower` and `ceiling_upper`."""
+
+    metric: str
+    estimate: Number
+    ci_low: Number
+    ci_high: Number
+
+
+class Parameter(Keys):
+    parameter: str
+    estimate: Number
+    ci_low: Number
+    ci_high: Number
+    identified: bool
+    note: str = ""
+
+
+class Comparison(Keys):
+    """A positive difference favours `model`."""
+
+    rival: str
+    metric: str
+    difference: Number
+    ci_low: Number
+    ci_high: Number
+    p: Number
+    p_adjusted: Number
+
+
+def rows_to_frame(rows: Sequence[Keys], kind: type[Keys]) -> pd.DataFrame:
+    """Rows of one kind as a table, which has its columns even when it is empty."""
+    return pd.DataFrame([dict(row) for row in rows], columns=list(kind.model_fields))

@@ -1,0 +1,1 @@
+"""RDM geometry, comparison and resampling."""
