@@ -2,15 +2,35 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import TypeVar, cast
 
 import numpy as np
 
-from cogfit.observations import Match
+from cogfit.errors import warn
+from cogfit.observations import Match, RDMs
+from cogfit.observations.trials import Trials
 from cogfit.results import Comparison, Dropped, Estimates, Keys, Panel, Points, Score
 
 ALPHA = 0.05
 CEILINGS = ("ceiling_lower", "ceiling_upper")
 THEORY_COLOR, RIVAL_COLOR, EXTENSION_COLOR = 0, 1, 2
+MOST_TIMES = 12
+
+Data = TypeVar("Data", bound=RDMs | Trials)
+
+
+def strata(data: Data) -> list[tuple[str, float, Data]]:
+    """(group, time, their data) to score apart. Too many times, as with one age a person, are pooled."""
+    times = data.times if isinstance(data, RDMs) else data.to_frame()["time"]
+    pooled: RDMs | Trials = data
+    if (count := len(np.unique(times))) > MOST_TIMES:
+        warn(f"{data.name!r} has {count} different times, so analyses other than development pool them.")
+        if isinstance(data, RDMs):
+            pooled = replace(data, times=())
+        else:
+            pooled = type(data)(data.to_frame().drop(columns="time"), data.name)
+    return cast("list[tuple[str, float, Data]]", list(pooled.strata()))
 
 
 def number(value: float, digits: int = 2) -> str:
