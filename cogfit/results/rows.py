@@ -28,7 +28,7 @@ class Keys(Frozen):
     ) -> "Score":
         return Score(**self._keys(model), metric=metric, estimate=estimate, ci_low=low, ci_high=high)
 
-    def parameter(
+    def fitted(
         self,
         model: str,
         name: str,
