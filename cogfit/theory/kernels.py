@@ -1,0 +1,32 @@
+"""Similarity between items in each layer. Take the whole table's modes, then the rows of V that you need."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cogfit.arrays import Array
+
+
+def kernel(v: Array, weights: ArrayLike) -> Array:
+    """K = V diag(w) Vᵀ, of shape (..., items, items), from `v` (items, modes) and `weights` (..., modes)."""
+    product = (v * np.asarray(weights, dtype=float)[..., None, :]) @ v.T
+    return (product + np.swapaxes(product, -1, -2)) / 2
+
+
+def layer_weights(strengths: ArrayLike, layer: float, depth: float = 2) -> Array:
+    """A^(2l/D): the weight of each mode in the kernel after l of D balanced weight layers."""
+    return np.asarray(strengths, dtype=float) ** (2 * layer / depth)
+
+
+def layer_kernel(v: Array, strengths: ArrayLike, layer: float, depth: float = 2) -> Array:
+    """Σ^l = V A^(2l/D) Vᵀ, so that Σ^ŷ = (Σ^l)^(D/l)."""
+    return kernel(v, layer_weights(strengths, layer, depth))
+
+
+def hidden_kernel(v: Array, strengths: ArrayLike) -> Array:
+    """Σ^h = V A Vᵀ: the hidden layer of a network with two weight layers."""
+    return layer_kernel(v, strengths, 1)
+
+
+def output_kernel(v: Array, strengths: ArrayLike) -> Array:
+    """Σ^ŷ = V A² Vᵀ at any depth. Once learning is over this is YᵀY, plain feature overlap."""
+    return layer_kernel(v, strengths, 2)
