@@ -1,1 +1,9 @@
-"""The theory's readouts and its rivals."""
+"""The theory's readouts and its rivals, behind one small protocol."""
+
+from cogfit.models.arguments import Argument
+from cogfit.models.own import load_models
+from cogfit.models.protocol import Model, Setting, Task, Unavailable
+from cogfit.models.registry import models_for
+from cogfit.models.world import World
+
+__all__ = ["Argument", "Model", "Setting", "Task", "Unavailable", "World", "load_models", "models_for"]

@@ -1,0 +1,45 @@
+"""Which models are compared on each task."""
+
+from collections.abc import Sequence
+
+from cogfit.errors import InputError
+from cogfit.models import deep, induction, similarity, typicality
+from cogfit.models.protocol import Model, Task
+from cogfit.observations import Features
+
+_THEORY = (deep.DeepHidden, deep.DeepOutput, deep.DeepTime, deep.DeepRank, deep.DeepPower)
+BUILT_IN: dict[Task, tuple[type[Model], ...]] = {
+    "typicality": (
+        *_THEORY,
+        deep.DeepMode,
+        typicality.FamilyResemblance,
+        typicality.FamilyResemblanceGraded,
+        typicality.CosinePrototype,
+        typicality.Exemplar,
+        typicality.ContrastCategory,
+    ),
+    "induction": (
+        *_THEORY,
+        induction.MaxSimilarity,
+        induction.SimilarityCoverage,
+        induction.Sloman,
+        induction.GaussianProcess,
+    ),
+    "similarity": (*_THEORY, similarity.FeatureCosine, similarity.Tversky),
+}
+RESERVED = {
+    *(model.name for models in BUILT_IN.values() for model in models),
+    induction.SimilarityCoverageRated.name,
+    "ceiling_lower",
+    "ceiling_upper",
+}
+
+
+def models_for(task: Task, own: Sequence[Model] = (), embeddings: Sequence[Features] = ()) -> list[Model]:
+    """The built-in models of a task, then one for each embedding, then those of `own` that do the task."""
+    added = [*map(similarity.Embedding, embeddings), *own]
+    names = [model.name for model in added]
+    for name in names:
+        if name in RESERVED or names.count(name) > 1:
+            raise InputError(f"Two models are called {name!r}. Rename your model or embedding.")
+    return [*(model() for model in BUILT_IN[task]), *(model for model in added if model.does(task))]
