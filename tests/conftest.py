@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session")
-def public_data():
-    """The folder of public data. Tests that need it skip without it, except in CI, where they fail."""
-    folder = os.environ.get("COGFIT_DATA", "")
-    if folder and Path(folder).is_dir():
-        return Path(folder)
-    reason = "needs the public data: set COGFIT_DATA to a folder that holds it (see docs/datasets.md)"
-    if os.environ.get("COGFIT_REQUIRE_DATA"):
+def skip_outside_ci(reason):
+    if os.environ.get("COGFIT_NO_SKIPS"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("COGFIT_DATA", "")
+    if not (folder and Path(folder).is_dir()):
+        skip_outside_ci("needs the public data: set COGFIT_DATA to a folder of it (see docs/datasets.md)")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        skip_outside_ci("needs Chromium on the PATH")
+    return path
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+from cogfit.cli import main
+
+main()

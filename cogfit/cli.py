@@ -1,0 +1,171 @@
+"""The `cogfit` command. Each command imports what it needs, so that `--help` is quick."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cogfit._version import __version__
+from cogfit.errors import InputError, InputWarning
+
+if TYPE_CHECKING:
+    from cogfit.api import Results
+    from cogfit.parallel import Progress
+
+SOME_FAILED, BAD_INPUT = 1, 2
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file (TOML).")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Folder for the results.", show_default="the study's name")
+]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Local processes to use; -1 for one a core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to send work to.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"cogfit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fit and test the deep linear theory of semantic development.
+
+    Exits with 0 on success, 1 when some analyses failed and the rest were written, and 2 on bad input.
+    """
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Folder for the study and its results.")] = Path(
+        "cogfit-demo"
+    ),
+    jobs: Jobs = 1,
+) -> None:
+    """Simulate a study, then analyse it. Works offline."""
+    with _messages():
+        from cogfit.study.demo import write_demo
+
+        study = write_demo(out / "study")
+        typer.echo(f"Wrote a simulated study: {study}\n")
+    run(study, out, jobs)
+
+
+@app.command()
+def init(
+    files: Annotated[list[Path], typer.Argument(metavar="FILES...", help="Your data files.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The study file to write.")] = Path("study.toml"),
+) -> None:
+    """Look at data files, and write a study file for them."""
+    with _messages():
+        from cogfit.study.init import draft_study
+
+        if out.exists():
+            raise InputError(f"{out} exists already. Move it away, or name another file with --out.")
+        draft = draft_study(files, out.parent)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(draft, encoding="utf-8")
+    typer.echo(f"Wrote {out}. Read it, fill in what it asks for, then run: cogfit check {out}")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Read and match everything, and fit nothing."""
+    with _messages():
+        from cogfit.study.check import check_study
+        from cogfit.study.load import load_study
+        from cogfit.study.runner import runnable
+
+        loaded = load_study(study)
+        typer.echo(check_study(loaded))
+        runnable(loaded)
+
+
+@app.command()
+def run(study: StudyFile, out: Out = None, jobs: Jobs = 1, scheduler: Scheduler = None) -> None:
+    """Analyse a study, and write its report, tables and figures."""
+    folder = out or Path(study.stem)
+    with _messages(), _progress_bars() as progress:
+        from cogfit import api
+
+        results = api.run(study, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+    _finish(results, folder)
+
+
+@app.command()
+def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]) -> None:
+    """Rebuild the report from saved results, without refitting."""
+    with _messages():
+        from cogfit.api import rebuild_report
+
+        typer.echo(f"Report: {rebuild_report(folder) / 'report.html'}")
+
+
+def _finish(results: "Results", folder: Path) -> None:
+    typer.echo(f"{results.summary()}\n\nReport: {folder / 'report.html'}")
+    if results.failures:
+        typer.echo(f"Error: {', '.join(results.failures)} failed. The other results were written.", err=True)
+        raise typer.Exit(SOME_FAILED)
+
+
+@contextmanager
+def _messages() -> Iterator[None]:
+    """Show warnings and errors about the input as plain lines."""
+
+    def show(message: Warning | str, *_: object) -> None:
+        print(f"Warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", InputWarning)
+        warnings.showwarning = show  # type: ignore[assignment]
+        try:
+            yield
+        except (InputError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(BAD_INPUT) from None
+
+
+@contextmanager
+def _progress_bars() -> Iterator["Progress"]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bars
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    tasks: dict[str, TaskID] = {}
+    with Bars(
+        *columns, TimeElapsedColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
+
+        def update(label: str, done: int, total: int) -> None:
+            if label not in tasks:
+                tasks[label] = bars.add_task(label)
+            bars.update(tasks[label], completed=done, total=total)
+            if done == total:
+                bars.remove_task(tasks.pop(label))
+
+        yield update
+
+
+def main() -> None:
+    # A cluster ends a job with SIGTERM. As an exception, it lets a save that is under way roll back.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # τ and × must not stop a run on a console that lacks them
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="cogfit")

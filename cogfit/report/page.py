@@ -1,0 +1,66 @@
+"""Results as one self-contained HTML page."""
+
+import base64
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from cogfit.parallel import SERIAL, Workers
+from cogfit.report.figures import render
+from cogfit.report.tables import section_grids
+from cogfit.results import Record
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A drawn chart of section number `section`, with its files by suffix."""
+
+    section: int
+    number: int
+    stem: str
+    caption: str
+    files: dict[str, bytes]
+
+    @property
+    def address(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.files["svg"]).decode()
+
+
+def slug(text: str) -> str:
+    """A short name that is safe for a file on any system."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:70].strip("-")
+
+
+def draw_pictures(record: Record, workers: Workers = SERIAL) -> list[Picture]:
+    charts = [(place, chart) for place, section in enumerate(record.sections) for chart in section.charts]
+    drawn = workers.map(render, [chart for _, chart in charts], "Figures")
+    return [
+        Picture(place, number, slug(f"{number:02d} {chart.name}"), chart.caption, files)
+        for number, ((place, chart), files) in enumerate(zip(charts, drawn, strict=True), start=1)
+    ]
+
+
+def render_page(record: Record, pictures: Sequence[Picture]) -> str:
+    templates = Environment(
+        loader=PackageLoader("cogfit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    methods: dict[str, list[int]] = {}
+    for place, section in enumerate(record.sections):
+        if section.methods:
+            methods.setdefault(section.methods, []).append(place)
+    return templates.get_template("report.html").render(
+        record=record,
+        pictures=pictures,
+        grids=[section_grids(section) for section in record.sections],
+        methods=methods,
+        credits=list(dict.fromkeys(source.credit for source in record.inputs if source.credit)),
+        slug=slug,
+    )
