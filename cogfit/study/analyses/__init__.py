@@ -14,7 +14,6 @@ ANALYSES = (
     "typicality",
     "induction",
     "similarity",
-    "transfer",
     "mixed_models",
     "development",
     "square_law",
