@@ -1,0 +1,88 @@
+"""From one person's activity patterns to their RDM."""
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from cogfit.arrays import Array
+from cogfit.errors import InputError
+from cogfit.observations import Measure
+from cogfit.observations.patterns import Patterns
+
+CHANNEL_BATCH = 512
+"""rsatoolbox builds a channels × channels matrix for crossnobis, so it is given this many at a time."""
+MOST_WHITENED_CHANNELS = 5000
+
+
+def pattern_distances(patterns: Patterns, measure: Measure) -> Array:
+    """The condensed RDM, of shape (pairs,), of finite patterns in which every item was measured.
+
+    With x_i the mean over runs of item i's pattern, and N channels:
+
+        squared_distance       ‖x_i − x_j‖² / N, and `distance` is its root
+        correlation_distance   1 − r(x_i, x_j), and `similarity` is r
+        crossnobis             the mean over runs a ≠ b of (x_ia − x_ja)·(x_ib − x_jb) / N
+    """
+    if measure == "crossnobis":
+        return _crossnobis(patterns)
+    means = patterns.mean()
+    if measure in ("distance", "squared_distance"):
+        squared = pdist(means, "sqeuclidean") / means.shape[1]
+        return np.sqrt(squared) if measure == "distance" else squared
+    for flat in np.flatnonzero(np.ptp(means, axis=1) == 0)[:1]:
+        raise InputError(
+            f"In {patterns.name}, {patterns.items[flat]!r} has one value in all {means.shape[1]} channels, "
+            'so it has no correlation. Check the data and the mask, or use measure = "squared_distance".'
+        )
+    distances = pdist(means, "correlation")
+    return 1 - distances if measure == "similarity" else distances
+
+
+def check_runs(patterns: Patterns) -> None:
+    """Refuse patterns whose distances cannot be cross-validated over runs."""
+    if len(patterns.values) < 2:
+        raise InputError(
+            f"{patterns.name} has one run, and crossnobis needs two or more. Add the other runs, leave this "
+            'person out, or use measure = "squared_distance".'
+        )
+    for run, item in np.argwhere(~patterns.measured)[:1]:
+        raise InputError(
+            f"In {patterns.name}, run {run + 1} of {len(patterns.values)} lacks {patterns.items[item]!r}, and "
+            "crossnobis needs each item in every run. Leave out the run or the item, or use another measure."
+        )
+
+
+def _crossnobis(patterns: Patterns) -> Array:
+    from rsatoolbox.data import Dataset
+    from rsatoolbox.rdm import calc_rdm_crossnobis
+
+    check_runs(patterns)
+    runs, items, channels = patterns.values.shape
+    labels = {"item": np.tile(np.arange(items), runs), "run": np.repeat(np.arange(runs), items)}
+    rows = patterns.values.reshape(runs * items, channels)
+    total = np.zeros(items * (items - 1) // 2)
+    for start in range(0, channels, CHANNEL_BATCH):
+        batch = rows[:, start : start + CHANNEL_BATCH]
+        rdm = calc_rdm_crossnobis(Dataset(batch, obs_descriptors=dict(labels)), "item", cv_descriptor="run")
+        total += rdm.dissimilarities[0] * batch.shape[1]
+    return total / channels
+
+
+def whitened(patterns: Patterns, residuals: Array) -> Patterns:
+    """x Σ^(−1/2), where Σ is rsatoolbox's shrinkage estimate from `residuals` of shape (scans, channels)."""
+    from rsatoolbox.data.noise import cov_from_residuals
+
+    if (channels := residuals.shape[1]) > MOST_WHITENED_CHANNELS:
+        raise InputError(
+            f"{patterns.name} has {channels:,} channels, and noise is normalised over at most "
+            f"{MOST_WHITENED_CHANNELS:,}. Use a smaller mask, or leave out `residuals`."
+        )
+    with np.errstate(invalid="ignore"):  # one channel has no covariances to shrink
+        variances, axes = np.linalg.eigh(
+            np.nan_to_num(cov_from_residuals(residuals, method="shrinkage_diag"))
+        )
+    if not variances[0] > 1e-12 * variances[-1]:
+        raise InputError(
+            f"The {len(residuals)} residual scans of {patterns.name} are too few or too alike to estimate the "
+            "noise. Give the residuals of every scan, or leave out `residuals`."
+        )
+    return Patterns(patterns.items, patterns.values @ (axes / np.sqrt(variances)) @ axes.T, patterns.name)
