@@ -48,7 +48,8 @@ def predicted_rdm(kernel: Array, measure: Measure) -> Array:
     if measure == "correlation_distance":
         present = np.minimum(first, second) > 1e-14 * lengths.max(-1, keepdims=True)
         return 1 - np.divide(products, np.sqrt(first * second), out=np.zeros(products.shape), where=present)
-    squared = np.maximum(first + second - 2 * products, 0)
+    squared = first + second - 2 * products
+    squared = np.where(squared > 1e-13 * (first + second), squared, 0)  # a root would magnify rounding error
     return np.sqrt(squared) if measure == "distance" else squared
 
 

@@ -4,13 +4,16 @@ A resample is how often each unit was drawn. Pair (i, j) of items then has weigh
 the pairs of an item with its own copies.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices
+from cogfit.observations.labels import sorted_labels
 
 LEVEL = 0.95
 
@@ -21,10 +24,47 @@ def draw_counts(units: int, resamples: int, rng: np.random.Generator) -> Array:
     return np.bincount(draws.ravel(), minlength=resamples * units).reshape(resamples, units).astype(float)
 
 
+def shared_counts(blocks: Sequence[Sequence[str]], resamples: int, rng: np.random.Generator) -> list[Array]:
+    """Counts (resamples, units) for each block's units. A unit has one count in every block that holds it.
+
+    Blocks that are linked by shared units are drawn together, and the others apart.
+    """
+    linked: list[set[str]] = []
+    for units in blocks:
+        joined = set(units).union(*(pool for pool in linked if not pool.isdisjoint(units)))
+        linked = [*(pool for pool in linked if pool.isdisjoint(units)), joined]
+    drawn: dict[str, Array] = {}
+    for pool in linked:
+        drawn.update(zip(sorted_labels(pool), draw_counts(len(pool), resamples, rng).T, strict=True))
+    return [np.stack([drawn[unit] for unit in units], axis=1) for units in blocks]
+
+
 def pair_weights(counts: Array) -> Array:
     """c_i c_j for each pair: (..., items) to (..., pairs)."""
     rows, columns = np.triu_indices(counts.shape[-1], 1)
     return counts[..., rows] * counts[..., columns]
+
+
+def tie_codes(values: Array) -> Indices:
+    """How many distinct values along the last axis lie below each value."""
+    rows = values.reshape(-1, values.shape[-1])
+    order = (np.argsort(rows) + rows.shape[1] * np.arange(len(rows))[:, None]).ravel()
+    ascending = rows.ravel()[order].reshape(rows.shape)
+    steps = np.zeros(rows.shape, dtype=np.intp)
+    np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1, out=steps[:, 1:])
+    codes = np.empty(rows.size, dtype=np.intp)
+    codes[order] = steps.ravel()
+    return codes.reshape(values.shape)
+
+
+def ranks_from_codes(codes: Indices, weights: Array) -> Array:
+    """`weighted_ranks` of values that are already `tie_codes`, or some of them. It needs no sorting."""
+    shape = np.broadcast_shapes(codes.shape, weights.shape)
+    rows, levels = math.prod(shape[:-1]), int(codes.max()) + 1
+    cells = codes + levels * np.arange(rows).reshape(*shape[:-1], 1)
+    mass = np.bincount(cells.ravel(), np.broadcast_to(weights, shape).ravel(), rows * levels)
+    up_to = np.cumsum(mass.reshape(rows, levels), axis=1).ravel()
+    return up_to[cells] - (mass[cells] - 1) / 2
 
 
 def weighted_ranks(values: Array, weights: Array) -> Array:
@@ -32,38 +72,24 @@ def weighted_ranks(values: Array, weights: Array) -> Array:
 
     The two broadcast. One vector of values is sorted once for any number of rows of weights.
     """
-    order = np.argsort(values, axis=-1)
-    ordered = np.take_along_axis(values, order, -1)
-    place = np.arange(values.shape[-1])
-    starts = np.ones(values.shape, dtype=bool)
-    starts[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
-    first = np.maximum.accumulate(np.where(starts, place, 0), axis=-1)
-    last = np.minimum.accumulate(np.where(np.roll(starts, -1, -1), place, place[-1])[..., ::-1], axis=-1)
-    shape = np.broadcast_shapes(values.shape, weights.shape)
+    return ranks_from_codes(tie_codes(values), weights)
 
-    def gather(source: Array, positions: np.ndarray) -> Array:
-        if positions.ndim == 1:
-            return source.take(positions, axis=-1)
-        source = np.broadcast_to(source, (*shape[:-1], source.shape[-1]))
-        return np.take_along_axis(source, np.broadcast_to(positions, shape), -1)
 
-    below = np.zeros((*shape[:-1], shape[-1] + 1))
-    np.cumsum(gather(weights, order), axis=-1, out=below[..., 1:])
-    back = np.argsort(order, axis=-1)
-    low, high = (np.take_along_axis(edge, back, -1) for edge in (first, last[..., ::-1] + 1))
-    return (gather(below, low) + gather(below, high) + 1) / 2
+def defined_mean(values: Array, axis: int = 0) -> Array:
+    """The mean of the values that are not NaN, or NaN if there are none."""
+    defined = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(defined, values, 0).sum(axis) / defined.sum(axis)
 
 
 def sample_variance(samples: Array) -> Array:
     """The variance over the first axis, of the samples that are defined. NaN if fewer than two are."""
-    defined = np.isfinite(samples)
-    count = defined.sum(0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        deviations = np.where(defined, samples - np.where(defined, samples, 0).sum(0) / count, 0)
-        return np.where(count > 1, (deviations**2).sum(0) / (count - 1), np.nan)
+    count = np.isfinite(samples).sum(0)
+    spread = defined_mean((samples - defined_mean(samples)) ** 2)
+    return np.where(count > 1, spread * count / np.maximum(count - 1, 1), np.nan)
 
 
-def dual_variance(by_people: Array, by_items: Array, by_both: Array, people: int, items: int) -> Array:
+def dual_variance(by_people: Array, by_items: Array, by_both: Array, people: float, items: float) -> Array:
     """v = a·v_s + b·v_c − ab(v_sc − v_s − v_c), at least max(a·v_s, b·v_c) and then at most v_sc.
 
     The variances come from resampling S people, C items and both; a = S/(S − 1) and b = C/(C − 1).

@@ -1,0 +1,154 @@
+"""Models with free parameters, and their scores on people and items that the fit did not see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import nnls
+
+from cogfit.arrays import Array, Indices, Mask
+from cogfit.rsa.products import FORMS, Products, inner_products, inverse_root
+from cogfit.rsa.scores import FEWEST_ITEMS, mean_over_people, pool_scores
+
+TIED = 1e-9
+FLAT = 1e-10
+"""The least eigenvalue of the components' correlations, which keeps duplicates solvable."""
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The best of the candidate `rdms` (candidates, pairs); the first of them in a tie."""
+
+    rdms: Array
+
+    def needs(self) -> Mask:
+        return np.eye(len(self.rdms), dtype=bool)
+
+    def fit(self, products: Products, rows: slice, target: Array) -> Array:
+        """Weights (..., candidates), all 0 but one, from each candidate's product with the `target`."""
+        scores = target * inverse_root(products.squares[..., rows])
+        best = np.argmax(scores >= scores.max(-1, keepdims=True) - TIED, axis=-1)
+        return (best[..., None] == np.arange(len(self.rdms))) * 1.0
+
+    def square(self, products: Products, rows: slice, weights: Array) -> Array:
+        """The squared length of the weighted prediction."""
+        return (weights * products.squares[..., rows]).sum(-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """Σ w_k `rdms`_k, with the weights that maximise the mean score: least squares on the pooled data."""
+
+    rdms: Array
+    nonnegative: bool = True
+
+    def needs(self) -> Mask:
+        return np.ones((len(self.rdms),) * 2, dtype=bool)
+
+    def fit(self, products: Products, rows: slice, target: Array) -> Array:
+        """Weights (..., components) that minimise wᵀGw − 2wᵀ`target`, where G holds the products."""
+        scales = inverse_root(products.squares[..., rows])
+        values, vectors = np.linalg.eigh(products.cosines(rows, rows))
+        roots = np.sqrt(np.maximum(values, FLAT))
+        rotated = ((target * scales)[..., None, :] @ vectors)[..., 0, :] * (values > FLAT) / roots
+        if not self.nonnegative:
+            return (vectors @ (rotated / roots)[..., None])[..., 0] * scales
+        count = len(self.rdms)
+        factors = np.broadcast_to(roots[..., None] * vectors.swapaxes(-1, -2), (*rotated.shape, count))
+        weights = np.empty(rotated.shape)
+        for place in np.ndindex(rotated.shape[:-1]):
+            weights[place] = nnls(factors[place], rotated[place], maxiter=50 * count)[0]
+        return weights * scales
+
+    def square(self, products: Products, rows: slice, weights: Array) -> Array:
+        varied = weights * (products.squares[..., rows] > 0)
+        return ((products.between(rows, rows) @ varied[..., None])[..., 0] * varied).sum(-1)
+
+
+Fitted = Choice | Weighted
+
+
+def split(counts: Array, order: Array, folds: int) -> tuple[Array, Array]:
+    """Training and test counts (folds, ..., units). Copies of a unit stay together.
+
+    The units that were drawn are dealt to the folds in the order of the keys `order`. One fold is no split.
+    """
+    if folds == 1:
+        return counts[None], counts[None]
+    place: Indices = np.argsort(np.argsort(np.where(counts > 0, order, np.inf)))
+    test = np.stack([counts * (place % folds == fold) for fold in range(folds)])
+    return counts - test, test
+
+
+def held_out_scores(
+    models: Sequence[Fitted],
+    data: Array,
+    metric: str,
+    items: tuple[Array, Array],
+    people: tuple[Array, Array],
+) -> Array:
+    """Shape (..., resamples, models + 2): scores, then the lower and upper ceiling, averaged over folds.
+
+    Training and test counts are (item folds, resamples or 1, items) and (people folds, ..., resamples,
+    people). Each model is refitted for every fold of people crossed with every fold of items. The lower
+    ceiling pools the training people and the upper pools everybody. NaN where a test fold is too small.
+    """
+    train, test = items
+    (before, after, whole), rows, theirs = _products(
+        models, data, metric, [train, test, train[:1] + test[:1]]
+    )
+    taught, tested = (np.expand_dims(side, -3) for side in people)  # makes room for the folds of items
+    target = _pooled(before, theirs, taught)
+    scale = inverse_root(after.squares[..., theirs])
+    each = []
+    for model, ours in zip(models, rows, strict=True):
+        weights = model.fit(before, ours, (before.between(ours, theirs) @ target[..., None])[..., 0])
+        shared = (weights[..., None, :] @ after.between(ours, theirs))[..., 0, :]
+        each.append(shared * scale * inverse_root(model.square(after, ours, weights))[..., None])
+    for members, source in ((taught, after), (taught + tested, whole)):
+        bound = pool_scores(after, theirs, members * inverse_root(source.spreads[..., theirs]))
+        each.append(bound if len(taught) > 1 else np.full(bound.shape, np.nan))
+    scores = mean_over_people(np.stack(each, -2), tested).mean(axis=(0, -3))
+    return np.where(((test > 0).sum(-1).min(0) >= FEWEST_ITEMS)[:, None], scores, np.nan)
+
+
+def fitted_weights(models: Sequence[Fitted], data: Array, metric: str, items: Array, people: Array) -> Array:
+    """The models' weights side by side, (resamples, their RDMs), fitted to all of each resample."""
+    (whole,), rows, theirs = _products(models, data, metric, [items[None]])
+    target = _pooled(whole, theirs, people)[..., None]
+    weights = [
+        model.fit(whole, ours, (whole.between(ours, theirs) @ target)[..., 0])
+        for model, ours in zip(models, rows, strict=True)
+    ]
+    return np.concatenate(weights, axis=-1)[0]
+
+
+def rows_of(models: Sequence[Fitted]) -> list[slice]:
+    """Where each model's RDMs lie once all are stacked."""
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *(len(model.rdms) for model in models)]))]
+
+
+def _pooled(products: Products, theirs: slice, people: Array) -> Array:
+    """Weights on people's RDMs such that a unit prediction's product with their sum is its mean score."""
+    return people * inverse_root(products.squares[..., theirs]) / np.maximum(people.sum(-1, keepdims=True), 1)
+
+
+def _products(
+    models: Sequence[Fitted], data: Array, metric: str, counts: Sequence[Array]
+) -> tuple[list[Products], list[slice], slice]:
+    """The products for each array of counts, from one pass, and the rows of the models and of the people."""
+    rows = rows_of(models)
+    theirs = slice(rows[-1].stop, None)
+    rdms = np.vstack([*(model.rdms for model in models), data])
+    wanted = np.zeros((len(rdms), len(rdms)), dtype=bool)
+    wanted[:, theirs] = True
+    for model, ours in zip(models, rows, strict=True):
+        wanted[ours, ours] = model.needs()
+    found = inner_products(rdms, wanted, np.concatenate(counts), FORMS[metric])
+    parts = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, counts)]))]
+    return (
+        [Products(found.values[k], found.term, found.squares[k], found.spreads[k]) for k in parts],
+        rows,
+        theirs,
+    )

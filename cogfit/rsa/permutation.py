@@ -1,0 +1,51 @@
+"""Whether a model fits better than it would with the items' labels shuffled."""
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.rsa.geometry import item_count, square
+from cogfit.rsa.products import CELLS, CONSTANT, inverse_root
+from cogfit.rsa.resampling import weighted_ranks
+
+
+def permutation_test(
+    models: Array, data: Array, permutations: int, rng: np.random.Generator, ranked: bool = False
+) -> Array:
+    """One-sided p = (1 + shuffles that score as well)/(1 + shuffles) for each of `models` (models, pairs).
+
+    The statistic is the mean Pearson correlation with `data` (people, pairs), or with `ranked` the mean
+    Spearman correlation. Items are shuffled whole, since the pairs of one RDM are not exchangeable, and in
+    one way for everybody. So p holds for these people and items, and says nothing about others.
+    """
+    ours, theirs = (_standardised(rows, ranked) for rows in (models, data))
+    held = ~np.isnan(ours).any(0)
+    ours = np.where(held, ours, 0)
+    pool, seen = square(np.nansum(theirs, 0)).ravel(), square(np.isfinite(theirs).any(0) * 1.0).ravel()
+    items = item_count(data.shape[1])
+    orders = np.tile(np.arange(items), (permutations + 1, 1))
+    orders[1:] = rng.permuted(orders[1:], axis=1)
+    i, j = np.triu_indices(items, 1)
+    sides = np.vstack([ours, ours**2, held]).T
+    scores = []
+    for batch in np.array_split(orders, min(max(orders.size * items // CELLS, 1), len(orders))):
+        cells = batch[:, i] * items + batch[:, j]
+        scores.append(_correlations(pool[cells], seen[cells], sides))
+    observed, *shuffled = np.concatenate(scores)
+    return (1 + (np.reshape(shuffled, (-1, len(models))) >= observed - 1e-10).sum(0)) / (1 + permutations)
+
+
+def _standardised(rows: Array, ranked: bool) -> Array:
+    missing = np.isnan(rows)
+    if ranked:
+        rows = np.where(missing, np.nan, weighted_ranks(np.nan_to_num(rows), 1.0 - missing))
+    centred = rows - np.nanmean(rows, axis=1, keepdims=True)
+    return centred * inverse_root(np.nansum(centred**2, axis=1, keepdims=True))
+
+
+def _correlations(pools: Array, seen: Array, sides: Array) -> Array:
+    """Pools (shuffles, pairs) against each model, centred and scaled on the pairs that both then have."""
+    count = sides.shape[1] // 2
+    sums, products = seen @ sides, pools @ sides
+    means = sums[:, :count] / np.maximum(sums[:, -1:], 1)
+    spreads = sums[:, count:-1] - means * sums[:, :count]
+    return (products[:, :count] - means * products[:, -1:]) * inverse_root(spreads * (spreads > CONSTANT))

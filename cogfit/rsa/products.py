@@ -1,0 +1,141 @@
+"""Inner products between RDMs under many resamples of the items at once.
+
+With item counts c, the product of RDMs a and b is Σ c_i c_j a_ij b_ij over pairs. So one matrix product,
+(resamples, pairs) × (pairs, terms), gives every term of every resample.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices, Mask
+from cogfit.rsa.geometry import square
+
+CELLS = 2**20
+"""The size of the arrays that are worked on at one time."""
+CONSTANT = 1e-11
+"""An RDM counts as constant when centring leaves less than this share of its sum of squares."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """Which inner product: with or without each RDM's mean, and plain or whitened."""
+
+    centred: bool
+    whitened: bool
+
+
+FORMS = {
+    "pearson": Form(centred=True, whitened=False),
+    "cosine": Form(centred=False, whitened=False),
+    "whitened_pearson": Form(centred=True, whitened=True),
+    "whitened_cosine": Form(centred=False, whitened=True),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Products:
+    """`values` (..., terms) holds the product of RDMs a and b at `term[a, b]`.
+
+    `squares` (..., rdms) is each RDM's product with itself, and `spreads` is that before any whitening.
+    Both are 0 for an RDM that has no direction in the resample.
+    """
+
+    values: Array
+    term: Indices
+    squares: Array
+    spreads: Array
+
+    def between(self, first: slice, second: slice) -> Array:
+        return self.values[..., self.term[first, second]]
+
+    def cosines(self, first: slice, second: slice) -> Array:
+        scales = inverse_root(self.squares)
+        return self.between(first, second) * scales[..., first, None] * scales[..., None, second]
+
+
+def inverse_root(squares: Array) -> Array:
+    """1/√x, and 0 where x is not positive: an RDM with no direction scores 0."""
+    return 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+
+
+def inner_products(rdms: Array, wanted: Mask, counts: Array, form: Form) -> Products:
+    """The products that `wanted` (rdms, rdms) marks, among `rdms` (rdms, pairs), for `counts` (..., items).
+
+    Each RDM's product with itself is always included. Pairs that are NaN in any RDM are left out of all.
+    """
+    observed = ~np.isnan(rdms).any(0)
+    rows = np.vstack([rdms, observed])
+    rows[:, ~observed] = 0
+    if form.centred:  # a first centring, on the whole data, keeps the later one from losing digits
+        rows[:-1] -= rows[:-1].sum(1, keepdims=True) / max(observed.sum(), 1)
+        rows[:, ~observed] = 0
+    first, second = np.nonzero(np.triu(wanted | wanted.T | np.eye(len(rdms), dtype=bool)))
+    term = np.full(wanted.shape, len(first))
+    term[first, second] = term[second, first] = np.arange(len(first))
+    flat = counts.reshape(-1, counts.shape[-1])
+    values, sums = _weighted_sums(rows, first, second, flat)
+    raw = values[:, term.diagonal()]
+    means = sums[:, :-1] / np.maximum(sums[:, -1:], 1) * form.centred
+    values -= means[:, first] * sums[:, second]
+    spreads = values[:, term.diagonal()]
+    varied = spreads > CONSTANT * (raw + CONSTANT * sums[:, -1:] * np.abs(rows[:-1]).max(1) ** 2)
+    if form.whitened:
+        values -= _shared_item_terms(rows, means, first, second, flat)
+    squares = values[:, term.diagonal()]
+    shape = (*counts.shape[:-1], -1)
+    return Products(
+        values.reshape(shape), term, (squares * varied).reshape(shape), (spreads * varied).reshape(shape)
+    )
+
+
+def _weighted_sums(rows: Array, first: Indices, second: Indices, counts: Array) -> tuple[Array, Array]:
+    """Σ c_i c_j a_ij b_ij of shape (resamples, terms), and Σ c_i c_j a_ij of shape (resamples, rows)."""
+    i, j = np.triu_indices(counts.shape[1], 1)
+    by_item = np.ascontiguousarray(counts.T)
+    products, sums = np.zeros((len(counts), len(first))), np.zeros((len(counts), len(rows)))
+    step = max(CELLS // max(len(counts), len(first)), 512)
+    for start in range(0, len(i), step):
+        part = slice(start, start + step)
+        weights, values = (by_item[i[part]] * by_item[j[part]]).T, rows[:, part]
+        products += weights @ (values[first] * values[second]).T
+        sums += weights @ values.T
+    return products, sums
+
+
+def _shared_item_terms(rows: Array, means: Array, first: Indices, second: Indices, counts: Array) -> Array:
+    """What whitening takes from each product, of shape (resamples, terms).
+
+    Pairs that share an item covary: V = 2I + BBᵀ, where B says which items are in which pairs. By Woodbury,
+    2aᵀV⁻¹b = aᵀb − r_aᵀ(2I + BᵀB)⁻¹r_b, where r_a = D_a c sums RDM a over each item's pairs.
+    """
+    matrices = square(rows)
+    items = counts.shape[1]
+    taken = np.empty((len(counts), len(first)))
+    step = max(CELLS // (len(rows) * max(items, len(rows))), 1)
+    for start in range(0, len(counts), step):
+        part = slice(start, start + step)
+        sums = (counts[part] @ matrices.reshape(-1, items).T).reshape(-1, len(rows), items)
+        centred = sums[:, :-1] - means[part, :, None] * sums[:, -1:]
+        solved = _solve_for_items(centred, counts[part], matrices[-1])
+        taken[part] = ((centred * counts[part, None]) @ solved.swapaxes(1, 2))[:, first, second]
+    return taken
+
+
+def _solve_for_items(sums: Array, counts: Array, observed: Array) -> Array:
+    """x (resamples, rdms, items) with (2 + Σ_j O_ij c_j) x_i + Σ_j O_ij c_j x_j = r_i, O marking the pairs.
+
+    With every pair observed the matrix is diagonal plus rank one, and Sherman–Morrison solves it unless the
+    diagonal has a zero. The other cases are solved directly.
+    """
+    items = counts.shape[1]
+    diagonal = 2 + counts.sum(1, keepdims=True) - 2 * counts
+    direct = (diagonal == 0).any(1) | (observed.sum() < items * (items - 1))
+    diagonal[direct] = 1
+    shares = counts / diagonal
+    common = sums @ shares[:, :, None] / (1 + shares.sum(1))[:, None, None]
+    solved = (sums - common) / diagonal[:, None]
+    for k in np.flatnonzero(direct):
+        matrix = observed * counts[k] + np.diag(2 + observed @ counts[k])
+        solved[k] = np.linalg.solve(matrix, sums[k].T).T
+    return solved

@@ -1,0 +1,114 @@
+"""Scores of fixed models, and noise ceilings, for given counts of people and items."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.rsa.products import CONSTANT, FORMS, Form, Products, inner_products, inverse_root
+from cogfit.rsa.ranks import RANK_METRICS, rank_scores
+from cogfit.rsa.resampling import defined_mean
+
+OF_MEANS = "pearson_of_means"
+METRICS = (*FORMS, *RANK_METRICS, OF_MEANS)
+FEWEST_ITEMS = 3
+
+
+def resampled_scores(
+    models: Array,
+    data: Array,
+    metrics: Sequence[str],
+    items: Array,
+    people: Array,
+    rank_ceilings: bool = True,
+) -> Array:
+    """Shape (metrics, ..., resamples, models + 2): the models' scores, then the lower and upper ceiling.
+
+    `models` is (models, pairs) and `data` is (people, pairs). The counts `items` are (resamples, items), or
+    one row for all resamples, and `people` are (..., resamples, people). Each person is scored, and the
+    scores are averaged. A resample with fewer than three distinct items is NaN.
+
+    People who differ in which pairs they lack are each scored on their own pairs, and have no ceiling.
+    The ceilings of rank metrics cost a sort for each person and resample; `rank_ceilings` can omit them.
+    """
+    if has_own_gaps(data):
+        return _on_own_pairs(models, data, metrics, items, people)
+    ours, theirs = slice(len(models)), slice(len(models), None)
+
+    @cache
+    def products(form: Form) -> Products:
+        wanted = np.zeros((len(models) + len(data),) * 2, dtype=bool)
+        wanted[:, theirs] = True
+        return inner_products(np.vstack([models, data]), wanted, items, form)
+
+    results = np.full((len(metrics), *people.shape[:-1], len(models) + 2), np.nan)
+    for metric, result in zip(metrics, results, strict=True):
+        if metric == OF_MEANS:
+            result[..., ours] = _against_mean(products(FORMS["pearson"]), ours, theirs, people)
+        elif metric in FORMS:
+            result[..., ours] = mean_over_people(products(FORMS[metric]).cosines(ours, theirs), people)
+            result[..., -2:] = _ceilings(products(FORMS[metric]), theirs, people)
+        else:
+            each, result[..., -2:] = rank_scores(models, data, metric, items, people, rank_ceilings)
+            result[..., ours] = mean_over_people(each, people)
+    usable = ((items > 0).sum(-1) >= FEWEST_ITEMS) & people.any(-1)
+    return np.where(usable[..., None], results, np.nan)
+
+
+def has_own_gaps(data: Array) -> bool:
+    """Whether people (the rows) differ in which pairs they lack."""
+    missing = np.isnan(data)
+    return bool((missing != missing[0]).any())
+
+
+def mean_over_people(scores: Array, people: Array) -> Array:
+    """Scores (..., models, people) weighted by counts (..., people). NaN if nobody was drawn."""
+    with np.errstate(invalid="ignore"):
+        return (scores @ people[..., None])[..., 0] / people.sum(-1, keepdims=True)
+
+
+def pool_scores(products: Products, theirs: slice, weights: Array) -> Array:
+    """Each person's cosine (..., people) with the pool Σ weights_s d_s."""
+    shared = (products.between(theirs, theirs) @ weights[..., None])[..., 0]
+    own = products.squares[..., theirs]
+    return shared * inverse_root(own) * _pool_scale((weights * shared).sum(-1, keepdims=True), weights, own)
+
+
+def _pool_scale(square: Array, weights: Array, own: Array) -> Array:
+    """1/‖pool‖, or 0 if its members cancel."""
+    return inverse_root(np.where(square > CONSTANT * (weights**2 * own).sum(-1, keepdims=True), square, 0))
+
+
+def _ceilings(products: Products, theirs: slice, people: Array) -> Array:
+    """(..., 2): each distinct person against the pool of the others, and of everybody.
+
+    A pool sums RDMs of unit spread, with their copies. One person alone has no ceiling.
+    """
+    if people.shape[-1] == 1:
+        return np.full(2, np.nan)
+    own = products.squares[..., theirs]
+    weights = people * inverse_root(products.spreads[..., theirs])
+    shared = (products.between(theirs, theirs) @ weights[..., None])[..., 0]
+    others = (weights * shared).sum(-1, keepdims=True) - 2 * weights * shared + weights**2 * own
+    lower = (shared - weights * own) * inverse_root(own) * _pool_scale(others, weights, own)
+    present = people > 0
+    lower = np.where(present.sum(-1, keepdims=True) > 1, lower, np.nan)
+    return mean_over_people(np.stack([lower, pool_scores(products, theirs, weights)], -2), present * 1.0)
+
+
+def _against_mean(products: Products, ours: slice, theirs: slice, people: Array) -> Array:
+    """Each model's correlation (..., models) with the plain mean of the people's RDMs."""
+    square = np.einsum("...s,...st,...t->...", people, products.between(theirs, theirs), people)[..., None]
+    shared = (products.between(ours, theirs) @ people[..., None])[..., 0]
+    scale = _pool_scale(square, people, products.squares[..., theirs])
+    return shared * inverse_root(products.squares[..., ours]) * scale
+
+
+def _on_own_pairs(models: Array, data: Array, metrics: Sequence[str], items: Array, people: Array) -> Array:
+    alone = np.ones((len(items), 1))
+    each = np.stack([resampled_scores(models, row[None], metrics, items, alone) for row in data], -1)
+    if OF_MEANS in metrics:  # the mean of each pair is over those who have it, and is not resampled
+        of_means = resampled_scores(models, defined_mean(data)[None], [OF_MEANS], items, alone)
+        each[list(metrics).index(OF_MEANS)] = of_means[0, ..., None]
+    return np.stack([mean_over_people(scores, people) for scores in each])
