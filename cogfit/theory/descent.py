@@ -1,0 +1,76 @@
+"""Backpropagation on ½‖y − ŷ‖² with one-hot inputs. Nothing here knows of modes or of the closed forms.
+
+`weights` lists the layers from input to output, each of shape (networks, outputs, inputs).
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices
+
+Activation = Literal["linear", "tanh", "relu"]
+
+ACTIVATIONS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array | float]]] = {
+    "linear": (lambda x: x, lambda h: 1.0),
+    "tanh": (np.tanh, lambda h: 1 - h**2),
+    "relu": (lambda x: np.maximum(x, 0), lambda h: (h > 0).astype(float)),
+}
+"""The hidden units' function, and its slope in terms of their activity."""
+
+
+def forward(weights: Sequence[Array], inputs: Array, activation: Activation) -> list[Array]:
+    """The activity (..., cases, units) of every layer, from the inputs to the outputs, which are linear."""
+    layers = [inputs]
+    for depth, matrix in enumerate(weights, start=1):
+        drive = layers[-1] @ _transposed(matrix)
+        layers.append(drive if depth == len(weights) else ACTIVATIONS[activation][0](drive))
+    return layers
+
+
+def downhill(
+    weights: Sequence[Array], inputs: Array, targets: Array, counts: Array | float, activation: Activation
+) -> list[Array]:
+    """Minus the gradient of Σ_i counts_i ½‖y_i − ŷ_i‖² for each layer. `counts` is (cases, 1) or a number."""
+    layers = forward(weights, inputs, activation)
+    error = counts * (targets - layers.pop())
+    steps = []
+    for matrix in reversed(weights):
+        below = layers.pop()
+        steps.append(_transposed(error) @ below)
+        if layers:
+            error = error @ matrix * ACTIVATIONS[activation][1](below)
+    return steps[::-1]
+
+
+def present(
+    weights: Sequence[Array], table: Array, order: Indices, rate: float, activation: Activation
+) -> None:
+    """Online descent, in place: one update for each item of `order` (networks, presentations) in turn."""
+    one_hot = np.eye(len(table))
+    for shown in order.T[..., None]:
+        steps = downhill(weights, one_hot[shown], table[shown], rate, activation)
+        for matrix, step in zip(weights, steps, strict=True):
+            matrix += step
+
+
+def present_each_once(weights: Sequence[Array], table: Array, order: Indices, rate: float) -> None:
+    """`present` for two linear layers and an order that holds each item once, with no loop over items.
+
+    An item's hidden vector h changes only when that item is shown. So each error is its value at the start
+    of the epoch, less λ (h·h') times the error of every earlier item: a triangular system, solved exactly.
+    """
+    hidden, readout = _transposed(weights[0]), weights[1]
+    place = np.argsort(order, axis=1)
+    earlier = rate * (place[:, None, :] < place[:, :, None])
+    coupling = np.eye(len(table)) + earlier * (hidden @ weights[0])
+    errors = np.linalg.solve(coupling, rate * (table - hidden @ _transposed(readout)))
+    across = np.ascontiguousarray(_transposed(errors))
+    change = errors @ readout + (earlier / rate * (errors @ across)) @ hidden
+    readout += across @ hidden
+    hidden += change
+
+
+def _transposed(matrices: Array) -> Array:
+    return np.swapaxes(matrices, -1, -2)
