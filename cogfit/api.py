@@ -112,7 +112,7 @@ def load_results(path: AnyPath) -> Results:
 
 
 def rebuild_report(path: Path) -> Path:
-    """Draw the page, figures and tables again from results.json, which is left as it is. Returns the folder."""
+    """Redraw the page, figures and tables from results.json, which stays as it is. Returns its folder."""
     source = _results_file(path)
     files = result_files(_read_record(source))
     del files[RESULTS]

@@ -4,6 +4,8 @@ Results do not depend on where tasks run, provided that callers cut the work int
 the number of workers and give each task its own generator (`rng.spawn`) or its own resamples.
 """
 
+import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -87,22 +89,24 @@ def _submitted(client: Any, function: Callable[[Task], Outcome], tasks: Sequence
     pending: list[Any] = []
     window = 4 * max(sum(client.nthreads().values()), 1)
     for task in tasks:
-        pending.append(client.submit(_Call(function, task), pure=False))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # its advice is to scatter
+            pending.append(client.submit(_run_packed, _packed((function, task)), pure=False))
         if len(pending) >= window:
-            yield pending.pop(0).result()
+            yield pickle.loads(pending.pop(0).result())
     while pending:
-        yield pending.pop(0).result()
+        yield pickle.loads(pending.pop(0).result())
 
 
-@dataclass(frozen=True)
-class _Call:
-    """A task that Dask cannot look into: it would walk through tuples and lists in search of futures."""
+def _packed(value: object) -> bytes:
+    """Dask's own transport leaves arrays unaligned in memory, which changes how NumPy rounds their sums."""
+    import cloudpickle
 
-    function: Callable[[Any], Any]
-    task: Any
+    return cloudpickle.dumps(value, protocol=4)
 
-    def __call__(self) -> Any:
-        return _on_one_thread(self.function, self.task)
+
+def _run_packed(call: bytes) -> bytes:
+    return _packed(_on_one_thread(*pickle.loads(call)))
 
 
 def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:

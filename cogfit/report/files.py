@@ -1,12 +1,10 @@
 """The files of a results folder, by relative path."""
 
-import tempfile
-from pathlib import Path
-
+from cogfit.io.maps import map_bytes
 from cogfit.parallel import SERIAL, Workers
 from cogfit.report.page import draw_pictures, render_page, slug
 from cogfit.report.tables import to_csv
-from cogfit.results import Record, Volume
+from cogfit.results import Record
 
 RESULTS = "results.json"
 REPORT = "report.html"
@@ -23,14 +21,5 @@ def result_files(record: Record, workers: Workers = SERIAL) -> dict[str, bytes]:
         stem = slug(volume.name)
         if not stem or f"maps/{stem}.nii.gz" in files:
             stem = f"{stem}-{place + 1}"
-        files[f"maps/{stem}.nii.gz"] = _nifti(volume)
+        files[f"maps/{stem}.nii.gz"] = map_bytes(volume)
     return files
-
-
-def _nifti(volume: Volume) -> bytes:
-    from cogfit.io.maps import save_map
-
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "map.nii.gz")
-        save_map(volume, path)
-        return path.read_bytes()

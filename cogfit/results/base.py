@@ -11,6 +11,8 @@ class Frozen(BaseModel):
 
 
 def _from_json(value: Any) -> float:
+    if isinstance(value, list | dict):
+        raise ValueError("expected a number")
     return math.nan if value is None else float(value)
 
 

@@ -49,7 +49,7 @@ class Record(Frozen):
             raise InputError(f"{origin} was not written by cogfit. Give the folder that `cogfit run` made.")
         if (version := content.get("format_version")) != FORMAT_VERSION:
             raise InputError(
-                f"{origin} has format {version}, and this cogfit reads up to {FORMAT_VERSION}. Upgrade cogfit."
+                f"{origin} has format {version}; this cogfit reads up to {FORMAT_VERSION}. Upgrade cogfit."
             )
         try:
             return cls.model_validate(content)

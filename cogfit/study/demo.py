@@ -1,0 +1,164 @@
+"""A simulated study, written as ordinary files. Every simulated person is a network trained by online SGD."""
+
+from itertools import combinations, permutations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+
+from cogfit.arrays import Array
+from cogfit.io.folder import write_folder
+from cogfit.theory.simulator import train
+from cogfit.theory.worlds import diffusion_tree
+
+CATEGORIES = {
+    "glimmers": ("blick", "dax", "fep", "gazz"),
+    "hummers": ("jick", "kiv", "lorp", "mib"),
+    "stalkers": ("nud", "pilk", "quib", "rav"),
+    "waders": ("sprock", "toma", "vug", "wex"),
+}
+ITEMS = [item for members in CATEGORIES.values() for item in members]
+FEATURES = 80
+FLIP = np.repeat([0.2, 0.11, 0.07, 0.04], [2, 4, 8, 16])
+"""The chance that a feature flips along each branch of the tree, from the top down."""
+RATE, HIDDEN, WEIGHT_SD = 0.002, 64, 0.001
+EPOCHS, ADULT_EPOCH = (300, 430, 600, 850, 1200, 1700), 3500
+PEOPLE, VOXELS = 12, 200
+JUDGMENT_NOISE, RATING_NOISE, VOXEL_NOISE = 0.25, 1.0, 0.5
+"""Each as a share of the SD of what is measured."""
+
+STUDY = f"""\
+# SIMULATED DATA, written by `cogfit demo`. The creatures are invented, and each "person" is a linear network
+# trained on features.csv. Copy this file as a start for a study of your own.
+title = "Demo: invented creatures, learned by networks"
+simulated = true
+seed = 0
+resamples = 500
+pairs = [["brain", "adults"]]
+
+[[features]]
+name = "creatures"
+path = "features.csv"
+
+[categories]
+path = "categories.csv"
+
+[[typicality]]
+name = "ratings"
+path = "typicality.csv"
+
+[[induction]]
+name = "arguments"
+path = "induction.csv"
+
+[[rdm]]
+name = "learners"       # {PEOPLE} new people at each of {len(EPOCHS)} times, in epochs
+kind = "behavioral"
+measure = "squared_distance"
+path = "learners.csv"
+
+[[rdm]]
+name = "adults"
+kind = "behavioral"
+measure = "squared_distance"
+path = "adults.csv"
+
+[[rdm]]
+name = "brain"          # the hidden layers of other adults, seen through noisy voxels
+kind = "neural"
+measure = "squared_distance"
+path = "brain.csv"
+
+[development]
+truth = {{ tau = {1 / RATE:g}, a0 = {HIDDEN * WEIGHT_SD**2 / 2:g} }}    # known only because the data are simulated
+"""
+
+
+def write_demo(folder: Path) -> Path:
+    """Write the study into `folder`, and return its study file."""
+    tables = simulate_tables(np.random.default_rng(0))
+    files = {
+        f"{name}.csv": table.to_csv(index=False, float_format="%.5g", lineterminator="\n").encode()
+        for name, table in tables.items()
+    }
+    write_folder(folder, files | {"study.toml": STUDY.encode()})
+    return folder / "study.toml"
+
+
+def simulate_tables(rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+    world = (diffusion_tree((2, 2, 2, 2), FEATURES, FLIP, rng) + 1) / 2
+    features = pd.DataFrame(world, columns=[f"feature {k + 1}" for k in range(FEATURES)])
+    features.insert(0, "item", ITEMS)
+    # Rotating the features changes no kernel, and leaves 16 outputs to train in place of 80.
+    targets = np.linalg.qr(world.T, mode="r").T
+
+    def layers_at(epoch: int, people: int) -> tuple[Array, Array]:
+        run = train(targets, [epoch], rng, networks=people, hidden=HIDDEN, sd=WEIGHT_SD, rate=RATE)
+        return run.activity(1)[0], run.outputs()[0]
+
+    learners = [
+        _judgments(layers_at(epoch, PEOPLE)[1], f"learner {epoch}-", rng).assign(time=epoch)
+        for epoch in EPOCHS
+    ]
+    hidden, outputs = layers_at(ADULT_EPOCH, 2 * PEOPLE)
+    kernels = hidden[:PEOPLE] @ hidden[:PEOPLE].swapaxes(1, 2)
+    voxels = hidden[PEOPLE:] @ rng.normal(size=(PEOPLE, HIDDEN, VOXELS))
+    voxels += rng.normal(0, VOXEL_NOISE * voxels.std(), voxels.shape)
+    return {
+        "features": features,
+        "categories": pd.DataFrame(
+            [(item, name) for name, members in CATEGORIES.items() for item in members],
+            columns=["item", "category"],
+        ),
+        "typicality": _typicality(kernels, rng),
+        "induction": _induction(kernels, rng),
+        "learners": pd.concat(learners),
+        "adults": _judgments(outputs[:PEOPLE], "adult ", rng),
+        "brain": _pair_table(_squared_distances(voxels) / VOXELS, "scanned "),
+    }
+
+
+def _squared_distances(patterns: Array) -> Array:
+    return np.array([pdist(person, "sqeuclidean") for person in patterns])
+
+
+def _judgments(outputs: Array, who: str, rng: np.random.Generator) -> pd.DataFrame:
+    """Noisy squared distances between outputs, on a scale of each person's own whose least value is 0."""
+    distances = _squared_distances(outputs)
+    noisy = distances / distances.std(axis=1, keepdims=True) + rng.normal(0, JUDGMENT_NOISE, distances.shape)
+    noisy -= np.minimum(noisy.min(axis=1, keepdims=True), 0)
+    return _pair_table(noisy * rng.lognormal(0, 0.3, (len(noisy), 1)), who)
+
+
+def _pair_table(values: Array, who: str) -> pd.DataFrame:
+    pairs = pd.DataFrame(combinations(ITEMS, 2), columns=["item1", "item2"])
+    return _by_person(pairs, values, "value", who)
+
+
+def _by_person(cases: pd.DataFrame, values: Array, column: str, who: str) -> pd.DataFrame:
+    people = (cases.assign(**{column: row}, subject=f"{who}{k + 1}") for k, row in enumerate(values))
+    return pd.concat(people, ignore_index=True)
+
+
+def _rated(cases: pd.DataFrame, strengths: Array, rng: np.random.Generator) -> pd.DataFrame:
+    """Noisy ratings from 1 to 9."""
+    scores = (strengths - strengths.mean()) / strengths.std() + rng.normal(0, RATING_NOISE, strengths.shape)
+    return _by_person(cases, np.clip(np.round(5 + 1.3 * scores), 1, 9), "rating", "adult ")
+
+
+def _typicality(kernels: Array, rng: np.random.Generator) -> pd.DataFrame:
+    """Every creature is rated for every category, by its mean hidden similarity to the members."""
+    cases = pd.DataFrame(
+        [(item, name) for name in CATEGORIES for item in ITEMS], columns=["item", "category"]
+    )
+    members = [[ITEMS.index(item) for item in items] for items in CATEGORIES.values()]
+    return _rated(cases, np.hstack([kernels[:, :, rows].mean(axis=2) for rows in members]), rng)
+
+
+def _induction(kernels: Array, rng: np.random.Generator) -> pd.DataFrame:
+    """A feature taught for the premise reaches the conclusion as K_cp / K_pp."""
+    every = np.array(list(permutations(range(len(ITEMS)), 2)))
+    premise, conclusion = rng.choice(every, 60, replace=False).T
+    cases = pd.DataFrame({"premise1": np.take(ITEMS, premise), "conclusion": np.take(ITEMS, conclusion)})
+    return _rated(cases, kernels[:, conclusion, premise] / kernels[:, premise, premise], rng)

@@ -1,0 +1,81 @@
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import LocalCluster
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from cogfit.errors import InputError
+from cogfit.parallel import SERIAL, Workers, open_workers
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        yield local
+
+
+def test_a_seed_gives_the_same_numbers_wherever_tasks_run(cluster):
+    def spectrum(rng):
+        return np.linalg.svd(rng.normal(size=(80, 80)), compute_uv=False)
+
+    def outcomes(workers):
+        return np.array(workers.map(spectrum, np.random.default_rng(3).spawn(11)))
+
+    expected = outcomes(SERIAL)
+    assert len(np.unique(expected[:, 0])) == 11
+    np.testing.assert_array_equal(outcomes(Workers(jobs=2)), expected)
+    with open_workers(scheduler=cluster.scheduler_address) as workers:
+        np.testing.assert_array_equal(outcomes(workers), expected)
+
+
+def test_work_survives_a_worker_killed_while_tasks_hold_distinct_large_arrays(cluster, tmp_path):
+    def total(task):
+        number, array, marker = task
+        if number == 3 and not Path(marker).exists():
+            Path(marker).write_text(str(os.getpid()))
+            time.sleep(0.3)  # lets other tasks and their arrays queue on this worker
+            os.kill(os.getpid(), signal.SIGKILL)
+        return array.sum(), os.getpid()
+
+    arrays = [rng.normal(size=1_000_000) for rng in np.random.default_rng(0).spawn(12)]
+    marker = tmp_path / "killed"
+    with open_workers(scheduler=cluster.scheduler_address) as workers:
+        sums, processes = zip(
+            *workers.map(total, [(k, a, marker) for k, a in enumerate(arrays)]), strict=True
+        )
+    assert list(sums) == [array.sum() for array in arrays]
+    assert processes[3] not in (int(marker.read_text()), os.getpid())
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_tasks_run_on_one_blas_thread(jobs):
+    def threads(_):
+        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2):
+        assert Workers(jobs).map(threads, [0, 1]) == [1, 1]
+
+
+def test_progress_counts_every_task():
+    seen = []
+    assert Workers(progress=lambda *step: seen.append(step)).map(abs, [-1, -2], "Sizes") == [1, 2]
+    assert seen == [("Sizes", 1, 2), ("Sizes", 2, 2)]
+
+
+def test_a_silent_scheduler_is_bad_input(monkeypatch):
+    monkeypatch.setattr("cogfit.parallel.CONNECT_SECONDS", 0.3)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(InputError, match="No Dask scheduler answered"), open_workers(scheduler=address):
+            pass
+
+
+def test_zero_jobs_is_bad_input():
+    with pytest.raises(InputError, match="jobs is 0"):
+        Workers(0)
