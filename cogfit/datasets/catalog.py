@@ -75,7 +75,9 @@ def _connolly_region(region: str, content: str) -> Part:
         "searchlight_mask": f"{person}/brain_mask.nii.gz",
     }
     names = tuple(path.format(subject="*") for path in paths.values())
-    return Part("rdm", content, names, reading=paths | {"items": geometries.CONNOLLY_ANIMALS})
+    return Part(
+        "rdm", content, names, reading=paths | {"items": geometries.CONNOLLY_ANIMALS, "zero_channels": "keep"}
+    )
 
 
 _TYPICALITY = ("leuven/typicality_ratings/*",)

@@ -1,0 +1,68 @@
+"""Write this folder's simulated responses from features.csv: python data/simulate.py"""
+
+from itertools import combinations, permutations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cogfit.rsa.geometry import predicted_rdm
+from cogfit.theory.kernels import hidden_kernel, output_kernel
+from cogfit.theory.modes import decompose
+from cogfit.theory.readouts import mean_similarity, projection
+
+FOLDER = Path(__file__).parent
+PEOPLE = [f"p{number:02}" for number in range(1, 11)]
+CATEGORIES = {"animal": np.arange(8), "plant": np.arange(8, 16)}
+
+
+def write(name, cases, responses, column):
+    """`responses` has a row for each person and a column for each case."""
+    people = zip(PEOPLE, responses, strict=True)
+    table = pd.concat(cases.assign(**{column: row}, subject=person) for person, row in people)
+    table.to_csv(FOLDER / name, index=False, lineterminator="\n")
+
+
+def ratings(prediction, rng):
+    """On a scale from 1 to 7."""
+    signal = 4 + 1.2 * (prediction - prediction.mean()) / prediction.std()
+    return np.rint(signal + rng.normal(0, 0.9, (len(PEOPLE), len(signal)))).clip(1, 7).astype(int)
+
+
+def squared_distances(kernel, rng):
+    """Each person has a scale of their own."""
+    signal = predicted_rdm(kernel, "squared_distance")
+    noisy = signal + rng.normal(0, 0.25 * signal.std(), (len(PEOPLE), len(signal)))
+    return (np.abs(noisy) / signal.mean() * rng.uniform(0.7, 1.3, (len(PEOPLE), 1))).round(3)
+
+
+def arguments(items, hidden):
+    """In each category, half the members make specific arguments and the other half general ones."""
+    for category, members in CATEGORIES.items():
+        for premise, conclusion in permutations(members[::2], 2):
+            yield items[premise], "", items[conclusion], projection(hidden, np.array([premise]))[conclusion]
+        for pair in combinations(members[1::2], 2):
+            yield *items[list(pair)], category, projection(hidden, np.array(pair))[members].mean()
+
+
+def main():
+    rng = np.random.default_rng(0)
+    features = pd.read_csv(FOLDER / "features.csv", index_col="item")
+    items, modes = features.index, decompose(features.to_numpy(float))
+    hidden, output = hidden_kernel(modes.v, modes.s), output_kernel(modes.v, modes.s)
+
+    rated = pd.concat(pd.DataFrame({"item": items[rows], "category": of}) for of, rows in CATEGORIES.items())
+    typical = [ratings(mean_similarity(hidden, rows)[rows], rng) for rows in CATEGORIES.values()]
+    write("typicality.csv", rated, np.hstack(typical), "rating")
+
+    cases = pd.DataFrame(arguments(items, hidden), columns=["premise1", "premise2", "conclusion", "strength"])
+    strengths = cases.pop("strength").to_numpy()
+    write("induction.csv", cases, ratings(strengths, rng), "rating")
+
+    pairs = pd.DataFrame(combinations(items, 2), columns=["item1", "item2"])
+    write("judgments.csv", pairs, squared_distances(output, rng), "value")
+    write("neural.csv", pairs, squared_distances(hidden, rng), "value")
+
+
+if __name__ == "__main__":
+    main()
