@@ -64,6 +64,21 @@ def transition_times(s: ArrayLike, tau: ArrayLike, a0: ArrayLike, depth: float =
     return time_to_reach(0.9, s, tau, a0, depth) - time_to_reach(0.1, s, tau, a0, depth)
 
 
+def learning_times(s: Array, tau: float, a0: float, depth: float = 2, step: float = 0.05) -> Array:
+    """Times from 0 to the end of learning, between which no mode goes more than about `step` of its way."""
+    s = np.unique(np.exp(np.round(np.log(s[s > 0]), 2)))
+    s = s[np.abs(s - a0) > 1e-6 * s]
+    if not len(s):
+        return np.zeros(1)
+    scales = tau / np.array([max(s[-1], a0), s[0]]) ** _power(depth)
+    fractions = np.array([0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999])
+    milestones = time_to_reach(fractions[:, None], s, tau, a0, depth)
+    times = np.unique([0, *np.geomspace(scales[0] / 1000, scales[1] * 4, 200), *milestones.ravel()])
+    progress = (deep_strengths(s, times[:, None], tau, a0, depth) - a0) / (s - a0)
+    travelled = np.append(0, np.cumsum(np.abs(np.diff(progress, axis=0)).max(axis=1)))
+    return np.interp(np.linspace(0, travelled[-1], int(travelled[-1] / step) + 2), travelled, times)
+
+
 def _clock(t: ArrayLike, tau: ArrayLike) -> Array:
     with np.errstate(over="ignore"):
         return np.maximum(np.asarray(t, dtype=float), 0.0) / np.asarray(tau, dtype=float)

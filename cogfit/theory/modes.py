@@ -53,7 +53,8 @@ class Modes:
 def decompose(table: ArrayLike) -> Modes:
     """The modes of an (items, features) table, which is neither centred nor rescaled.
 
-    Null modes are dropped, tied strengths are made exactly equal, and each v's largest entry is positive.
+    Null modes are dropped and tied strengths are made exactly equal. To make modes easy to read, each v's
+    largest entry is positive, and tied modes get a basis that keeps unrelated items apart.
     """
     values = np.asarray(table, dtype=float)
     if values.ndim != 2 or not values.size or not np.isfinite(values).all():
@@ -63,7 +64,9 @@ def decompose(table: ArrayLike) -> Modes:
     rank = int(np.sum(s > rounding))
     v, s, u = v[:, :rank], s[:rank], ut[:rank].T
     for group in _runs(s, rounding):
-        s[group] = s[group].mean()
+        if len(group) > 1:
+            turn = _local_basis(v[:, group])
+            s[group], u[:, group], v[:, group] = s[group].mean(), u[:, group] @ turn, v[:, group] @ turn
     leaders = np.argmax(np.abs(v) >= (1 - TIE) * np.abs(v).max(axis=0), axis=0)
     signs = np.sign(v[leaders, np.arange(rank)])
     return Modes(s, u * signs, v * signs)
@@ -72,3 +75,10 @@ def decompose(table: ArrayLike) -> Modes:
 def _runs(s: Array, rounding: float) -> list[Indices]:
     starts = np.flatnonzero(s[:-1] - s[1:] > TIE * s[:-1] + rounding) + 1
     return np.split(np.arange(len(s)), starts) if len(s) else []
+
+
+def _local_basis(v: Array) -> Array:
+    """The rotation that points each mode in turn at the item that it can hold best: the first, in a draw."""
+    from scipy.linalg import qr
+
+    return qr(v.T * np.linspace(1, 1 - 1e-5, len(v)), mode="economic", pivoting=True)[0]

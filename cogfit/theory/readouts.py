@@ -48,9 +48,23 @@ def projection(kernel: Array, premises: Indices) -> Array:
     """K_cP K_PP⁺ 1: how far a new feature taught for the premises reaches each item c, as (..., items).
 
     This is where gradient descent from zero takes the new feature's weights. With one premise i it is
-    K_ci / K_ii. With the feature kernel F = U A Uᵀ, it gives a new item's features from those it is known
-    to have.
+    K_ci / K_ii.
     """
-    towards = kernel[..., premises]
-    inverse = np.linalg.pinv(towards[..., premises, :], SINGULAR, hermitian=True)
+    return _reach(kernel[..., premises], premises, np.diagonal(kernel, axis1=-2, axis2=-1))
+
+
+def mode_projection(loadings: Array, weights: Array, premises: Indices) -> Array:
+    """`projection` through the kernel of `loadings` and `weights` (..., modes), without building it whole.
+
+    With U in place of V the kernel is F = U A Uᵀ, and this gives a new item's features from known ones.
+    """
+    towards = loadings @ (weights[..., None] * loadings[premises].T)
+    return _reach(towards, premises, weights @ loadings.T**2)
+
+
+def _reach(towards: Array, premises: Indices, lengths: Array) -> Array:
+    """A premise whose squared length is only rounding, beside the other items', supports nothing."""
+    present = lengths[..., premises] > SINGULAR**2 * lengths.max(axis=-1, keepdims=True)
+    towards = towards * present[..., None, :]
+    inverse = np.linalg.pinv(towards[..., premises, :] * present[..., None], SINGULAR, hermitian=True)
     return (towards @ inverse.sum(axis=-1, keepdims=True))[..., 0]
