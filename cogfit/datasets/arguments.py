@@ -36,16 +36,18 @@ def _leuven_label(plural: str) -> str:
 def han_arguments(path: Path, *, conclusions: str) -> Induction:
     """Trials without the controls and the people whom the authors dropped.
 
-    `rating` is the trial's rank among the person's arguments with as many premises, divided by their
-    number. Its mean for each argument is the authors' `average_ranking`. `raw_rating` runs from 0 to 100.
+    `rating` is the trial's rank among the person's arguments with as many premises (controls included),
+    divided by their number. Its mean for each argument is the authors' `average_ranking`. `raw_rating` is the
+    response itself, from 0 to 100.
     """
     trials = pd.read_csv(path)
+    trials["rank"] = trials.groupby(["pid", "is_single_premise"])["rating"].rank(pct=True)
     trials = trials[~trials["is_control"] & ~trials["light_cut"] & (trials["conclusion_type"] == conclusions)]
     size = trials["is_single_premise"].map({True: "one premise", False: "two premises"})
     table = {
         "premises": [tuple(map(_leuven_label, re.findall(r"\w+", cell))) for cell in trials["premises"]],
         "conclusion": trials["conclusion"].map(_leuven_label),
-        "rating": trials.groupby(["pid", "is_single_premise"])["rating"].rank(pct=True),
+        "rating": trials["rank"],
         "block": trials["domain"].str.lower() + ", " + size,
         "subject": trials["pid"],
         "raw_rating": trials["rating"].astype(float),

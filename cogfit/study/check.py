@@ -1,0 +1,178 @@
+"""What a study holds, what in it matches and what will run. Nothing is fitted."""
+
+import json
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cogfit.observations import Features, Induction, RDMs, match_labels
+from cogfit.observations.labels import sorted_labels
+from cogfit.observations.trials import Trials
+from cogfit.study.analyses import ANALYSES, analysis_module
+from cogfit.study.data import Study
+
+MOST_LISTED = 12
+
+
+def check_study(study: Study) -> str:
+    """The text that `cogfit check` prints."""
+    parts = {"Data": _data(study), "Matching by label": _matching(study), "Analyses": _analyses(study)}
+    lines = [study.title + (" (simulated data)" if study.simulated else "")]
+    for heading, part in parts.items():
+        if body := [f"  {line}" for line in part]:
+            lines += ["", heading, *body]
+    return "\n".join(lines)
+
+
+def _count(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def _some(labels: Sequence[str]) -> str:
+    more = f" and {len(labels) - MOST_LISTED:,} more" if len(labels) > MOST_LISTED else ""
+    return ", ".join(labels[:MOST_LISTED]) + more
+
+
+def _span(values: ArrayLike) -> str:
+    return f"from {np.min(values):.4g} to {np.max(values):.4g}"
+
+
+def _data(study: Study) -> Iterator[str]:
+    for table, matrices in (("features", study.features), ("embeddings", study.embeddings)):
+        for matrix in matrices:
+            size = f"{_count(len(matrix.items), 'item')} × {_count(len(matrix.features), 'feature')}"
+            yield f"{table} {matrix.name!r}: {size}, {_span(matrix.values)}"
+    for table in ("typicality", "induction", "judged_features", "covariates"):
+        for trials in getattr(study, table):
+            yield f"{table} {trials.name!r}: {_describe_trials(trials)}"
+    for name, blocks in study.rdm_sets("neural", "behavioral", "model").items():
+        yield f"rdm {name!r}: {_describe_rdms(blocks)}"
+    if study.categories:
+        yield "categories: " + _some([f"{name} ({len(items)})" for name, items in study.categories.items()])
+    if study.models:
+        yield "your models: " + _some([model.name for model in study.models])
+
+
+def _describe_trials(trials: Trials) -> str:
+    frame = trials.to_frame()
+    cases = len(frame[list(trials.labels)].drop_duplicates())
+    noun = "argument" if isinstance(trials, Induction) else "pair" if "feature" in trials.labels else "item"
+    facts = [f"{_count(len(trials), trials.response)} for {_count(cases, noun)}"]
+    facts.append(_span(frame[trials.response]))
+    facts.append(_count(len(trials.subjects), "person", "people") if trials.subjects else "no subject column")
+    return ", ".join([*facts, *_design(frame["block"], frame["group"], frame["time"])])
+
+
+def _describe_rdms(blocks: Sequence[RDMs]) -> str:
+    def every(field: str) -> list[Any]:
+        return [entry for block in blocks for entry in getattr(block, field)]
+
+    people = sorted_labels(every("subjects"))
+    facts = [blocks[0].kind, blocks[0].measure, _count(len(set(every("items"))), "item")]
+    facts.append(
+        f"models {_some(people)}" if blocks[0].kind == "model" else _count(len(people), "person", "people")
+    )
+    if (sessions := len(set(every("sessions")))) > 1:
+        facts.append(_count(sessions, "session"))
+    if missing := sum(int(np.isnan(block.values).sum()) for block in blocks):
+        facts.append(f"{missing:,} of {sum(block.values.size for block in blocks):,} values missing")
+    return ", ".join([*facts, *_design([block.block for block in blocks], every("groups"), every("times"))])
+
+
+def _design(blocks: Iterable[str], groups: Iterable[str], times: Iterable[float]) -> Iterator[str]:
+    if (count := len(set(blocks))) > 1:
+        yield _count(count, "block")
+    if named := sorted_labels(filter(None, groups)):
+        yield f"groups {' / '.join(named[:MOST_LISTED])}"
+    if known := sorted({time for time in times if not math.isnan(time)}):
+        yield (f"{len(known):,} times {_span(known)}" if known[1:] else f"time {known[0]:g}")
+
+
+def _matching(study: Study) -> Iterator[str]:
+    for name, blocks in _item_sets(study):
+        yield from _against_features(study, name, blocks)
+    held = {item for table in study.features for item in table.items}.union(study.categories)
+    for arguments in study.induction if study.features else ():
+        premises = _union(arguments.to_frame()["premises"])
+        if unknown := [label for label in arguments.items if label not in held and label not in premises]:
+            yield f"{arguments.name!r}: if these name categories, add [categories]: {_some(unknown)}"
+    rated = sorted_labels(item for ratings in study.typicality for item in ratings.items)
+    for covariate in study.covariates if rated else ():
+        yield from _overlap("rated items", rated, repr(covariate.name), covariate.items)
+    for embedding, (name, blocks) in product(study.embeddings, _item_sets(study)):
+        yield from _overlap(name, _union(blocks), repr(embedding.name), embedding.items)
+    items = {
+        name: _union(b.items for b in of)
+        for name, of in study.rdm_sets("neural", "behavioral", "model").items()
+    }
+    pairs = (
+        product(study.rdm_sets("neural"), study.rdm_sets("behavioral"))
+        if study.pairs is None
+        else study.pairs
+    )
+    for one, other in [*pairs, *product(study.rdm_sets("neural", "behavioral"), study.rdm_sets("model"))]:
+        yield from _overlap(repr(one), items[one], repr(other), items[other])
+
+
+def _union(blocks: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return sorted_labels(item for items in blocks for item in items)
+
+
+def _item_sets(study: Study) -> Iterator[tuple[str, list[tuple[str, ...]]]]:
+    """Each set of responses, with the items of each of its blocks. Categories as conclusions are left out."""
+    for trials in (*study.typicality, *study.induction, *study.judged_features):
+        general = study.categories if isinstance(trials, Induction) else {}
+        blocks = []
+        for _, rows in trials.to_frame().groupby("block"):
+            premises = rows.get("premises", ())
+            named = rows["conclusion" if "conclusion" in rows else "item"]
+            blocks.append(_union([*premises, (label for label in named if label not in general)]))
+        yield repr(trials.name), blocks
+    for name, rdms in study.rdm_sets("neural", "behavioral").items():
+        yield repr(name), [block.items for block in rdms]
+
+
+def _against_features(study: Study, name: str, blocks: Sequence[tuple[str, ...]]) -> Iterator[str]:
+    """Each block is looked up in the one feature table that an analysis would use for it."""
+    by_table: dict[Features, list[tuple[str, ...]]] = {}
+    for items in blocks if study.features else ():
+        by_table.setdefault(study.features_for(items) or study.features[0], []).append(items)
+    for table, its_blocks in by_table.items():
+        yield from _overlap(name, _union(its_blocks), repr(table.name), table.items, study.categories)
+
+
+def _overlap(
+    name: str, items: Sequence[str], other: str, available: Sequence[str], categories: Collection[str] = ()
+) -> Iterator[str]:
+    """A label that is not found may be a misspelt item or a misspelt category."""
+    match = match_labels(items, available)
+    if not match.missing:
+        yield f"{name}: all {_count(len(items), 'item')} are in {other}"
+        return
+    yield f"{name}: {len(match.found):,} of {_count(len(items), 'item')} are in {other}"
+    as_categories = match_labels(match.missing, list(categories)).missing
+    hints = {label: close or as_categories.get(label, ()) for label, close in match.missing.items()}
+    near = [label for label in hints if hints[label]]
+    for label in near[:MOST_LISTED]:
+        yield f"    {label!r} is not: did you mean {' or '.join(map(repr, hints[label]))}?"
+    if near:
+        alias = " = ".join(json.dumps(label, ensure_ascii=False) for label in (near[0], hints[near[0]][0]))
+        yield f"    a near miss is applied only if you ask, as in aliases = {{ {alias} }}"
+    if rest := [label for label in hints if label not in near[:MOST_LISTED]]:
+        yield f"    {'also ' if near else ''}not there: {_some(rest)}"
+
+
+def _analyses(study: Study) -> Iterator[str]:
+    width = max(map(len, ANALYSES))
+    for name in ANALYSES:
+        if study.analyses and name not in study.analyses:
+            state = "will not run: not in `analyses`"
+        elif obstacle := analysis_module(name).obstacle(study):
+            state = f"will not run: {obstacle}"
+        else:
+            state = "will run"
+        yield f"{name:<{width}}  {state}"

@@ -1,0 +1,150 @@
+"""Downloads, from a server on loopback that can misbehave."""
+
+import hashlib
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from cogfit import datasets
+from cogfit.datasets import download
+from cogfit.datasets.download import PublicFile, fetch
+from cogfit.errors import InputError
+
+CONTENT = b"item,category,rating\n" + b"".join(b"toy %d,toy,%d\n" % (k, 1 + k % 7) for k in range(5000))
+
+
+def public_file(name):
+    return PublicFile(
+        name, f"lab/repo/abc/{name}", hashlib.sha256(CONTENT).hexdigest(), "A lab", "none stated"
+    )
+
+
+FILE, OTHER = public_file("rosch1975/all ratings.csv"), public_file("other/ratings.csv")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        fault = self.server.fault
+        body = {"altered": CONTENT.replace(b"toy,1", b"toy,2"), "absent": b""}.get(fault, CONTENT)
+        self.send_response(404 if fault == "absent" else 200)
+        if fault != "cut unannounced":
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: len(body) // 2] if fault.startswith("cut") else body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("COGFIT_DATA", raising=False)
+    monkeypatch.setenv("COGFIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def server(monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.fault = [], ""
+        monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread.start()
+        yield server
+        server.shutdown()
+        thread.join()
+
+
+@pytest.fixture
+def local(tmp_path, monkeypatch):
+    """A COGFIT_DATA folder that holds FILE."""
+    (tmp_path / "local" / FILE.name).parent.mkdir(parents=True)
+    (tmp_path / "local" / FILE.name).write_bytes(CONTENT)
+    monkeypatch.setenv("COGFIT_DATA", str(tmp_path / "local"))
+    return tmp_path / "local"
+
+
+def files_in(folder):
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def test_a_file_is_downloaded_once_from_its_pinned_address(server, cache):
+    assert fetch([FILE]) == fetch([FILE]) == cache
+    assert (cache / FILE.name).read_bytes() == CONTENT
+    assert server.asked == ["/lab/repo/abc/rosch1975/all%20ratings.csv"]
+
+
+def test_load_downloads_and_parses(monkeypatch):
+    monkeypatch.setattr(download, "registry", lambda: (FILE,))
+    ratings = datasets.load("rosch1975/typicality").to_frame().set_index("item")["rating"]
+    assert (len(ratings), ratings["toy 0"], ratings["toy 6"]) == (5000, 7, 1)
+    assert datasets.credit("rosch1975/typicality") == "A lab. Licence: none stated."
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("altered", "wrong checksum"),
+        ("cut", "cut short"),
+        ("cut unannounced", "wrong checksum"),
+        ("absent", "answered 404"),
+    ],
+)
+def test_a_bad_transfer_is_explained_and_leaves_nothing(server, cache, fault, message):
+    server.fault = fault
+    with pytest.raises(InputError, match=f"all ratings.csv.*{message}.*COGFIT_DATA"):
+        fetch([FILE])
+    assert files_in(cache) == []
+    server.fault = ""
+    assert (fetch([FILE]) / FILE.name).read_bytes() == CONTENT
+
+
+def test_no_network(monkeypatch, cache):
+    with socket.socket() as deaf:  # bound but not listening, so connections are refused
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(InputError, match=r"no connection.*COGFIT_DATA"):
+            fetch([FILE])
+    assert files_in(cache) == []
+
+
+def test_a_damaged_file_in_the_cache_is_replaced(cache):
+    (fetch([FILE]) / FILE.name).write_bytes(b"damaged")
+    assert (fetch([FILE]) / FILE.name).read_bytes() == CONTENT
+
+
+def test_a_cache_that_cannot_be_written(cache):
+    cache.write_text("a file where the folder should be")
+    with pytest.raises(InputError, match="COGFIT_CACHE"):
+        fetch([FILE])
+
+
+def test_local_data_need_no_server_and_no_cache(local, server, cache):
+    assert fetch([FILE]) == local
+    assert server.asked == []
+    assert not cache.exists()
+
+
+def test_only_what_local_data_lack_is_downloaded_and_never_into_them(local, server, cache):
+    assert fetch([FILE, OTHER]) == cache
+    assert files_in(cache) == [OTHER.name, FILE.name]
+    assert files_in(local) == [FILE.name]
+    assert server.asked == [f"/{OTHER.origin}"]
+
+
+def test_an_edited_local_file_is_refused_and_kept(local, server):
+    (local / FILE.name).write_bytes(b"my edits")
+    with pytest.raises(InputError, match="differs from the published file"):
+        fetch([FILE])
+    assert (local / FILE.name).read_bytes() == b"my edits"
+    assert server.asked == []
+
+
+def test_a_mistyped_local_folder_is_not_passed_over(monkeypatch, tmp_path):
+    monkeypatch.setenv("COGFIT_DATA", str(tmp_path / "nowhere"))
+    with pytest.raises(InputError, match="not a folder"):
+        fetch([FILE])
