@@ -1,0 +1,142 @@
+"""Held-out scores, with intervals and paired tests over people and cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices
+from cogfit.fit.ratings.design import Design, Predictions, Responses, codes_of
+from cogfit.fit.ratings.folds import Folds, HoldOut
+from cogfit.fit.ratings.scoring import Scores, best_settings, held_out_ranks, score
+from cogfit.fit.ratings.shared_items import incidence, influences, shared_variance
+from cogfit.parallel import SERIAL, Workers
+from cogfit.rsa.resampling import TTest, draw_counts, dual_variance, sample_variance, t_test
+
+CHUNK = 250
+CHUNK_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Every model scored on one set of responses.
+
+    `samples` has shape (ways, resamples, models, blocks). The ways are resampling cases and then, if there
+    are several people, resampling both and resampling people. `optima[model]` marks the best settings of
+    each widest resample, (resamples, settings). Results have a column for each block, then their mean.
+    """
+
+    models: tuple[Predictions, ...]
+    design: Design
+    responses: Responses
+    folds: Folds
+    observed: Scores
+    samples: Array
+    optima: tuple[Array, ...]
+
+    @cached_property
+    def held_out(self) -> Array:
+        """Held-out predictions as standard ranks within blocks, of shape (models, cases)."""
+        blocks, ones = self.design.block_cases, np.ones((1, len(self.design)))
+        chosen = zip(self.models, self.observed.choices, strict=True)
+        return np.concatenate([held_out_ranks(model, blocks, self.folds, c, ones) for model, c in chosen])
+
+    def scores(self) -> TTest:
+        """ρ of shape (models, blocks + 1), with intervals that are symmetric in Fisher's z."""
+        rho, variance, dof = self._contrast(np.eye(len(self.models)))
+        inside = np.clip(rho, -1 + 1e-9, 1 - 1e-9)
+        z = t_test(np.arctanh(inside), variance / (1 - inside**2) ** 2, dof)
+        perfect = np.abs(rho) > 1 - 1e-9  # no resample can differ, which is no ground for certainty
+        low, high = (np.where(perfect, np.nan, np.tanh(edge)) for edge in (z.low, z.high))
+        return TTest(rho, low, high, z.p)
+
+    def differences(self, pairs: Sequence[tuple[int, int]]) -> TTest:
+        """The first model's ρ less the second's, of shape (pairs, blocks + 1)."""
+        each = np.eye(len(self.models))
+        return t_test(*self._contrast(np.array([each[first] - each[second] for first, second in pairs])))
+
+    def _contrast(self, contrasts: Array) -> tuple[Array, Array, Array]:
+        estimate, samples = (_with_mean(contrasts @ rho) for rho in (self.observed.held_out[0], self.samples))
+        by_cases, *by_others = (sample_variance(way) for way in samples)
+        blocks = self.design.block_cases
+        sizes = np.array([len(cases) for cases in blocks])
+        size, dof = np.append(sizes, sizes.mean()), np.append(sizes - 1.0, (sizes - 1).sum())
+        variance = by_cases * size / (size - 1)
+        if by_others:
+            people = np.append([self.responses.people_in(cases) for cases in blocks], self.responses.people)
+            dual = dual_variance(by_others[1], by_cases, by_others[0], np.maximum(people, 2), size)  # type: ignore[arg-type]
+            variance = np.maximum(variance, dual)
+            dof = np.where(people > 1, np.minimum(dof, people - 1), dof)
+        shared, items = self._shared(contrasts)
+        dof = np.where(shared > 0, np.minimum(dof, np.maximum(items - 1, 1)), dof)
+        return estimate, variance + shared, dof
+
+    @cached_property
+    def _influences(self) -> Array:
+        return influences(self.held_out, self.responses.means(), self.design)
+
+    def _shared(self, contrasts: Array) -> tuple[Array, Array]:
+        """The variance from items that recur, and how many items each column rests on."""
+        names, blocks = incidence(self.design), self.design.block_cases
+        if not names.shape[0]:
+            return np.zeros(len(blocks) + 1), np.full(len(blocks) + 1, np.inf)
+        psi = self._influences @ contrasts.T
+        member = np.eye(len(blocks))[codes_of(self.design.blocks)]
+        shared = [shared_variance(psi[cases], names[:, cases], np.ones((len(cases), 1))) for cases in blocks]
+        shared.append(shared_variance(psi / len(blocks), names, member))
+        return np.transpose(shared), np.array(
+            [self._items(cases) for cases in (*blocks, np.concatenate(blocks))]
+        )
+
+    def _items(self, cases: Indices) -> int:
+        return len({item for case in cases for item in self.design.items[case]})
+
+
+def _with_mean(scores: Array) -> Array:
+    return np.concatenate([scores, scores.mean(axis=-1, keepdims=True)], axis=-1)
+
+
+def evaluate(
+    models: Sequence[Predictions],
+    design: Design,
+    responses: Responses,
+    resamples: int,
+    rng: np.random.Generator,
+    hold_out: HoldOut = "blocks",
+    workers: Workers = SERIAL,
+) -> Evaluation:
+    """Score the models, choosing their settings afresh in every resample. All cases must be `scorable`."""
+    folds = Folds.of(design, hold_out)
+    observed = score(models, design, folds, responses.means()[None], np.ones((1, len(design))))
+    chunk = int(np.clip(CHUNK_CELLS // max(len(design), responses.people), 1, CHUNK))
+    sizes = [min(chunk, resamples - start) for start in range(0, resamples, chunk)]
+    tasks = list(zip(sizes, rng.spawn(len(sizes)), strict=True))
+    chunks = workers.map(partial(_resample, models, design, responses, folds), tasks, "ratings")
+    samples = np.concatenate([held_out for held_out, _ in chunks], axis=1)
+    samples = np.where(np.isnan(samples), observed.held_out, samples)
+    optima = tuple(map(np.concatenate, zip(*(best for _, best in chunks), strict=True)))
+    return Evaluation(tuple(models), design, responses, folds, observed, samples, optima)
+
+
+def _resample(
+    models: Sequence[Predictions],
+    design: Design,
+    responses: Responses,
+    folds: Folds,
+    task: tuple[int, np.random.Generator],
+) -> tuple[Array, list[Array]]:
+    """Cases are drawn within blocks. A case that none of the drawn people rated keeps its mean."""
+    count, rng = task
+    weights = np.empty((count, len(design)))
+    for cases in design.block_cases:
+        weights[:, cases] = draw_counts(len(cases), count, rng)
+    means = [np.broadcast_to(responses.means(), weights.shape)]
+    if responses.people > 1:
+        drawn = responses.means(draw_counts(responses.people, count, rng))
+        means.append(np.where(np.isnan(drawn), means[0], drawn))
+    scores = score(models, design, folds, np.array(means), weights)
+    held_out = [*scores.held_out]
+    if responses.people > 1:
+        held_out.append(score(models, design, folds, means[1], np.ones((1, len(design)))).held_out)
+    return np.array(held_out), [best_settings(grid[-1]) > 0 for grid in scores.grids]

@@ -1,0 +1,1 @@
+"""What the analyses of typicality ratings and of arguments share."""
