@@ -1,7 +1,6 @@
 """Brain maps as NIfTI files."""
 
 import gzip
-from pathlib import Path
 
 import numpy as np
 
@@ -19,8 +18,3 @@ def map_bytes(volume: Volume) -> bytes:
     image = nibabel.Nifti1Image(values.astype(np.float32) if small else values, np.array(volume.affine))
     image.header.set_xyzt_units("mm")
     return gzip.compress(image.to_bytes(), compresslevel=6, mtime=0)
-
-
-def save_map(volume: Volume, path: Path) -> None:
-    """Write the map to `path`, which should end in `.nii.gz`."""
-    path.write_bytes(map_bytes(volume))

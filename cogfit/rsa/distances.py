@@ -57,12 +57,14 @@ def _crossnobis(patterns: Patterns) -> Array:
 
     check_runs(patterns)
     runs, items, channels = patterns.values.shape
-    labels = {"item": np.tile(np.arange(items), runs), "run": np.repeat(np.arange(runs), items)}
+    run, item = np.indices((runs, items), dtype=float).reshape(2, -1)  # integer labels make rsatoolbox warn
     rows = patterns.values.reshape(runs * items, channels)
     total = np.zeros(items * (items - 1) // 2)
     for start in range(0, channels, CHANNEL_BATCH):
         batch = rows[:, start : start + CHANNEL_BATCH]
-        rdm = calc_rdm_crossnobis(Dataset(batch, obs_descriptors=dict(labels)), "item", cv_descriptor="run")
+        rdm = calc_rdm_crossnobis(
+            Dataset(batch, obs_descriptors={"item": item, "run": run}), "item", cv_descriptor="run"
+        )
         total += rdm.dissimilarities[0] * batch.shape[1]
     return total / channels
 

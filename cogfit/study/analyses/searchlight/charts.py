@@ -1,0 +1,107 @@
+"""Slices through searchlight maps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.results import Chart, Heatmap, Keys, Panel
+from cogfit.study.analyses.searchlight.maps import ADVANTAGE, Maps, ScanMaps
+from cogfit.study.analyses.searchlight.wording import map_title
+
+MOST_MAPS, MOST_PEOPLE = 6, 8
+AXES = ("x", "y", "z")
+DIRECTIONS = ("x, mm (left to right)", "y, mm (back to front)", "z, mm (upwards)")
+
+
+def three_planes(maps: Maps, keys: Sequence[Keys], whose: str, metric: str) -> list[Chart]:
+    """A row for each map: sagittal, coronal and axial slices through its strongest patch."""
+    panels = []
+    for row in _shown(keys, [maps]):
+        volume, affine = _upright(maps, row)
+        peak, limit = _peak(volume), _limit([maps], row)
+        label = _label(keys[row], metric)
+        panels += [
+            _slice(volume, affine, peak, axis, limit, map_title(keys[row]), label) for axis in range(3)
+        ]
+    caption = (
+        f"Searchlight maps of {whose}, each cut through the patch where it is largest in size. Red is a better "
+        "fit, or square ahead of linear. Nothing is thresholded."
+    )
+    return [Chart(name="slices", caption=caption, panels=tuple(panels), columns=3)] if panels else []
+
+
+def person_slices(scans: Sequence[ScanMaps], keys: Sequence[Keys], metric: str) -> list[Chart]:
+    """A chart for each map, with an axial slice of each person's own brain."""
+    scans, charts = scans[:MOST_PEOPLE], []
+    everybody = [own.maps for own in scans]
+    for row in _shown(keys, everybody):
+        panels, limit = [], _limit(everybody, row)
+        for own in scans:
+            if np.isfinite(own.maps.values[row]).any():
+                volume, affine = _upright(own.maps, row)
+                title, label = str(own.scan.recording), _label(keys[row], metric)
+                panels.append(_slice(volume, affine, _peak(volume), 2, limit, title, label))
+        red = "square ahead of linear" if keys[row].model == ADVANTAGE else "a better fit"
+        caption = (
+            f"{map_title(keys[row])}: an axial slice of each of the first {len(scans)} recordings, through the "
+            f"patch where that map is largest in size. Red is {red}. Nothing is thresholded."
+        )
+        charts.append(
+            Chart(name=f"slices {map_title(keys[row])}", caption=caption, panels=tuple(panels), columns=4)
+        )
+    return charts
+
+
+def _shown(keys: Sequence[Keys], maps: Sequence[Maps]) -> list[int]:
+    """`square` is left out: it looks like `linear`, and their difference is shown."""
+    defined = np.any([np.isfinite(own.values).any(axis=1) for own in maps], axis=0)
+    return [row for row, key in enumerate(keys) if defined[row] and key.model != "square"][:MOST_MAPS]
+
+
+def _label(keys: Keys, metric: str) -> str:
+    return f"difference in {metric.title()} r" if keys.model == ADVANTAGE else f"{metric.title()} r"
+
+
+def _limit(maps: Sequence[Maps], row: int) -> float:
+    return float(np.nanquantile(np.abs(np.concatenate([own.values[row] for own in maps])), 0.999)) or 1.0
+
+
+def _upright(maps: Maps, row: int) -> tuple[Array, Array]:
+    """The map with its axes flipped and swapped to lie nearest right, front and up, and the new affine."""
+    from nibabel import orientations
+
+    volume = np.full(maps.grid.shape, np.nan)
+    volume.flat[maps.voxels] = maps.values[row]
+    turn = orientations.io_orientation(maps.grid.affine)
+    affine = maps.grid.affine @ orientations.inv_ornt_aff(turn, maps.grid.shape)
+    return orientations.apply_orientation(volume, turn), affine
+
+
+def _peak(volume: Array) -> tuple[int, ...]:
+    """The defined voxel whose neighbourhood is largest in size, so that one stray voxel does not decide."""
+    from scipy.ndimage import uniform_filter
+
+    patches = np.where(
+        np.isnan(volume), -1, np.abs(uniform_filter(np.nan_to_num(volume), 5, mode="constant"))
+    )
+    return tuple(map(int, np.unravel_index(patches.argmax(), volume.shape)))
+
+
+def _slice(
+    volume: Array, affine: Array, peak: Sequence[int], axis: int, limit: float, title: str, label: str
+) -> Panel:
+    """On an oblique grid the slice follows the grid, and its coordinates hold at the peak."""
+    place = affine[:3] @ [*peak, 1]
+    across, up = (other for other in range(3) if other != axis)
+    spans = [np.arange(side.min(), side.max() + 1) for side in np.nonzero(np.isfinite(volume))]
+    x, y = (place[k] + (spans[k] - peak[k]) * np.linalg.norm(affine[:3, k]) for k in (across, up))
+    values = volume.take(peak[axis], axis)[np.ix_(spans[across], spans[up])].T
+    layer = Heatmap(values=values.round(4), x=x, y=y, label=label, diverging=True, limits=(-limit, limit))
+    return Panel(
+        layers=(layer,),
+        title=f"{title}, {AXES[axis]} = {place[axis]:.0f}",
+        xlabel=DIRECTIONS[across],
+        ylabel=DIRECTIONS[up],
+        equal_aspect=True,
+    )

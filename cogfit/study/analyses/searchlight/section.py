@@ -1,0 +1,196 @@
+"""From people's searchlight maps to scores, group maps, findings and files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogfit.arrays import Array
+from cogfit.results import Dropped, Keys, Score, Section, Table, Volume
+from cogfit.rsa.resampling import t_test
+from cogfit.rsa.searchlight_group import corrected_p
+from cogfit.study.analyses.searchlight import charts, wording
+from cogfit.study.analyses.searchlight.maps import (
+    ADVANTAGE,
+    Maps,
+    ScanMaps,
+    centre_means,
+    law_rows,
+    map_keys,
+    shared_maps,
+)
+from cogfit.study.analyses.searchlight.options import Options
+from cogfit.study.analyses.searchlight.targets import Targets
+from cogfit.study.summary import ALPHA, describe, effect
+
+DECIMALS = 7
+FEWEST_TESTED = 6
+"""With fewer people, no two-sided flipping of signs can reach p < .05."""
+
+
+def section_of(
+    title: str, targets: Targets, scans: Sequence[ScanMaps], options: Options, rng: np.random.Generator
+) -> Section:
+    keys, laws, data = map_keys(targets.found), law_rows(targets.found), describe(targets.keys)
+    means = centre_means(scans)
+    scores = [_score(key, column, options) for key, column in zip(keys, means.T, strict=True)]
+    findings = [_overall(data, scores, len(means), options)]
+    caveats = [*wording.few_items(len(targets.items)), *targets.caveats]
+    volumes, tables, tested = [], [_peaks_by_person(scans, keys)], None
+    if shared := shared_maps(scans):
+        mean, people = shared
+        volumes += _volumes(mean, keys, "mean")
+        caveats.append(wording.ONE_GRID)
+        drawn = charts.three_planes(mean, keys, f"the mean of {len(scans)} recordings", options.metric)
+        if len(people) >= FEWEST_TESTED:
+            tested = _Tested(mean, _p_maps(people, keys, targets.study.resamples, rng), keys)
+            volumes += _volumes(Maps(mean.grid, mean.voxels, tested.p), keys, "corrected p")
+            findings += tested.findings(data, laws)
+            tables.insert(0, tested.table())
+        else:
+            caveats.append(f"The group map is not tested, which needs {FEWEST_TESTED} people.")
+    elif len(scans) > 1:
+        caveats.append(wording.SEPARATE_GRIDS)
+        drawn = charts.person_slices(scans, keys, options.metric)
+    else:
+        drawn = charts.three_planes(scans[0].maps, keys, str(scans[0].scan.recording), options.metric)
+    if options.each_person or not shared:
+        volumes += [volume for own in scans for volume in _volumes(own.maps, keys, str(own.scan.recording))]
+    if len(means) > 1:
+        caveats.append(wording.PEOPLE_ONLY)
+    measures = {measure for own in scans for measure in own.measures}
+    return Section(
+        analysis="searchlight",
+        title=title,
+        findings=findings,
+        caveats=list(dict.fromkeys(caveats)),
+        methods=wording.methods(options, measures, [own.sphere for own in scans], bool(laws), bool(tested)),
+        scores=tuple(scores),
+        tables=tuple(tables),
+        charts=tuple(drawn),
+        dropped=tuple(dict.fromkeys([*targets.dropped, *_undefined(scans, targets.keys.data)])),
+        volumes=tuple(volumes),
+    )
+
+
+def _score(keys: Keys, people: Array, options: Options) -> Score:
+    people, metric = people[np.isfinite(people)], f"{options.metric}_over_centres"
+    if len(people) < 2:
+        return keys.score(keys.model, metric, people[0] if len(people) else np.nan)
+    test = t_test(people.mean(), people.var(ddof=1) / len(people), len(people) - 1)
+    return keys.score(keys.model, metric, float(test.estimate), float(test.low), float(test.high))
+
+
+def _overall(data: str, scores: Sequence[Score], people: int, options: Options) -> str:
+    fits = (score for score in scores if score.model != ADVANTAGE)
+    best = max(fits, key=lambda score: np.nan_to_num(score.estimate, nan=-np.inf))
+    return (
+        f"Over all searchlight spheres of {data} ({people} {'person' if people == 1 else 'people'}), the highest "
+        f"mean {options.metric.title()} r is that of {wording.map_title(best)}: "
+        f"{effect(best.estimate, best.ci_low, best.ci_high, 3)}."
+    )
+
+
+def _p_maps(people: Array, keys: Sequence[Keys], resamples: int, rng: np.random.Generator) -> Array:
+    p = np.full(people.shape[1:], np.nan)
+    for row, key in enumerate(keys):
+        if (defined := np.isfinite(people[:, row]).all(axis=0)).any():
+            p[row, defined] = corrected_p(people[:, row, defined], resamples, rng, key.model == ADVANTAGE)
+    return p
+
+
+@dataclass(frozen=True, eq=False)
+class _Tested:
+    """The group's mean maps, and their corrected p of the same shape."""
+
+    mean: Maps
+    p: Array
+    keys: Sequence[Keys]
+
+    def findings(self, data: str, laws: Sequence[tuple[int, int]]) -> list[str]:
+        """An advantage counts only where the model that is ahead also fits."""
+        passed, fits = self.p < ALPHA, len(self.keys) - len(laws)
+        counts = [
+            f"{wording.map_title(key)} at {passed[row].sum():,}"
+            for row, key in enumerate(self.keys[:fits])
+            if passed[row].any()
+        ]
+        sentences = [
+            f"Of {len(self.mean.voxels):,} searchlight centres in {data}, the fit is above zero (corrected "
+            f"p < {ALPHA}) for {', '.join(counts) or 'no model at any'}."
+        ]
+        for row, (square, linear) in enumerate(laws, start=fits):
+            ahead = passed[row] & passed[square] & (self.mean.values[row] > 0)
+            behind = passed[row] & passed[linear] & (self.mean.values[row] < 0)
+            if ahead.any() or behind.any():
+                sentences.append(
+                    f"Against {self.keys[row].reference}, square fits and is ahead at {ahead.sum():,} centres of "
+                    f"{data}, and linear at {behind.sum():,}; a map alone does not test the square law."
+                )
+        return sentences
+
+    def table(self) -> Table:
+        frame = _peaks(self.mean, self.keys).assign(significant_centres=(self.p < ALPHA).sum(axis=1))
+        caption = "The peak of each group map (x, y, z in mm), and its centres with corrected p < .05."
+        return Table.of("searchlight_group", caption, frame)
+
+
+def _peaks(maps: Maps, keys: Sequence[Keys]) -> pd.DataFrame:
+    defined = np.isfinite(maps.values)
+    best = np.where(defined, maps.values, -np.inf).argmax(axis=1)
+    indices = np.vstack([*np.unravel_index(maps.voxels[best], maps.grid.shape), np.ones(len(keys))])
+    x, y, z = np.where(defined.any(axis=1), maps.grid.affine[:3] @ indices, np.nan)
+    return pd.DataFrame(map(dict, keys)).assign(
+        centres=defined.sum(axis=1),
+        undefined=(~defined).sum(axis=1),
+        mean=np.ma.masked_invalid(maps.values).mean(axis=1).filled(np.nan),
+        peak=maps.values[np.arange(len(keys)), best],
+        x=x,
+        y=y,
+        z=z,
+    )
+
+
+def _peaks_by_person(scans: Sequence[ScanMaps], keys: Sequence[Keys]) -> Table:
+    frames = [
+        _peaks(own.maps, keys).assign(subject=own.scan.recording.subject, session=own.scan.recording.session)
+        for own in scans
+    ]
+    caption = "Each person's maps: defined and undefined centres, the mean, and the peak (x, y, z in mm)."
+    return Table.of("searchlight_people", caption, pd.concat(frames), shown=0)
+
+
+def _undefined(scans: Sequence[ScanMaps], data: str) -> list[Dropped]:
+    count = sum(int(np.isnan(own.maps.values).all(axis=0).sum()) for own in scans)
+    what = f"{count:,} of {sum(len(own.maps.voxels) for own in scans):,} searchlight centres"
+    reason = "undefined: an empty voxel, too few voxels in the sphere, or a constant pattern or RDM"
+    return [Dropped(data=data, what=what, reason=reason)] if count else []
+
+
+def _volumes(maps: Maps, keys: Sequence[Keys], suffix: str) -> list[Volume]:
+    volumes = []
+    for key, values in zip(keys, maps.values, strict=True):
+        defined = np.isfinite(values)
+        block = key.block if key.block != "all" else ""
+        volumes.append(
+            Volume(
+                name=" ".join(
+                    filter(
+                        None,
+                        [
+                            describe(key.model_copy(update={"block": "all"})),
+                            key.reference,
+                            block,
+                            key.model,
+                            suffix,
+                        ],
+                    )
+                ),
+                shape=maps.grid.shape,
+                affine=maps.grid.affine,
+                voxels=maps.voxels[defined],
+                values=values[defined].round(DECIMALS),
+            )
+        )
+    return volumes
