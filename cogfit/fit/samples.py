@@ -1,0 +1,109 @@
+"""Two samples of RDMs made ready for each other, and the correlations between their rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import rankdata
+
+from cogfit.arrays import Array, Indices, Mask
+from cogfit.errors import InputError, warn
+from cogfit.observations import RDMs, match_labels
+from cogfit.rsa.geometry import square, squared_distances
+
+FEWEST_ITEMS = 4
+
+
+def as_squared(rdms: RDMs) -> RDMs:
+    """One RDM of squared distances a person: each session is converted, and then they are averaged."""
+    values = squared_distances(rdms.values, rdms.measure)
+    return replace(rdms, values=values, measure="squared_distance", groups=(), times=()).by_subject()
+
+
+def checked(*samples: RDMs) -> tuple[RDMs, ...]:
+    """`aligned`, for samples of one group and time each, with a warning for whatever is left out."""
+    for sample in samples:
+        if len(list(sample.strata())) > 1:
+            raise InputError(f"{sample.name!r} holds several groups or times. Pass one of its `strata()`.")
+    ready, left_out = aligned(*samples)
+    for what, reason in left_out.items():
+        warn(f"{what!r} was left out: {reason}.")
+    for sample in samples:
+        absent = match_labels(sample.items, ready[0].items).missing
+        if unshared := [item for item in absent if item not in left_out]:
+            warn(f"{len(unshared)} items of {sample.name!r} have no match and were left out: {unshared[:5]}.")
+    return ready
+
+
+def aligned(*samples: RDMs) -> tuple[tuple[RDMs, ...], dict[str, str]]:
+    """The samples over their shared items, in label order, and why anything else of theirs was left out.
+
+    A kernel needs every pair from somebody, so items are given up until none is lacking.
+    """
+    names = " and ".join(repr(sample.name) for sample in samples)
+    items = samples[0].sorted().items
+    for sample in samples[1:]:
+        items = match_labels(items, sample.items).found
+    if len(items) < FEWEST_ITEMS:
+        raise InputError(
+            f"Only {len(items)} items are in {names}, and {FEWEST_ITEMS} are needed. Check the labels, "
+            "or give aliases."
+        )
+    left_out: dict[str, str] = {}
+    varied = [_varied(sample.sorted().select(items), left_out) for sample in samples]
+    unseen = square(1.0 * np.any([np.isnan(sample.values).all(0) for sample in varied], 0))
+    while unseen.any():
+        worst = int(unseen.sum(0).argmax())
+        left_out[items[worst]] = "some of its pairs are missing for everybody"
+        unseen[worst] = unseen[:, worst] = 0
+    kept = [item for item in items if item not in left_out]
+    if len(kept) < FEWEST_ITEMS:
+        raise InputError(
+            f"Only {len(kept)} items of {names} have all their pairs measured, and {FEWEST_ITEMS} are "
+            "needed. Give fuller RDMs, or split the items into blocks."
+        )
+    if len(kept) == len(items):
+        return tuple(varied), left_out
+    complete, more = aligned(*(sample.select(kept) for sample in varied))
+    return complete, left_out | more
+
+
+def _varied(rdms: RDMs, left_out: dict[str, str]) -> RDMs:
+    """Without the RDMs that are empty or the same in every pair."""
+    varies = np.fmax.reduce(rdms.values, 1) > np.fmin.reduce(rdms.values, 1)
+    if not varies.any():
+        raise InputError(f"No RDM of {rdms.name!r} varies over the items in use. Check its values.")
+    for row in np.flatnonzero(~varies):
+        session = f", session {rdms.sessions[row]}" if rdms.sessions[row] else ""
+        left_out[f"subject {rdms.subjects[row]}{session} of {rdms.name}"] = "the RDM is empty or constant"
+    return rdms.take(varies)
+
+
+def correlations(first: Array, second: Array, ranks: bool = False) -> Array:
+    """r between the rows of (m, pairs) and those of (n, pairs), each on the pairs that both have: (m, n)."""
+    r = np.full((len(first), len(second)), np.nan)
+    patterns = list(_by_pattern(second))
+    for rows, has in _by_pattern(first):
+        for columns, also in patterns:
+            if (both := has & also).sum() >= 3:
+                x, y = _standard(first[rows][:, both], ranks), _standard(second[columns][:, both], ranks)
+                r[np.ix_(rows, columns)] = x @ y.T
+    return r
+
+
+def _by_pattern(values: Array) -> Iterator[tuple[Indices, Mask]]:
+    present = ~np.isnan(values)
+    rows: dict[bytes, list[int]] = {}
+    for row, has in enumerate(present):
+        rows.setdefault(has.tobytes(), []).append(row)
+    return ((np.array(alike), present[alike[0]]) for alike in rows.values())
+
+
+def _standard(values: Array, ranks: bool) -> Array:
+    """Rows with mean 0 and length 1. Values that differ by rounding error alone count as tied."""
+    values = values / np.maximum(np.abs(values).max(1, keepdims=True), 1e-300)
+    if ranks:
+        values = rankdata(values.round(10), axis=1)
+    centred = values - values.mean(1, keepdims=True)
+    length = np.linalg.norm(centred, axis=1, keepdims=True)
+    return centred / np.where(length > 1e-10, length, np.nan)

@@ -1,0 +1,133 @@
+"""Modes taken from some people, and their strengths read in others.
+
+The eigenvalues of a noisy mean kernel are too spread out, because the noise picks the directions. Along a
+direction u that was found without person p, uᵀK_p u has no such bias.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigh
+
+from cogfit.arrays import Array, Indices
+from cogfit.fit.jackknife import person_mean, ratio
+from cogfit.observations import RDMs
+from cogfit.rsa.geometry import centred_kernel
+
+MOST_MODES = 50
+LARGE = 300
+"""Beyond this many items, people are held out in 5 folds. Otherwise in 20, so usually one at a time."""
+
+
+def unit_kernels(squared: Array) -> Array:
+    """Centred kernels (people, items, items) of norm 1, from squared distances (people, pairs)."""
+    filled = _filled(squared) if np.isnan(squared).any() else squared
+    kernels = centred_kernel(filled / np.abs(filled).max(1, keepdims=True))
+    kernels /= np.sqrt(np.einsum("pij,pij->p", kernels, kernels))[:, None, None]
+    return kernels
+
+
+def _filled(squared: Array) -> Array:
+    """A missing pair takes the person's own mean, and those who have the pair make up for it.
+
+    The group's mean is then that of the pairs present, and nobody's noise is copied to anybody else.
+    """
+    present, everybody = ~np.isnan(squared), np.ones((1, len(squared)))
+    scaled = squared / np.nanmean(np.abs(squared), 1, keepdims=True)
+    typical = np.abs(person_mean(scaled, everybody))
+    scaled *= (present * typical).sum(1, keepdims=True) / present.sum(1, keepdims=True)
+    level = np.nanmean(scaled, 1, keepdims=True)
+    return level + np.nan_to_num(scaled - level) / present.mean(0)
+
+
+def leading_modes(kernel: Array, count: int) -> Array:
+    """The strongest eigenvectors (items, count) of a centred kernel, the constant vector aside."""
+    items = len(kernel)
+    sunk = kernel - 2 * np.linalg.norm(kernel) / items
+    return eigh(sunk, subset_by_index=(items - count, items - 1), check_finite=False)[1][:, ::-1]
+
+
+def strengths(kernels: Array, modes: Array) -> Array:
+    """uᵀKu of `kernels` (people, items, items) along `modes` (items, k): (people, k + 1).
+
+    The last column is the mean over the items − 1 − k directions that remain.
+    """
+    along = np.einsum("pik,ik->pk", kernels @ modes, modes)
+    return with_remainder(along, np.einsum("pii->p", kernels), len(modes))
+
+
+def with_remainder(along: Array, trace: Array, items: int) -> Array:
+    """Append to `along` (..., k) the mean of the diagonal that it leaves of a centred matrix's `trace`."""
+    rest = (trace - along.sum(-1)) / (items - 1 - along.shape[-1])
+    return np.concatenate([along, rest[..., None]], -1)
+
+
+def directions_in(columns: int, items: int) -> Array:
+    """How many directions each column of `strengths` stands for."""
+    return np.append(np.ones(columns - 1), items - columns)
+
+
+def shape_products(first: Array, second: Array) -> Array:
+    """tr(AB) − tr A tr B/(n − 1) between two stacks of centred kernels, which no noise floor changes."""
+    products = first.reshape(len(first), -1) @ second.reshape(len(second), -1).T
+    return products - np.outer(np.einsum("pii->p", first), np.einsum("pii->p", second)) / (first.shape[1] - 1)
+
+
+def between_people(products: Array) -> Array:
+    """(people, people, ...) with each person's product with themselves as NaN, unless there is no other."""
+    others = products.copy()
+    if len(others) > 1:
+        others[np.diag_indices(len(others))] = np.nan
+    return others
+
+
+def spectrum_correlation(x: Array, y: Array, directions: Array) -> Array:
+    """Pearson's r along the last axis, whose columns count for so many `directions` each."""
+    x, y = deviations(x, directions), deviations(y, directions)
+    return ratio((x * y) @ directions, np.sqrt((x**2 @ directions) * (y**2 @ directions)))
+
+
+def deviations(spectrum: Array, directions: Array) -> Array:
+    return spectrum - (spectrum @ directions)[..., None] / directions.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    """The centred kernels (people, items, items) of one group."""
+
+    values: Array
+    people: tuple[str, ...] = ("",)
+
+    @classmethod
+    def of(cls, squared: RDMs) -> "Kernels":
+        """From one RDM of squared distances a person."""
+        return cls(unit_kernels(squared.values), squared.subjects)
+
+    @property
+    def items(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def folds(self) -> list[tuple[Indices, Array]]:
+        """The people held out, and the modes (items, k) of the others. A lone person gives their own.
+
+        People are dealt out by how typical they are, so that their order has no effect.
+        """
+        count = min(max((self.items - 1) // 2, 10), MOST_MODES, self.items - 2)
+        total = self.values.sum(0)
+        if len(self.values) == 1:
+            return [(np.arange(1), leading_modes(total, count))]
+        order = np.argsort(np.tensordot(self.values, total, 2))
+        folds = min(len(order), 5 if self.items > LARGE else 20)
+        held = [order[fold::folds] for fold in range(folds)]
+        return [(rows, leading_modes(total - self.values[rows].sum(0), count)) for rows in held]
+
+    def spectrum(self, count: int = MOST_MODES) -> Array:
+        """Each person's `strengths` along the first `count` modes of the other people."""
+        parts = [strengths(self.values[rows], modes[:, :count]) for rows, modes in self.folds]
+        return np.concatenate(parts)[np.argsort(np.concatenate([rows for rows, _ in self.folds]))]
+
+    def floors(self) -> Array:
+        """c in K = signal + cH for each person: their mean strength outside the stronger half of modes."""
+        return self.spectrum((self.items - 1) // 2)[:, -1]

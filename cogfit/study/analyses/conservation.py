@@ -1,0 +1,196 @@
+"""The `conservation` analysis: do people, data sets and species share one neural geometry?"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from cogfit.fit.conservation import Conservation, conserved, metric_intervals
+from cogfit.fit.jackknife import Interval
+from cogfit.parallel import Workers
+from cogfit.results import Chart, Dropped, Estimates, Keys, Line, Panel, Points, Rule, Section, Table
+from cogfit.study import pairing
+from cogfit.study.analyses import AnalysisOptions
+from cogfit.study.data import Study
+from cogfit.study.pairing import Case, Part, title
+from cogfit.study.summary import effect
+
+MOST_PANELS, MOST_FINDINGS = 6, 3
+JACKKNIFE = " Intervals are from a jackknife over people and apply to these stimuli."
+ACROSS_PEOPLE = (
+    "Squared distances were correlated between single sessions of two people (pearson, spearman), and "
+    "between two sessions of one person (reliability); relative is their ratio. Modes were taken from a "
+    "person's other sessions and read in the session held out and in other people or, without sessions, "
+    "taken from the other people and read in the person held out."
+)
+ACROSS_SETS = (
+    "Squared distances, averaged over sessions, were correlated between a person of each data set (pearson, "
+    "spearman) and between the group means (pearson_of_means). A set's reliability is the mean r between two "
+    "of its people, and relative is pearson over the geometric mean of the two reliabilities. The modes of "
+    "the larger set were read in its own held-out people and in the other set."
+)
+MODES = "Each mode's strength above the noise floor, in units of the norm of the kernel that people share."
+SHARED_STIMULI = (
+    "The theory expects conservation, but so does any account on which the stimuli drive the geometry."
+)
+
+
+class Options(AnalysisOptions):
+    pass
+
+
+def obstacle(study: Study) -> str | None:
+    sets = list(study.rdm_sets("neural").values())
+    several = any(len(set(zip(b.subjects, b.groups, strict=True))) > 1 for blocks in sets for b in blocks)
+    if several or any(pairing.comparable(*pair) for pair in combinations(sets, 2)):
+        return None
+    return "needs neural RDMs of two people or groups"
+
+
+def run(study: Study, options: Options, rng: np.random.Generator, workers: Workers) -> list[Section]:
+    sets = [pairing.parts_of(blocks) for blocks in study.rdm_sets("neural").values()]
+    within, between = _Plan(), _Plan()
+    for parts in sets:
+        within.add([[part] for part in parts if len(set(part.rdms.subjects)) > 1])
+        between.add([(a, b) for a, b in combinations(parts, 2) if _rival_groups(a, b)])
+    for sides in combinations(sets, 2):
+        if pairs := pairing.matched(*sides):
+            between.add(pairs)
+            between.dropped += pairing.unpaired(*sides, pairs)
+    plans = (("people", within, ACROSS_PEOPLE), ("data sets and groups", between, ACROSS_SETS))
+    return [
+        _section(across, plan, workers.map(_analyse, plan.cases, "conservation"), methods)
+        for across, plan, methods in plans
+        if plan.cases or plan.dropped
+    ]
+
+
+class _Plan:
+    def __init__(self) -> None:
+        self.cases: list[Case] = []
+        self.dropped: list[Dropped] = []
+
+    def add(self, sets: Sequence[Sequence[Part]]) -> None:
+        cases, dropped = pairing.cases_of("conservation", sets)
+        self.dropped += dropped
+        for case in cases:
+            if len(case.samples) == 1 and len(set(case.samples[0].subjects)) < 2:
+                reason = "only one person is left"
+                self.dropped.append(Dropped(data=case.keys.data, what=title(case.keys), reason=reason))
+            else:
+                self.cases.append(case)
+
+
+def _rival_groups(a: Part, b: Part) -> bool:
+    return a.block == b.block and a.group != b.group and repr(a.time) == repr(b.time)
+
+
+def _analyse(case: Case) -> Conservation:
+    return conserved(*case.samples)
+
+
+def _section(across: str, plan: _Plan, results: Sequence[Conservation], methods: str) -> Section:
+    name = f"Conservation across {across}"
+    if not results:
+        return Section(analysis="conservation", title=name, dropped=tuple(plan.dropped))
+    found = list(zip(plan.cases, results, strict=True))
+    rows = pairing.with_block_means([(case.keys, result.overall) for case, result in found])
+    defined = [(keys, metric_intervals(estimates)) for keys, estimates in rows]
+    scores = [keys.score("", metric, *interval) for keys, row in defined for metric, interval in row.items()]
+    overall = [(keys, defaultdict(Interval, row)) for keys, row in defined if keys.block == "all"]
+    modes = [
+        pairing.key_columns(case.keys) | {"modes_of": result.modes_of} | row
+        for case, result in found
+        for row in result.modes().to_dict("records")
+    ]
+    panels = [_mode_panel(case.keys, result) for case, result in found[:MOST_PANELS]]
+    return Section(
+        analysis="conservation",
+        title=name,
+        findings=_findings(overall),
+        caveats=_caveats(plan.cases),
+        methods=methods + JACKKNIFE,
+        scores=tuple(scores),
+        tables=(Table.of("conservation_modes", MODES, pd.DataFrame(modes), shown=0),),
+        charts=(
+            _overall_chart(across, overall),
+            Chart(
+                name=f"modes across {across}",
+                caption=f"{MODES} Bars are 95% intervals.",
+                panels=tuple(panels),
+            ),
+        ),
+        dropped=tuple(dict.fromkeys(plan.dropped)),
+    )
+
+
+Overall = Sequence[tuple[Keys, dict[str, Interval]]]
+
+
+def _findings(overall: Overall) -> tuple[str, ...]:
+    """Every case if they are few, and otherwise the most alike and the least."""
+    if len(overall) <= MOST_FINDINGS:
+        return tuple(_finding(*case) for case in overall)
+    metric = "pearson_of_means" if overall[0][0].reference else "pearson"
+    ranked = sorted(overall, key=lambda case: np.nan_to_num(case[1][metric].estimate))
+    return (
+        f"Most alike of {len(overall)} comparisons: {_finding(*ranked[-1])}",
+        f"Least alike: {_finding(*ranked[0])}",
+    )
+
+
+def _finding(keys: Keys, found: dict[str, Interval]) -> str:
+    relative = found["relative"]
+    if keys.reference:
+        text = f"The mean geometries of {title(keys)} correlate {effect(*found['pearson_of_means'])}."
+        limit = "what their reliabilities allow"
+    else:
+        text = f"In {title(keys)}, two people's geometries correlate {effect(*found['pearson'])}."
+        limit = "the agreement between one person's sessions"
+    if not found["pearson"].low > 0:
+        return text + (" That is not clearly above chance." if found["pearson"].low <= 0 else "")
+    if np.isnan(relative.low):
+        return f"{text} With no measure of reliability, noise cannot be told from real differences."
+    claim = "so they differ by more than noise" if relative.high < 1 else "so noise may explain the rest"
+    return f"{text} Their agreement is {effect(*relative)} of {limit}, {claim}."
+
+
+def _caveats(cases: Sequence[Case]) -> tuple[str, ...]:
+    found = [SHARED_STIMULI]
+    for case in cases:
+        names, people = [s.name for s in case.samples], [set(s.subjects) for s in case.samples]
+        found += [pairing.SINGLE_RDM.format(n) for n, p in zip(names, people, strict=True) if len(p) == 1]
+        if len(people) == 2 and pairing.shares_people(*people):
+            found.append(pairing.SHARED_PEOPLE.format(title(case.keys)))
+        if len({sample.measure for sample in case.samples}) > 1:
+            found.append(f"{title(case.keys)} have different measures, which alone can set them apart.")
+        if missing := sum(int(np.isnan(sample.values).sum()) for sample in case.samples):
+            found.append(pairing.MISSING.format(title(case.keys), missing))
+    return tuple(dict.fromkeys(found))
+
+
+def _overall_chart(across: str, overall: Overall) -> Chart:
+    panels = []
+    for metric, label in (("pearson", "r between two people"), ("relative", "r relative to reliability")):
+        if cases := [
+            (title(keys), *found[metric]) for keys, found in overall if np.isfinite(found[metric][0])
+        ]:
+            names, estimate, low, high = zip(*cases, strict=True)
+            rule = Rule(axis="x", at=float(metric == "relative"))
+            layers = rule, Estimates(names=names, estimate=estimate, low=low, high=high)
+            panels.append(Panel(layers=layers, xlabel=label))
+    caption = "Agreement with 95% intervals. Relative to reliability, 1 means that only noise differs."
+    return Chart(name=f"agreement across {across}", caption=caption, panels=tuple(panels))
+
+
+def _mode_panel(keys: Keys, result: Conservation) -> Panel:
+    modes, layers = result.modes(), list[Line | Points | Rule]([Rule(axis="y", at=0)])
+    labels = (f"{result.modes_of}, held out", "the other set" if keys.reference else "other people")
+    for color, (name, label) in enumerate(zip(("strength", "strength_elsewhere"), labels, strict=True)):
+        if modes[name].notna().any():
+            y, low, high = (modes[name + end].to_numpy() for end in ("", "_low", "_high"))
+            x = modes["mode"].to_numpy() + 0.16 * color - 0.08
+            layers.append(Points(x=x, y=y, low=low, high=high, label=label, color=color))
+    return Panel(layers=tuple(layers), title=title(keys), xlabel="mode", ylabel="strength")
