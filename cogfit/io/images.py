@@ -1,21 +1,20 @@
 """NIfTI, GIFTI and CIFTI files as maps of shape (maps, places), a place being a voxel or a vertex."""
 
 import math
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from xml.parsers.expat import ExpatError
 
 import numpy as np
 
 from cogfit import limits
 from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError, warn
+from cogfit.io.packed import reading
 from cogfit.observations.patterns import Grid
 
+FORMATS = "a NIfTI, GIFTI or CIFTI file"
 MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 
 
@@ -66,7 +65,7 @@ class Image:
 
     def maps(self, places: Indices | None = None) -> Array:
         """Of shape (maps, places). Volumes are read one by one, so only the wanted voxels are ever held."""
-        with _reading(self.path):
+        with reading(self.path, FORMATS):
             if not isinstance(self.space, Grid):
                 whole = np.asarray(self.source, dtype=float)
                 return whole if places is None else whole[:, places]
@@ -84,7 +83,7 @@ def open_image(path: Path) -> Image:
     """Read the header of a NIfTI, GIFTI or CIFTI file."""
     import nibabel
 
-    with _reading(path):
+    with reading(path, FORMATS):
         image: Any = nibabel.load(path)
         if isinstance(image, nibabel.GiftiImage):
             return _gifti(path, image)
@@ -107,22 +106,6 @@ def same_space(one: Space, other: Space) -> bool:
     return (
         isinstance(one, Grayordinates) and isinstance(other, Grayordinates) and bool(one.axis == other.axis)
     )
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    from nibabel.filebasedimages import ImageFileError
-    from nibabel.spatialimages import HeaderDataError
-
-    try:
-        yield
-    except InputError:
-        raise
-    except (ImageFileError, HeaderDataError, ExpatError, zlib.error, EOFError, OSError, ValueError) as error:
-        raise InputError(
-            f"{path} cannot be read as a NIfTI, GIFTI or CIFTI file ({' '.join(str(error).split())}). "
-            "If it was cut short or is only a link, copy it again."
-        ) from None
 
 
 def _nifti(path: Path, image: Any) -> Image:

@@ -2,13 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
-from cogfit.errors import InputError
+import numpy as np
+
+from cogfit.errors import InputError, warn
 from cogfit.io.paths import Found, expand
 from cogfit.io.patterns_options import PatternOptions
-from cogfit.observations.labels import label_key, near_misses, tidy_label
+from cogfit.io.selection import Selection
+from cogfit.io.tables import check_roles
+from cogfit.observations.labels import label_key, tidy_label
 from cogfit.observations.patterns import Recording
 
 PLACEHOLDERS = ("subject", "session", "group", "time", "run", "item", "hemisphere")
@@ -23,34 +28,28 @@ def grouped(files: Iterable[Found], key: Callable[[Found], Key]) -> dict[Key, li
     return dict(groups)
 
 
-def image_files(options: PatternOptions, base: Path) -> dict[Recording, list[list[Found]]]:
+def image_files(
+    options: PatternOptions, base: Path, selection: Selection
+) -> dict[Recording, list[list[Found]]]:
     """The files of each run of each recording, after `constants`, `where` and `exclude`."""
+    check_roles(options, PLACEHOLDERS[:4])
     constants = {key: str(value) for key, value in options.constants.items()}
     files = [Found(f.path, {**constants, **f.fields}) for f in expand(options.images, base, PLACEHOLDERS)]
-    for wanted, filters in ((True, options.where), (False, options.exclude)):
-        for field, values in filters.items():
-            if field != "item":
-                present = [file.fields.get(field, "") for file in files]
-                hits = listed(present, values, f"{{{field}}} of `images`")
-                files = [file for file, hit in zip(files, hits, strict=True) if hit == wanted]
-    if not files:
-        raise InputError("`where` and `exclude` leave none of the `images`. Loosen them.")
-    recordings = grouped(files, lambda file: recording_of(file.fields, file.path))
+    if options.mask:
+        _check_everybody_found(files, options.mask, base)
+    fields = {field for file in files for field in file.fields} - {"item"}
+    columns = {key: np.array([file.fields.get(key, "") for file in files], dtype=object) for key in fields}
+    kept = compress(files, selection.mask(columns, len(files)))
+    recordings = grouped(kept, lambda file: recording_of(file.fields, file.path))
     return {recording: _runs(own) for recording, own in recordings.items()}
 
 
-def listed(present: list[str], values: Iterable[object], what: str) -> list[bool]:
-    """Whether each label is among `values`, which must all occur. The number 1 stands for "01" too."""
-
-    def same(label: str, value: object) -> bool:
-        return label_key(label) == label_key(value) or (label.isdecimal() and int(label) == value)
-
-    values = list(values)
-    for value in values:
-        if not any(same(label, value) for label in present):
-            choices = near_misses(str(value), present) or sorted(set(present) - {""})[:10]
-            raise InputError(f"No {what} is {value!r}. Choose from: {', '.join(choices) or 'nothing'}.")
-    return [any(same(label, value) for value in values) for label in present]
+def _check_everybody_found(files: list[Found], mask: str | Path, base: Path) -> None:
+    """A pattern passes over a person whose images are missing or misnamed, but their mask gives them away."""
+    people = {file.fields.get("subject") for file in files}
+    masked = {found.fields.get("subject") for found in expand(mask, base, PLACEHOLDERS)}
+    if None not in people | masked and (absent := sorted(map(str, masked - people))):
+        warn(f"{', '.join(absent)} have a mask ({mask}) but no images, and are left out. Check `images`.")
 
 
 def recording_of(fields: Mapping[str, str], path: Path) -> Recording:

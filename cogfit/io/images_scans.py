@@ -16,6 +16,7 @@ from cogfit.io.images_regions import mask_places, same_places
 from cogfit.io.paths import Found
 from cogfit.io.patterns_labels import chosen_items, declared_items, renamed
 from cogfit.io.patterns_options import PatternOptions
+from cogfit.io.selection import Selection
 from cogfit.observations import Measure
 from cogfit.observations.labels import distinct_labels, label_key, sorted_labels
 from cogfit.observations.patterns import Grid, Patterns, Recording
@@ -104,12 +105,15 @@ class ImageSet:
 def find_images(options: PatternOptions, base: Path, name: str, measure: Measure) -> ImageSet:
     """Sort the files into scans and check their headers, without reading any voxel."""
     read: list[Path] = []
+    selection = Selection(options)
     parts = {
         recording: tuple(_parts(runs, options, base, read))
-        for recording, runs in image_files(options, base).items()
+        for recording, runs in image_files(options, base, selection).items()
     }
     labels = {recording: _items(own) for recording, own in parts.items()}
-    kept = set(chosen_items(sorted_labels(item for own in labels.values() for item in own), options, name))
+    kept = set(
+        chosen_items(sorted_labels(item for own in labels.values() for item in own), options, selection, name)
+    )
     scans = tuple(
         Scan(recording, tuple(item for item in labels[recording] if item in kept), own)
         for recording, own in parts.items()
@@ -196,15 +200,16 @@ def _map_items(
                 f"{file.path} is named after one item but holds {image.count} maps. Remove {{item}} from `images`, or split the file."
             )
         return renamed([file.fields["item"]], options)
-    items = declared_items(options, base, file, image.count, read)
+    declared = declared_items(options, base, file, image.count, read)
     names = renamed(image.names, options) if all(image.names) else ()
-    if items is None:
+    if declared is None:
         if not names:
             raise InputError(
                 f"The {image.count} maps of {file.path} have no names. List them in order as `items`, or, if "
                 "each item has a file of its own, put {item} in `images`."
             )
         return names
+    items = renamed(declared, options)
     if len(items) != image.count:
         mend = (
             "If each item has a file of its own, put {item} in `images`: files are matched by name, never by "

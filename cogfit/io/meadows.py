@@ -10,6 +10,7 @@ import numpy as np
 
 from cogfit import limits
 from cogfit.errors import InputError
+from cogfit.io.containers import read_variables
 from cogfit.io.patterns_labels import joined_rdms
 from cogfit.observations import Kind, Measure, RDMs
 from cogfit.observations.labels import distinct_labels, label_key
@@ -62,8 +63,6 @@ def _without_extensions(stimuli: Sequence[str]) -> Sequence[str]:
 
 
 def _from_mat(path: Path, person: str) -> Iterator[Arrangement]:
-    from cogfit.io.containers import read_variables
-
     variables = read_variables(path)
     for key, distances in variables.items():
         if key.startswith("rdmutv"):

@@ -7,42 +7,45 @@ import numpy as np
 
 from cogfit import limits
 from cogfit.errors import InputError, warn
-from cogfit.io.images_files import companion, listed
+from cogfit.io.images_files import companion
 from cogfit.io.paths import Found
 from cogfit.io.patterns_options import PatternOptions
+from cogfit.io.selection import Selection
+from cogfit.io.spelling import aliased
+from cogfit.io.variables import given_labels, numbered
 from cogfit.observations import Kind, RDMs
 from cogfit.observations.labels import label_key, positions_of, sorted_labels, tidy_label
 
 
 def renamed(labels: Iterable[object], options: PatternOptions) -> tuple[str, ...]:
-    aliases = {label_key(old): new for old, new in options.aliases.items()}
-    return tuple(tidy_label(aliases.get(label_key(label), label)) for label in labels)
+    tidy = [tidy_label(label) for label in labels]
+    return tuple(map(aliased(tidy, options.aliases).__getitem__, tidy))
 
 
 def declared_items(
     options: PatternOptions, base: Path, file: Found, count: int, read: list[Path]
-) -> tuple[str, ...] | None:
+) -> list[str] | None:
     """The labels that the options give to the `count` patterns of `file`. A label file is added to `read`."""
     if options.by_position:
-        return renamed(range(1, count + 1), options)
+        return numbered(count)
     if isinstance(options.items, str | Path):
         read.append(path := companion(options.items, base, file, "list of items"))
-        return renamed(path.read_text("utf-8-sig").split("\n")[:-1], options)
-    return None if options.items is None else renamed(options.items, options)
+        return given_labels(path, Path())
+    return given_labels(options.items, base)
 
 
-def chosen_items(items: Sequence[str], options: PatternOptions, name: str) -> tuple[str, ...]:
-    """The items that `items`, `where` and `exclude` leave."""
-    kept = np.ones(len(items), dtype=bool)
+def chosen_items(
+    items: Sequence[str], options: PatternOptions, selection: Selection, name: str
+) -> tuple[str, ...]:
+    """The items that `items`, `where` and `exclude` leave. This ends the `selection`."""
+    kept = selection.mask({"item": np.array(items, dtype=object)}, len(items))
+    selection.finish(repr(name), int(kept.sum()))
     if isinstance(options.items, tuple):
-        kept[:] = False
-        kept[positions_of(renamed(options.items, options), items, f"items found for {name!r}")] = True
-    for wanted, filters in ((True, options.where), (False, options.exclude)):
-        if "item" in filters:
-            kept &= np.equal(listed(list(items), filters["item"], f"item of {name!r}"), wanted)
+        listed = positions_of(renamed(options.items, options), items, f"items found for {name!r}")
+        kept &= np.isin(np.arange(len(items)), listed)
     limits.ITEMS.check(int(kept.sum()), name)
     if kept.sum() < 2:
-        raise InputError(f"{name!r} is left with {kept.sum()} item(s). An RDM needs two or more.")
+        raise InputError(f"{name!r} is left with one item or none. An RDM needs two or more.")
     return tuple(item for item, keep in zip(items, kept, strict=True) if keep)
 
 

@@ -12,6 +12,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.images import open_image
 from cogfit.io.images_regions import Atlas, mask_places
 from cogfit.io.images_scans import ImageSet, Part, Scan, find_images
+from cogfit.io.patterns import read_pattern_tables
 from cogfit.io.patterns_labels import joined_rdms
 from cogfit.io.patterns_options import PatternOptions
 from cogfit.observations import Kind, Measure, RDMs
@@ -53,8 +54,6 @@ def read_pattern_rdms(
             region for scan in images.scans for region in _regions(scan, name, options)
         )
     else:
-        from cogfit.io.patterns import read_pattern_tables
-
         tables, files = read_pattern_tables(options, base, name)
         regions = (_Region(name, recording, patterns) for recording, patterns in tables.items())
     collectors: dict[str, _Collector] = {}
