@@ -1,10 +1,10 @@
 """The theory's predictions for a labelled feature table."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -14,14 +14,13 @@ from numpy.typing import ArrayLike
 from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError
 from cogfit.models import network_tables
+from cogfit.models.network_checks import Labels, as_time, as_times, named_positions, require, require_count
 from cogfit.observations import Features
 from cogfit.observations.labels import positions_of, sorted_labels
 from cogfit.theory import dynamics, kernels, layout, readouts
 from cogfit.theory.illusions import find_illusions
 from cogfit.theory.modes import Modes, decompose
 from cogfit.theory.weights import aligned_weights
-
-Labels = str | Iterable[str]
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -54,12 +53,12 @@ class DeepLinear:
                 f"features is a {type(features).__name__}. Give the result of cogfit.read_features, or a "
                 "DataFrame with items as its index and features as its columns."
             )
-        _require(isinstance(depth, Real) and 1 <= depth < math.inf, "depth", depth, "1 or more weight layers")
-        _require(isinstance(tau, Real) and 0 < tau < math.inf, "tau", tau, "a positive number")
+        require(isinstance(depth, Real) and 1 <= depth < math.inf, "depth", depth, "1 or more weight layers")
+        require(isinstance(tau, Real) and 0 < tau < math.inf, "tau", tau, "a positive number")
         starts = isinstance(a0, Real) and (0 < a0 < math.inf or (a0 == 0 and depth == 1))
-        _require(starts, "a0", a0, "a small positive number")
+        require(starts, "a0", a0, "a small positive number")
         if rank is not None:
-            _require_count("rank", rank)
+            require_count("rank", rank)
         vars(self).update(features=features, tau=tau, a0=a0, depth=depth, rank=rank)
 
     @cached_property
@@ -71,9 +70,9 @@ class DeepLinear:
 
     def describe_modes(self, count: int | None = None, leading: int = 3) -> pd.DataFrame:
         """The `count` strongest modes: when each is learned, and its `leading` items and features."""
-        _require_count("leading", leading)
+        require_count("leading", leading)
         if count is not None:
-            _require_count("count", count)
+            require_count("count", count)
         table = network_tables.modes_table(self.features, self.modes, count, leading)
         table.insert(2, "half_time", self.half_times())
         table.insert(3, "transition_time", self.transition_times())
@@ -89,7 +88,7 @@ class DeepLinear:
 
     def strengths(self, t: ArrayLike = math.inf) -> pd.Series | pd.DataFrame:
         """a(t) by mode; for several times, a table of times × modes."""
-        times = _times(t)
+        times = as_times(t)
         values = self._weights(times)
         if times.ndim == 0:
             return pd.Series(values, self._numbers, name="strength")
@@ -106,11 +105,11 @@ class DeepLinear:
 
     def outputs(self, t: float = math.inf) -> pd.DataFrame:
         """ŷ(t) = U A(t) Vᵀ: the table as the network has it, items × features."""
-        return pd.DataFrame(self.modes.outputs(self._weights(_time(t))), self._items, self._features)
+        return pd.DataFrame(self.modes.outputs(self._weights(as_time(t))), self._items, self._features)
 
     def illusions(self, count: int = 10) -> pd.DataFrame:
         """The cells whose error grows most before it is mended, with what each mode adds to ŷ at the peak."""
-        _require_count("count", count)
+        require_count("count", count)
         items, features = self._label_order
         modes = Modes(self.modes.s, self.modes.u[features], self.modes.v[items])
         times = dynamics.learning_times(modes.s[modes.kept(self.rank) > 0], self.tau, self.a0, self.depth)
@@ -122,7 +121,7 @@ class DeepLinear:
 
     def hidden_representations(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
         """h_i^α = √a_α(t) v_i^α as items × modes: the hidden activity up to a rotation."""
-        gains = np.sqrt(self._weights(_time(t), self._layer(layer)))
+        gains = np.sqrt(self._weights(as_time(t), self._layer(layer)))
         return pd.DataFrame(self.modes.v * gains, self._items, self._numbers)
 
     def hidden_similarity(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
@@ -136,8 +135,8 @@ class DeepLinear:
     def weights(self, t: float = math.inf, hidden: int | None = None, seed: int = 0) -> list[pd.DataFrame]:
         """One network's layers, each outputs × inputs. Another `seed` gives other units, same kernels."""
         width = (self.rank or max(self.modes.rank, 1)) if hidden is None else hidden
-        _require_count("hidden", width)
-        strengths = dynamics.deep_strengths(self.modes.s, _time(t), self.tau, self.a0, self.depth)
+        require_count("hidden", width)
+        strengths = dynamics.deep_strengths(self.modes.s, as_time(t), self.tau, self.a0, self.depth)
         strengths[self.rank or len(strengths) :] = 0
         layers = aligned_weights(self.modes, strengths, width, np.random.default_rng(seed), self.depth)
         labels = [
@@ -171,14 +170,14 @@ class DeepLinear:
 
     def coherence(self, categories: Mapping[str, Labels]) -> pd.DataFrame:
         """From names and members: each category's coherence C, the mode that holds most of it, and when."""
-        _require(isinstance(categories, Mapping), "categories", categories, "a dict from names to members")
+        require(isinstance(categories, Mapping), "categories", categories, "a dict from names to members")
         rows = {name: self._rows(members) for name, members in categories.items()}
         table = network_tables.coherence_table(self.features, self.modes, rows)
         return table.assign(half_time=self.half_times().reindex(table["mode"]).to_numpy())
 
     def reordered(self, modes: int = 10) -> pd.DataFrame:
         """The table, with rows and columns in an order that shows the categories of its strongest `modes`."""
-        _require_count("modes", modes)
+        require_count("modes", modes)
         items, features = self._label_order
         rows, columns = layout.reorder(
             Modes(self.modes.s, self.modes.u[features], self.modes.v[items]), modes
@@ -192,18 +191,18 @@ class DeepLinear:
 
         For a general conclusion, take the mean over the category's members.
         """
-        weights = self._weights(_time(t), self._readout(readout))
+        weights = self._weights(as_time(t), self._readout(readout))
         reach = readouts.mode_projection(self.modes.v, weights, self._rows(premises))
         return pd.Series(reach, self._items, name="projection")
 
     def new_item(self, known: Labels, t: float = math.inf) -> pd.Series:
         """F_nm / F_mm, with F = U A(t) Uᵀ: what a new item should have, given its `known` features."""
-        columns = _positions(known, self.features.features, f"features of {self.features.name!r}")
+        columns = named_positions(known, self.features.features, f"features of {self.features.name!r}")
         for column in columns[~self.features.values[:, columns].any(axis=0)]:
             raise InputError(
                 f"No item has {self._features[column]!r}, so nothing follows from it. Leave it out."
             )
-        reach = readouts.mode_projection(self.modes.u, self._weights(_time(t), self._layer(None)), columns)
+        reach = readouts.mode_projection(self.modes.u, self._weights(as_time(t), self._layer(None)), columns)
         return pd.Series(reach, self._features, name="projection")
 
     def _weights(self, times: Array, layer: float | None = None) -> Array:
@@ -212,20 +211,20 @@ class DeepLinear:
         return self._kept * (a if layer is None else kernels.layer_weights(a, layer, self.depth))
 
     def _kernel(self, t: float, layer: float) -> Array:
-        return kernels.kernel(self.modes.v, self._weights(_time(t), layer))
+        return kernels.kernel(self.modes.v, self._weights(as_time(t), layer))
 
     def _layer(self, layer: float | None) -> float:
         if layer is None:
             return max(self.depth - 1, self.depth / 2)
-        _require(isinstance(layer, Real) and 0 < layer <= self.depth, "layer", layer, f"1 to {self.depth}")
+        require(isinstance(layer, Real) and 0 < layer <= self.depth, "layer", layer, f"1 to {self.depth}")
         return layer
 
     def _readout(self, readout: str, others: str = "") -> float:
-        _require(readout in ("hidden", "output"), "readout", readout, f"one of 'hidden', 'output'{others}")
+        require(readout in ("hidden", "output"), "readout", readout, f"one of 'hidden', 'output'{others}")
         return self.depth if readout == "output" else self._layer(None)
 
     def _rows(self, items: Labels) -> Indices:
-        return _positions(items, self.features.items, f"items of {self.features.name!r}")
+        return named_positions(items, self.features.items, f"items of {self.features.name!r}")
 
     def _by_mode(self, times: Array, name: str) -> pd.Series:
         return pd.Series(np.where(self._kept > 0, times, math.inf), self._numbers, name=name)
@@ -261,33 +260,5 @@ class ShallowLinear(DeepLinear):
     """
 
     def __init__(self, features: Features | pd.DataFrame, tau: float = 1.0, b0: float = 0.0) -> None:
-        _require(isinstance(b0, Real) and 0 <= b0 < math.inf, "b0", b0, "0 or a small positive number")
+        require(isinstance(b0, Real) and 0 <= b0 < math.inf, "b0", b0, "0 or a small positive number")
         super().__init__(features, tau, b0, depth=1)
-
-
-def _positions(labels: Labels, available: tuple[str, ...], what: str) -> Indices:
-    wanted = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-    if not wanted:
-        raise InputError(f"Name at least one of the {what}.")
-    return np.unique(positions_of(wanted, available, what))
-
-
-def _times(t: ArrayLike) -> Array:
-    times = np.asarray(t)
-    valid = times.dtype.kind in "iuf" and times.ndim <= 1 and bool(np.all(times >= 0))
-    _require(valid, "t", t, "a time from 0 to math.inf")
-    return times.astype(float)
-
-
-def _time(t: float) -> Array:
-    _require(np.ndim(t) == 0, "t", t, "one time")
-    return _times(t)
-
-
-def _require_count(name: str, value: object) -> None:
-    _require(isinstance(value, Integral) and int(value) >= 1, name, value, "a whole number, 1 or more")
-
-
-def _require(holds: bool, name: str, value: object, wanted: str) -> None:
-    if not holds:
-        raise InputError(f"{name} is {value!r}. Give {wanted}.")

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from cogfit.arrays import Array, Indices
 
 
-def coherence(shape: tuple[int, int], block: tuple[int, int], p: float, q: float) -> float:
+def planted_coherence(shape: tuple[int, int], block: tuple[int, int], p: float, q: float) -> float:
     """C = SNR · K_o K_f / √(N_o N_f), with SNR = (p − q)² / (q (1 − q)), for a `planted_category`."""
     return float((p - q) ** 2 / (q * (1 - q)) * np.prod(block) / np.sqrt(np.prod(shape)))
 
@@ -26,7 +26,7 @@ def measured_coherence(table: Array, members: Indices) -> float:
 
     p_f and q_f are feature f's means among members and among the rest, and σ² is the rest's mean variance.
     Sampling noise is taken out of each squared difference, so that members picked at random get about 0 and
-    a planted category gets its `coherence`. It is NaN without two members and two other items.
+    a planted category gets its own C. It is NaN without two members and two other items.
     """
     inside, outside = table[members], np.delete(table, members, axis=0)
     if min(len(inside), len(outside)) < 2:

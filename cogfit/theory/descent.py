@@ -12,6 +12,8 @@ from cogfit.arrays import Array, Indices
 
 Activation = Literal["linear", "tanh", "relu"]
 
+MOST_LESSONS = 100_000
+
 ACTIVATIONS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array | float]]] = {
     "linear": (lambda x: x, lambda h: 1.0),
     "tanh": (np.tanh, lambda h: 1 - h**2),
@@ -70,6 +72,22 @@ def present_each_once(weights: Sequence[Array], table: Array, order: Indices, ra
     change = errors @ readout + (earlier / rate * (errors @ across)) @ hidden
     readout += across @ hidden
     hidden += change
+
+
+def generalize(patterns: Array, taught: Indices) -> Array:
+    """Teach a new unit, from zero weights, to give 1 for the `taught` rows of `patterns` (..., rows, units).
+
+    Returns its answer (..., rows) to every row.
+    """
+    inputs = patterns[..., taught, :]
+    weights = np.zeros((*patterns.shape[:-2], 1, patterns.shape[-1]))
+    rate = 1 / np.maximum(np.sum(inputs**2, axis=(-2, -1), keepdims=True), 1e-300)
+    for _ in range(MOST_LESSONS):
+        (step,) = downhill([weights], inputs, np.ones((len(taught), 1)), rate, "linear")
+        weights += step
+        if np.abs(step @ _transposed(inputs)).max() < 1e-10:
+            break
+    return (patterns @ _transposed(weights))[..., 0]
 
 
 def _transposed(matrices: Array) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cogfit.arrays import Array
 from cogfit.errors import InputError
-from cogfit.theory.descent import Activation, downhill, forward, present, present_each_once
+from cogfit.theory.descent import Activation, downhill, forward, generalize, present, present_each_once
 
 Method = Literal["online", "batch", "flow"]
 Layers = list[Array]
@@ -45,6 +45,21 @@ class Run:
 
     def output_kernel(self) -> Array:
         return self.layer_kernel(len(self.weights))
+
+    def teach_feature(self, premises: Sequence[int]) -> Array:
+        """Train only a new output unit, on these items: its answers, (times, networks, items)."""
+        self._require_linear_layers()
+        return generalize(self.activity(len(self.weights) - 1), np.asarray(premises))
+
+    def teach_item(self, known: Sequence[int]) -> Array:
+        """Train only a new input unit, on these features: the item's outputs, (times, networks, features)."""
+        self._require_linear_layers()
+        by_unit = forward(self.weights[1:], np.eye(self.weights[0].shape[-2]), "linear")[-1]
+        return generalize(np.swapaxes(by_unit, -1, -2), np.asarray(known))
+
+    def _require_linear_layers(self) -> None:
+        if len(self.weights) < 2 or self.activation != "linear":
+            raise InputError("New features and items can be taught to linear networks of depth 2 or more.")
 
 
 def train(
