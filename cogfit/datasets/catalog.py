@@ -43,8 +43,9 @@ class Part:
         from cogfit.io.patterns_options import PatternOptions
         from cogfit.io.patterns_rdms import read_pattern_rdms
 
-        options = PatternOptions(**self.reading)
-        return read_pattern_rdms(options, folder, name=name, measure="correlation_distance").rdms[0].sorted()
+        keys = dict(self.reading)
+        measure = keys.pop("measure")
+        return read_pattern_rdms(PatternOptions(**keys), folder, name=name, measure=measure).rdms[0].sorted()
 
 
 def _named(data: Data, name: str) -> Data:
@@ -76,7 +77,11 @@ def _connolly_region(region: str, content: str) -> Part:
     }
     names = tuple(path.format(subject="*") for path in paths.values())
     return Part(
-        "rdm", content, names, reading=paths | {"items": geometries.CONNOLLY_ANIMALS, "zero_channels": "keep"}
+        "rdm",
+        content,
+        names,
+        reading=paths
+        | {"items": geometries.CONNOLLY_ANIMALS, "zero_channels": "keep", "measure": "correlation_distance"},
     )
 
 
@@ -220,7 +225,11 @@ PARTS = {
         "rdm",
         "60 nouns; 1,000 z-scored voxels of each of 9 people",
         ("mitchell2008/scaled_*",),
-        reading={"patterns": "mitchell2008/scaled_1000_mitchell_targets_{subject}.txt", "standardize": True},
+        reading={
+            "patterns": "mitchell2008/scaled_1000_mitchell_targets_{subject}.txt",
+            "standardize": True,
+            "measure": "correlation_distance",
+        },
     ),
     "mitchell2008/features": Part(
         "features", "60 nouns × 218 questions; 1 to 5", ("mitchell2008/MTurk_*",), norms.mitchell_features

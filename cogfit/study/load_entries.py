@@ -52,7 +52,7 @@ def load_entry(listed: Listed, name: str) -> Loaded:
     elif entry.dataset and not entry.keywords():
         data = (source,)
     else:
-        data = (_read_table(listed.place.table, _as_table(source), name, base, entry.keywords()),)
+        data = (read_data(listed.place.table, _as_table(source), name, base, entry.keywords()),)
     return Loaded(data, _public_sources(entry) or file_sources(_own_files(entry, base), base))
 
 
@@ -75,7 +75,8 @@ def _as_table(source: Any) -> Any:
     return source.to_frame() if isinstance(source, Trials) else source
 
 
-def _read_table(table: str, source: Any, name: str, base: Path, keywords: dict[str, Any]) -> Any:
+def read_data(table: str, source: Any, name: str, base: Path, keywords: dict[str, Any]) -> Any:
+    """What the reader of this table of the study file makes of `source`."""
     if table == "categories":
         return io.read_categories(source, base=base, **keywords)
     readers: dict[str, Callable[..., Any]] = {
@@ -83,6 +84,7 @@ def _read_table(table: str, source: Any, name: str, base: Path, keywords: dict[s
         "embeddings": io.read_features,
         "typicality": io.read_typicality,
         "induction": io.read_induction,
+        "rdm": io.read_rdm_blocks,
         "judged_features": io.read_judged_features,
         "covariates": io.read_covariate,
     }

@@ -23,7 +23,11 @@ from cogfit.observations.labels import tidy_label
 
 UNFILLED = "?"
 """The value that `cogfit init` writes where only the user knows the answer."""
-DATASET_OPTIONS = ("where", "exclude", "aliases", "constants", "columns")
+DATASET_KEYS = (
+    *("name", "dataset", "kind", "measure", "where", "exclude", "aliases", "constants", "columns"),
+    *("standardize", "zero_channels"),
+)
+"""What an entry may set when its data are public, and so come parsed."""
 
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
@@ -80,11 +84,6 @@ class FileEntry(Entry):
     def _one_source(self) -> Self:
         if bool(self.path) == bool(self.dataset):
             raise ValueError('give either path = "file.csv" or dataset = "set/part"')
-        if self.dataset and (foreign := [key for key in self.keywords() if key not in DATASET_OPTIONS]):
-            raise ValueError(
-                f"`{foreign[0]}` does not apply to a public data set, which comes parsed and with larger "
-                "ratings meaning more; remove it"
-            )
         return self
 
 

@@ -53,7 +53,8 @@ class Place:
 
 
 def unknown(what: str, label: str, choices: Collection[str]) -> str:
-    close = [_MEANT[label]] if _MEANT.get(label) in choices else near_misses(label, choices)
+    meant = [choice for choice in choices if choice == _MEANT.get(label) or sorted(choice) == sorted(label)]
+    close = meant or near_misses(label, choices)
     mend = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(choices))}."
     return f"there is no {what} {label!r}. {mend}"
 

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from cogfit.datasets.catalog import PARTS
+from cogfit.datasets.catalog import PARTS, Part
 from cogfit.errors import InputError
 from cogfit.study.analyses import ANALYSES, analysis_module
-from cogfit.study.spec import ENTRIES, Entry, PatternEntry, Settings
+from cogfit.study.spec import DATASET_KEYS, ENTRIES, Entry, PatternEntry, Settings
 from cogfit.study.spec_faults import Place, described, no_default, unfilled, unknown
 
 LARGEST_STUDY_BYTES = 10_000_000
@@ -167,24 +167,29 @@ class _Checker:
                 self.listed.append(Listed(entry, place))
 
     def _entry(self, keys: dict[str, Any], place: Place) -> Entry | None:
-        part = PARTS.get(str(keys.get("dataset")))
-        if part and part.role != ("features" if place.table == "embeddings" else place.table):
+        sources = [key for key in ("path", "images", "patterns", "dataset") if key in keys]
+        if place.table == "rdm" and len(sources) > 1:
+            self.faults.append(f"{place.at(sources[1])}: give `{sources[0]}` or `{sources[1]}`, not both.")
+            return None
+        if part := PARTS.get(str(keys.get("dataset"))):
+            return self._public_entry(part, keys, place)
+        if place.table == "rdm" and sources in (["images"], ["patterns"]):
+            return self.checked(PatternEntry, keys, place)
+        if place.table == "rdm" and sources == ["path"] and "measure" not in keys:
+            self.faults.append(f"{place.at()}: {no_default('measure')}")
+        return self.checked(ENTRIES[place.table], keys, place)
+
+    def _public_entry(self, part: Part, keys: dict[str, Any], place: Place) -> Entry | None:
+        if part.role != ("features" if place.table == "embeddings" else place.table):
             self.faults.append(
                 f"{place.at('dataset')}: {keys['dataset']!r} belongs under [[{part.role}]]. Move it."
             )
             return None
-        own_files = [key for key in ("path", "images", "patterns", "dataset") if key in keys]
-        if place.table == "rdm" and len(own_files) > 1:
+        model = PatternEntry if part.reading else ENTRIES[place.table]
+        for key in (key for key in keys if key in model.model_fields and key not in DATASET_KEYS):
             self.faults.append(
-                f"{place.at(own_files[1])}: give `{own_files[0]}` or `{own_files[1]}`, not both."
+                f"{place.at(key)}: `{key}` does not apply to a public data set, which comes parsed and with "
+                "larger ratings meaning more. Remove it."
             )
             return None
-        if part and part.reading:
-            return self.checked(
-                PatternEntry, {"measure": "correlation_distance", **part.reading, **keys}, place
-            )
-        if place.table == "rdm" and own_files in (["images"], ["patterns"]):
-            return self.checked(PatternEntry, keys, place)
-        if place.table == "rdm" and own_files == ["path"] and "measure" not in keys:
-            self.faults.append(f"{place.at()}: {no_default('measure')}")
-        return self.checked(ENTRIES[place.table], keys, place)
+        return self.checked(model, {**part.reading, **keys}, place)

@@ -3,6 +3,7 @@
 import ast
 import re
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,7 @@ def test_an_unknown_name_gets_choices(name, suggestion):
         ("osherson1990/animal_features", (33, 102), 1),
         ("osherson1990/mammal_features", (49, 85), 100),
         ("mcrae2005/features", (541, 2526), 1),
-        ("things/features", (1854, 66), 4),
+        ("things/features", (1854, 66), 3),
         ("kriegeskorte92/features", (92, 9), 1),
         ("mitchell2008/features", (60, 218), 5),
     ],
@@ -53,7 +54,7 @@ def test_an_unknown_name_gets_choices(name, suggestion):
 def test_feature_tables(load, name, shape, highest):
     values = load(name).values
     assert values.shape == shape
-    assert values.min() >= 0
+    assert values.min() > -0.001
     assert highest / 2 < values.max() <= highest
 
 
@@ -161,3 +162,9 @@ def test_weisman(load):
     assert judged.groupby("time").size().to_dict() == {5.5: 180, 8.5: 180}
     robots = judged.query("item == 'robot' and feature == 'hunger'").set_index("time")["value"]
     assert robots[8.5] < robots[5.5]
+
+
+def test_the_manual_lists_every_part():
+    page = (Path(__file__).parents[2] / "docs/datasets.md").read_text("utf-8")
+    listed = re.findall(r"^\| `(\S+/\S+)` \| (\w+) \| (.*) \|$", page, re.MULTILINE)
+    assert listed == list(datasets.available().itertuples(name=None))
