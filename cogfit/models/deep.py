@@ -1,12 +1,14 @@
-"""The theory's readouts: fixed at the end of learning, or with one free parameter."""
+"""The theory's readouts: fixed, with one free parameter, or extended beyond the paper."""
 
 # ruff: noqa: RUF012  (grids are never changed)
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import exprel
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices
+from cogfit.models.arguments import Argument, Layout
 from cogfit.models.protocol import Model, Setting
 from cogfit.models.world import World
 from cogfit.theory import kernels
@@ -95,7 +97,43 @@ class DeepPower(_Spectral):
 
     role = "extension"
     exponent: float
-    grid = {"exponent": (0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.5, 3)}
+    grid = {"exponent": (0.1, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.5, 3)}
 
     def weights(self, modes: Modes) -> Array:
         return modes.s**self.exponent
+
+
+class DeepBrief(Model):
+    """K_cP K_PP⁺ (I − e^(−T K_PP)) 1 with K = Σ^h: the new feature is taught for a time T only.
+
+    The paper's projection is T = ∞. That divides by the premise's own K_ii, and so counts a richly known
+    premise as a weak one. Brief teaching tends to Σ_p K_cp, which does not. T is in units of 1 / mean K_ii.
+    """
+
+    role = "extension"
+    teaching_time: float
+    grid = {"teaching_time": (0.03, 0.1, 0.3, 0.6, 1, 2, 4, np.inf)}
+
+    def induction(self, world: World, arguments: Sequence[Argument]) -> Array:
+        layout = Layout.of(tuple(arguments))
+        kernel = DeepHidden().kernel(world, layout.items)
+        if np.isinf(self.teaching_time) or not world.modes.rank:
+            return layout.projected(kernel)
+        time = self.teaching_time * len(world.table.items) / world.modes.s.sum()
+
+        def reach(premises: Indices) -> Array:
+            rates, axes = np.linalg.eigh(kernel[premises[:, :, None], premises[:, None, :]])
+            weights = np.einsum("apk,ak,aqk->ap", axes, time * exprel(-time * rates), axes)
+            return np.einsum("ap,api->ai", weights, kernel[premises])
+
+        return layout.strengths(reach)
+
+
+class DeepNearest(Model):
+    """max_p Σ^h_cp, averaged over the conclusion: the theory's similarity under Osherson's rule."""
+
+    role = "extension"
+
+    def induction(self, world: World, arguments: Sequence[Argument]) -> Array:
+        layout = Layout.of(tuple(arguments))
+        return layout.nearest(DeepHidden().kernel(world, layout.items))

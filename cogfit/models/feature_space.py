@@ -8,9 +8,9 @@ from cogfit.models.protocol import Unavailable
 from cogfit.models.world import World
 
 
-def unit(vectors: Array) -> Array:
+def unit(vectors: Array, norm: int = 2) -> Array:
     """Rows at unit length. A row of zeros stays so, and its cosine to anything is 0."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    lengths = np.linalg.norm(vectors, norm, axis=-1, keepdims=True)
     return vectors / np.where(lengths > 0, lengths, 1)
 
 
@@ -19,9 +19,9 @@ def cosines(vectors: Array) -> Array:
     return directions @ directions.T
 
 
-def minkowski(vectors: Array, power: float) -> Array:
-    """City-block (1) or Euclidean (2) distances, of shape (items, items)."""
-    return squareform(pdist(vectors, "cityblock" if power == 1 else "euclidean"))
+def city_block(vectors: Array) -> Array:
+    """Σ |y_i − y_j|, of shape (items, items)."""
+    return squareform(pdist(vectors, "cityblock"))
 
 
 def degrees(world: World) -> Array:

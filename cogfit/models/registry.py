@@ -20,6 +20,8 @@ BUILT_IN: dict[Task, tuple[type[Model], ...]] = {
     ),
     "induction": (
         *_THEORY,
+        deep.DeepBrief,
+        deep.DeepNearest,
         induction.MaxSimilarity,
         induction.SimilarityCoverage,
         induction.Sloman,

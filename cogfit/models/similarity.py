@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cogfit.arrays import Array
-from cogfit.models.feature_space import cosines, degrees, minkowski
+from cogfit.models.feature_space import city_block, cosines, degrees
 from cogfit.models.protocol import Model, Unavailable
 from cogfit.models.world import World
 from cogfit.observations import Features
@@ -32,7 +32,7 @@ class Tversky(Model):
 
     def similarity(self, world: World, items: Sequence[str]) -> Array:
         vectors = degrees(world)[world.rows(items)]
-        distinct = world.remember(("distinct features", *items), lambda: minkowski(vectors, 1))
+        distinct = world.remember(("distinct features", *items), lambda: city_block(vectors))
         common = (np.add.outer(vectors.sum(axis=1), vectors.sum(axis=1)) - distinct) / 2
         return self.common_weight * common - (1 - self.common_weight) * distinct / 2
 

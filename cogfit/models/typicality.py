@@ -8,19 +8,21 @@ import numpy as np
 from scipy.special import logsumexp
 
 from cogfit.arrays import Array, Indices
-from cogfit.models.feature_space import degrees, minkowski, unit
+from cogfit.models.feature_space import city_block, degrees, unit
 from cogfit.models.protocol import Model, Unavailable
 from cogfit.models.world import World
 
-PRESENT = 0.5
-"""An item has a feature if its value is at least this share of the table's largest."""
-
 
 class FamilyResemblance(Model):
-    """The sum, over an item's features, of the share of members that have each (Rosch & Mervis 1975)."""
+    """The sum, over an item's features, of the share of members that have each (Rosch & Mervis 1975).
+
+    An item has a feature if its value is at least half the table's largest. Where most positive values fall
+    short of that, as with counts of people who listed a feature, any positive value will do.
+    """
 
     def typicality(self, world: World, items: Sequence[str], members: Sequence[str]) -> Array:
-        has = degrees(world) >= PRESENT
+        values = degrees(world)
+        has = values >= 0.5 if 2 * np.sum(values >= 0.5) >= np.sum(values > 0) else values > 0
         return has[world.rows(items)] @ has[world.rows(members)].mean(axis=0)
 
 
@@ -41,18 +43,20 @@ class CosinePrototype(Model):
 class Exemplar(Model):
     """ln mean_j exp(−c d_ij / d̄) over the other members j: the generalized context model (Nosofsky 1986).
 
-    d is city-block or Euclidean distance, and d̄ its mean among the members.
+    d is city-block distance, and d̄ its mean among the members. Raw distances make items with many features
+    far from everything, so each item's features may first be `normalised` to sum to one.
     """
 
     sensitivity: float
-    metric: float
-    grid = {"sensitivity": (0.25, 1, 2, 4, 8, 16, 32), "metric": (1, 2)}
+    normalised: float
+    grid = {"sensitivity": (0.25, 1, 4, 8, 16, 32, 64), "normalised": (0, 1)}
 
     def typicality(self, world: World, items: Sequence[str], members: Sequence[str]) -> Array:
         if len(members) < 2:
             raise Unavailable("it needs at least two members in each category")
-        key = ("distances", self.metric, *items, *members)
-        distances = world.remember(key, lambda: minkowski(world.vectors([*items, *members]), self.metric))
+        vectors = world.vectors([*items, *members])
+        key = ("city-block", self.normalised, *items, *members)
+        distances = world.remember(key, lambda: city_block(unit(vectors, 1) if self.normalised else vectors))
         among = distances[len(items) :, len(items) :].sum() / (len(members) * (len(members) - 1))
         others = world.rows(items)[:, None] != world.rows(members)
         evidence = -self.sensitivity * distances[: len(items), len(items) :] / (among or 1)

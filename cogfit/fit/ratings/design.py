@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -31,17 +33,21 @@ class Design:
     def block_names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.blocks))
 
-    @property
+    @cached_property
     def block_cases(self) -> list[Indices]:
         """The positions of each block's cases."""
         codes = codes_of(self.blocks)
-        return [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
+        return [np.flatnonzero(codes == code) for code in range(len(self.block_names))]
+
+    @property
+    def block_sizes(self) -> Indices:
+        """For each case, the number of cases in its block."""
+        codes = codes_of(self.blocks)
+        return np.bincount(codes)[codes]
 
     def take(self, cases: Mask) -> Self:
-        kept = np.flatnonzero(cases)
-        return type(self)(
-            *(tuple(field[k] for k in kept) for field in (self.blocks, self.labels, self.items))
-        )  # type: ignore[arg-type]
+        blocks, labels = tuple(compress(self.blocks, cases)), tuple(compress(self.labels, cases))
+        return type(self)(blocks, labels, tuple(compress(self.items, cases)))
 
 
 def codes_of(labels: Sequence[str]) -> Indices:

@@ -16,6 +16,8 @@ from cogfit.rsa.resampling import TTest, draw_counts, dual_variance, sample_vari
 
 CHUNK = 250
 CHUNK_CELLS = 1_000_000
+SHRINK = 0.95
+"""Scores are multiplied by this before Fisher's z, since resamples of a few cases can reach ρ = 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,20 +46,25 @@ class Evaluation:
 
     def scores(self) -> TTest:
         """ρ of shape (models, blocks + 1), with intervals that are symmetric in Fisher's z."""
-        rho, variance, dof = self._contrast(np.eye(len(self.models)))
-        inside = np.clip(rho, -1 + 1e-9, 1 - 1e-9)
-        z = t_test(np.arctanh(inside), variance / (1 - inside**2) ** 2, dof)
-        perfect = np.abs(rho) > 1 - 1e-9  # no resample can differ, which is no ground for certainty
-        low, high = (np.where(perfect, np.nan, np.tanh(edge)) for edge in (z.low, z.high))
-        return TTest(rho, low, high, z.p)
+        rho, samples = _with_mean(self.observed.held_out[0]), _with_mean(self.samples)
+        variance, dof = self._variance(np.arctanh(SHRINK * samples), np.eye(len(rho)), _slope(rho))
+        z = t_test(np.arctanh(SHRINK * rho), variance, dof)
+        low, high = (np.clip(np.tanh(edge) / SHRINK, -1, 1) for edge in (z.low, z.high))
+        steady = ~(variance > 1e-18)  # as when a few cases are in perfect order: no ground for certainty
+        return TTest(rho, *(np.where(steady, np.nan, x) for x in (low, high, z.p)))
 
     def differences(self, pairs: Sequence[tuple[int, int]]) -> TTest:
         """The first model's ρ less the second's, of shape (pairs, blocks + 1)."""
         each = np.eye(len(self.models))
-        return t_test(*self._contrast(np.array([each[first] - each[second] for first, second in pairs])))
-
-    def _contrast(self, contrasts: Array) -> tuple[Array, Array, Array]:
+        contrasts = np.array([each[first] - each[second] for first, second in pairs])
         estimate, samples = (_with_mean(contrasts @ rho) for rho in (self.observed.held_out[0], self.samples))
+        variance, dof = self._variance(samples, contrasts)
+        return t_test(
+            estimate, np.where((variance > 1e-18) | (np.abs(estimate) < 1e-9), variance, np.nan), dof
+        )
+
+    def _variance(self, samples: Array, contrasts: Array, slope: Array | float = 1.0) -> tuple[Array, Array]:
+        """The variance and degrees of freedom of a function, with this `slope`, of contrasts of scores."""
         by_cases, *by_others = (sample_variance(way) for way in samples)
         blocks = self.design.block_cases
         sizes = np.array([len(cases) for cases in blocks])
@@ -70,7 +77,7 @@ class Evaluation:
             dof = np.where(people > 1, np.minimum(dof, people - 1), dof)
         shared, items = self._shared(contrasts)
         dof = np.where(shared > 0, np.minimum(dof, np.maximum(items - 1, 1)), dof)
-        return estimate, variance + shared, dof
+        return variance + shared * slope**2, dof
 
     @cached_property
     def _influences(self) -> Array:
@@ -91,6 +98,10 @@ class Evaluation:
 
     def _items(self, cases: Indices) -> int:
         return len({item for case in cases for item in self.design.items[case]})
+
+
+def _slope(rho: Array) -> Array:
+    return SHRINK / (1 - (SHRINK * rho) ** 2)
 
 
 def _with_mean(scores: Array) -> Array:

@@ -41,13 +41,14 @@ def grid_estimates(evaluation: Evaluation, model: int) -> list[GridEstimate]:
         best = places[best_setting(evaluation, model)]
         low = int(np.quantile(np.where(optima, places, last).min(axis=1), (1 - LEVEL) / 2, method="lower"))
         high = int(np.quantile(np.where(optima, places, 0).max(axis=1), (1 + LEVEL) / 2, method="higher"))
+        wider = max(min(low, best) - 1, 0), min(max(high, best) + 1, last)
+        edges = [grid[end] for end in (0, last) if end in places[tied]]
         doubt = ""
-        if (low, high) == (0, last):
+        if ((low, high) if edges else wider) == (0, last):
             doubt = "resamples favour values from all over the grid"
-        elif np.isinf(grid[high]):
+        elif np.isinf(grid[wider[1]]):
             doubt = "the data allow infinity, so they give only a lower bound"
-        elif places[tied].min() == 0 or places[tied].max() == last:
-            doubt = f"the best value is at the edge of the grid, {grid[places[tied].min() and last]:g}"
-        low, high = max(min(low, best) - 1, 0), min(max(high, best) + 1, last)
-        estimates.append(GridEstimate(name, grid[best], grid[low], grid[high], doubt))
+        elif edges:
+            doubt = f"the best value is at the edge of the grid, {edges[0]:g}"
+        estimates.append(GridEstimate(name, grid[best], grid[wider[0]], grid[wider[1]], doubt))
     return estimates

@@ -46,9 +46,11 @@ def shared_variance(psi: Array, names: sparse.csr_array, blocks: Array) -> Array
     """Σ ψ_a ψ_b over pairs of different cases that name one item, if positive: shape (columns,).
 
     `psi` has shape (cases, columns), `names` (items, cases) and `blocks` (cases, blocks). Because ψ sums to
-    zero in each block, the sum over an item in a share f of its blocks' cases is too small by 1 − f.
+    zero in each block, the sum over an item in a share f of its blocks' cases is too small by about 1 − f,
+    which is undone as in the jackknife.
     """
     counts = names @ blocks
     total = counts.sum(axis=1)
     share = (counts**2 / blocks.sum(axis=0)).sum(axis=1) / np.maximum(total, 1)
-    return np.maximum(((names @ psi) ** 2 / (1 - share)[:, None] - names @ psi**2).sum(axis=0), 0)
+    rest = (1 - share)[:, None]
+    return np.maximum((((names @ psi) ** 2 / rest - names @ psi**2) / rest).sum(axis=0), 0)

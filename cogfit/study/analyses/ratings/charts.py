@@ -19,13 +19,14 @@ from cogfit.study.summary import (
 MOST_PANELS = 12
 MOST_BLOCKS = 30
 COLORS = {"theory": THEORY_COLOR, "extension": EXTENSION_COLOR, "rival": RIVAL_COLOR}
+COLOR_KEY = "Blue is the theory, green its extensions and orange its rivals."
 
 
 def charts(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> tuple[Chart, ...]:
     """With several groups or times, only the scores are drawn for all of them."""
     last = scored[-1]
     by_block = [_by_block(last)] if 2 < len(last.columns) <= MOST_BLOCKS + 1 else []
-    return (_comparison(scored, comparisons), *by_block, _predicted(last))
+    return (_comparison(scored, comparisons), *by_block, _ranks(last), _predicted(last))
 
 
 def _comparison(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> Chart:
@@ -39,12 +40,12 @@ def _comparison(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) ->
         )
         for stratum in scored
     ]
-    caption = "Scores with 95% intervals, held out for fitted models."
+    caption = "Scores with 95% intervals, held out for fitted models. " + COLOR_KEY
     if any("ceiling_upper" in stratum.overall for stratum in scored):
         caption += " The band is the noise ceiling."
     if len(scored) == 1:
         panels.append(_differences(scored[0], comparisons))
-        caption += " Judge two models by their paired difference (right), not by overlap on the left."
+        caption += " Judge two models by their paired difference (right, intervals not corrected)."
     return Chart(name="model comparison", caption=caption, panels=tuple(panels))
 
 
@@ -80,6 +81,28 @@ def _by_block(stratum: Stratum) -> Chart:
     return Chart(
         name="scores by block", caption="Each model's score in each block.", panels=(panel,), columns=1
     )
+
+
+def _ranks(stratum: Stratum) -> Chart:
+    design = stratum.evaluation.design
+    ranks = 100 * (1 - (stratum.ranks - 0.5) / design.block_sizes)
+    panels = [
+        scatter_panel(
+            ranks[1 + stratum.names.index(name)],
+            ranks[0],
+            design.labels,
+            name,
+            "predicted percentile",
+            "observed percentile",
+            named=3,
+        )
+        for name in stratum.featured
+    ]
+    caption = (
+        f"Each case's percentile within its block of {describe(stratum.keys)}, for the theory, its best rival "
+        "and any models of your own. The worst predicted are named."
+    )
+    return Chart(name="predicted and observed ranks", caption=caption, panels=tuple(panels))
 
 
 def _predicted(stratum: Stratum) -> Chart:

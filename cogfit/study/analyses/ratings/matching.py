@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array
-from cogfit.fit.ratings.design import Design, Predictions, Responses
+from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, Predictions, Responses
 from cogfit.models import Argument, Model, Task, Unavailable, World, models_for
 from cogfit.models.induction import SimilarityCoverageRated
 from cogfit.models.predictions import Arguments, Cases, Ratings
@@ -75,7 +75,11 @@ def match(study: Study, data: RatingData) -> Matched:
         kept, block_parts, notes = (_ratings if isinstance(data, Typicality) else _arguments)(
             held, worlds[table], categories
         )
-        keys, parts, items = keys + kept, parts + block_parts, items + [named[key] for key in kept]
+        if len(kept) >= SMALLEST_BLOCK:
+            keys, parts, items = keys + kept, parts + block_parts, items + [named[key] for key in kept]
+        else:
+            few = f"{len(kept)} of its cases have features, and a score needs {SMALLEST_BLOCK}"
+            notes.append((f"the block {block}" if block else data.name, few))
         dropped += [Dropped(data=data.name, what=what, reason=reason) for what, reason in notes]
     design = Design(tuple(key[0] for key in keys), tuple(map(_label, keys)), tuple(items))
     return Matched(data, design, tuple(parts), tuple(keys), tuple(dict.fromkeys(dropped)))

@@ -37,7 +37,7 @@ def _section(
     for group, time, rows in strata(data):
         keys = Keys(analysis=matched.task, data=data.name, group=group, time=time)
         if (trials := matched.trials(rows)).empty:
-            dropped.append(Dropped(data=data.name, what=describe(keys), reason="none of it has features"))
+            dropped.append(Dropped(data=data.name, what=describe(keys), reason="none of its cases is left"))
             continue
         responses = matched.responses(trials)
         kept = scorable(matched.design, responses)
@@ -58,7 +58,7 @@ def _section(
         analysis=matched.task,
         title=title,
         findings=wording.findings(scored, overall),
-        caveats=wording.caveats(matched, scored),
+        caveats=wording.caveats(scored),
         methods=wording.methods(matched, scored, study.resamples, len(overall)),
         scores=tuple(row for stratum in scored for row in stratum.scores),
         parameters=tuple(row for stratum in scored for row in stratum.parameters()),
@@ -73,7 +73,7 @@ def _unscorable(matched: Matched, responses: Responses, kept: Mask, keys: Keys) 
     rated, dropped = np.isfinite(responses.means()), []
     for block, cases in zip(matched.design.block_names, matched.design.block_cases, strict=True):
         if (count := rated[cases].sum()) and not kept[cases].any():
-            few = f"it has {count} cases with features, and a score needs {SMALLEST_BLOCK}"
+            few = f"{count} of its cases have ratings, and a score needs {SMALLEST_BLOCK}"
             reason = few if count < SMALLEST_BLOCK else "all its mean ratings are equal"
             what = describe(keys.model_copy(update={"block": block}))
             dropped.append(Dropped(data=keys.data, what=what, reason=reason))

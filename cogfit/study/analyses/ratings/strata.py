@@ -10,7 +10,9 @@ from cogfit.arrays import Array
 from cogfit.fit.ratings.ceiling import noise_ceiling
 from cogfit.fit.ratings.inference import Evaluation
 from cogfit.fit.ratings.parameters import grid_estimates
+from cogfit.models.registry import RESERVED
 from cogfit.results import Comparison, Keys, Parameter, Score
+from cogfit.rsa.resampling import weighted_ranks
 from cogfit.study.summary import CEILINGS
 
 METRIC = "spearman"
@@ -55,8 +57,22 @@ class Stratum:
     def overall(self) -> dict[str, Score]:
         return {row.model: row for row in self.scores if row.block == "all"}
 
+    @cached_property
+    def ranks(self) -> Array:
+        """Ranks within blocks, 1 the highest, of the means and then of each model's held-out predictions."""
+        ranks = np.vstack([self.evaluation.responses.means(), self.evaluation.held_out.round(10)])
+        for cases in self.evaluation.design.block_cases:
+            ranks[:, cases] = weighted_ranks(-ranks[:, cases], np.ones(len(cases)))
+        return ranks
+
     def best(self, names: Sequence[str]) -> str:
         return max(names, key=lambda name: round(self.overall[name].estimate, 10))
+
+    @property
+    def featured(self) -> list[str]:
+        """The models whose predictions are shown case by case: the theory, its best rival, the user's own."""
+        own = [name for name in self.names if name not in RESERVED]
+        return list(dict.fromkeys([LEADING, self.best(self.with_role("rival")), *own]))
 
     def parameters(self) -> list[Parameter]:
         return [

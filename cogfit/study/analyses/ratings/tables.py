@@ -8,21 +8,20 @@ import pandas as pd
 from cogfit.fit.ratings.parameters import best_setting
 from cogfit.results import Comparison, Table
 from cogfit.results.rows import rows_to_frame
-from cogfit.rsa.resampling import weighted_ranks
-from cogfit.study.analyses.ratings.strata import LEADING, Stratum
+from cogfit.study.analyses.ratings.strata import Stratum
 
-WORST_SHOWN = 8
+WORST_SHOWN = 5
 
 
 def tables(scored: Sequence[Stratum], exploratory: Sequence[Comparison]) -> tuple[Table, ...]:
     task = scored[0].keys.analysis
     cases = pd.concat(map(_cases, scored))
     errors = (cases["predicted_rank"] - cases["observed_rank"]).abs() / cases["out_of"]
-    worst = cases.iloc[np.argsort(-errors.to_numpy().round(10), kind="stable")]
-    worst = worst[worst["model"] == LEADING].head(WORST_SHOWN).drop(columns="prediction")
+    ordered = cases.iloc[np.argsort(-errors.to_numpy().round(10), kind="stable")].drop(columns="prediction")
+    worst = pd.concat(ordered[ordered["model"] == name].head(WORST_SHOWN) for name in scored[-1].featured)
     variants = rows_to_frame(exploratory, Comparison)
     return (
-        Table.of(f"{task}_worst", f"The cases that {LEADING} predicts worst. Rank 1 is the highest.", worst),
+        Table.of(f"{task}_worst", "The worst-predicted cases. Rank 1 is the highest.", worst, len(worst)),
         Table.of(f"{task}_cases", "Every model's prediction for every case.", cases, shown=0),
         Table.of(f"{task}_variants", "Other readouts and extensions against rivals.", variants, shown=0),
         Table.of(
@@ -40,10 +39,7 @@ def _keyed(stratum: Stratum, columns: dict[str, object]) -> pd.DataFrame:
 def _cases(stratum: Stratum) -> pd.DataFrame:
     """`prediction` is at the best setting on all the data; `predicted_rank` is held out."""
     evaluation, design = stratum.evaluation, stratum.evaluation.design
-    means = evaluation.responses.means()
-    ranks, sizes = np.vstack([means, evaluation.held_out.round(10)]), np.empty(len(design), dtype=int)
-    for cases in design.block_cases:
-        ranks[:, cases], sizes[cases] = weighted_ranks(-ranks[:, cases], np.ones(len(cases))), len(cases)
+    means, ranks = evaluation.responses.means(), stratum.ranks
     return pd.concat(
         _keyed(
             stratum,
@@ -55,7 +51,7 @@ def _cases(stratum: Stratum) -> pd.DataFrame:
                 "prediction": model.values[best_setting(evaluation, k)],
                 "observed_rank": ranks[0],
                 "predicted_rank": ranks[k + 1],
-                "out_of": sizes,
+                "out_of": design.block_sizes,
             },
         )
         for k, model in enumerate(evaluation.models)

@@ -6,6 +6,8 @@ import numpy as np
 
 from cogfit.fit.ratings.ceiling import SPLITS
 from cogfit.fit.ratings.shared_items import incidence
+from cogfit.models.deep import DeepBrief, DeepNearest
+from cogfit.models.induction import SimilarityCoverageRated
 from cogfit.results import Comparison
 from cogfit.study.analyses.ratings.matching import Matched
 from cogfit.study.analyses.ratings.strata import LEADING, SECOND, Stratum
@@ -18,12 +20,12 @@ MOST_LISTED = 6
 CASES = {"typicality": "items", "induction": "arguments"}
 
 
-def _listed(names: Sequence[str], last: str = "and") -> str:
+def _listed(names: Sequence[str]) -> str:
     shown = list(names[:MOST_LISTED])
     if len(names) > MOST_LISTED:
         shown.append(f"{len(names) - MOST_LISTED} more")
     glue = "; " if any("," in name for name in shown) else ", "
-    return f"{glue.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else shown[0]
+    return f"{glue.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
 
 
 def findings(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> list[str]:
@@ -57,9 +59,9 @@ def _rho(stratum: Stratum, model: str) -> str:
 
 def _score(stratum: Stratum) -> str:
     ceiling = [number(stratum.overall[name].estimate) for name in CEILINGS if name in stratum.overall]
-    what = "typicality" if stratum.keys.analysis == "typicality" else "argument strength"
+    what = f"the mean ratings in “{describe(stratum.keys)}”"
     return (
-        f"In {describe(stratum.keys)}, the theory's {LEADING} predicts {what} with Spearman ρ = "
+        f"The theory's {LEADING} predicts {what} with Spearman ρ = "
         f"{_rho(stratum, LEADING)}, and {SECOND} with {_rho(stratum, SECOND)}"
         + (f"; the noise ceiling is {' to '.join(ceiling)}." if ceiling else ".")
     )
@@ -87,10 +89,19 @@ def _against_rivals(stratum: Stratum, rows: Sequence[Comparison]) -> list[str]:
     return sentences
 
 
-def caveats(matched: Matched, scored: Sequence[Stratum]) -> list[str]:
+def caveats(scored: Sequence[Stratum]) -> list[str]:
     notes = [note for stratum in scored for note in (*_sample_caveats(stratum), *_model_caveats(stratum))]
     if extensions := scored[-1].with_role("extension"):
         notes.append(f"Extensions, which go beyond the paper and are no test of it: {_listed(extensions)}.")
+    if DeepBrief.name in extensions:
+        notes.append(
+            f"{DeepBrief.name} and {DeepNearest.name} were devised on the arguments of Han et al. (2024) and "
+            "Osherson et al. (1990), so their scores on those data are optimistic."
+        )
+    if (rated := SimilarityCoverageRated.name) in scored[-1].names:
+        notes.append(
+            f"{rated} starts from people's own similarity judgments, where others have only features."
+        )
     if len(scored) > 1:
         notes.append(f"Figures other than the scores show only {describe(scored[-1].keys)}.")
     return list(dict.fromkeys(notes))
@@ -128,7 +139,7 @@ def _model_caveats(stratum: Stratum) -> list[str]:
     for theory in (LEADING, SECOND):
         if same := [n for n in stratum.with_role("rival") if np.allclose(ranks[n], ranks[theory])]:
             notes.append(
-                f"No data of this design can tell {theory} from {_listed(same, 'or')}: the order is the same."
+                f"{theory} puts these cases in the same order as {_listed(same)}, so they score alike."
             )
     return notes
 

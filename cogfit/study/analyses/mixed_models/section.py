@@ -1,0 +1,153 @@
+"""Fitting one data set's regressions, and reporting them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogfit.fit.ratings.mixed import MixedFit, TooLarge, fit_mixed
+from cogfit.parallel import Workers
+from cogfit.results import Chart, Comparison, Estimates, Panel, Rule, Section, Table
+from cogfit.rsa.resampling import TTest, t_test
+from cogfit.study.analyses.mixed_models.regressions import Plan, Regression
+from cogfit.study.summary import ALPHA, RIVAL_COLOR, THEORY_COLOR, describe, effect, holm, p_value
+
+MOST_FINDINGS = 4
+MOST_PANELS = 12
+CAVEAT = (
+    "Covariates and rivals are measured with error, so a slope beyond them can come from measuring the same "
+    "thing a second time. Outcomes are treated as interval scales with linear effects."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    regression: Regression
+    fit: MixedFit
+
+    @property
+    def slopes(self) -> TTest:
+        """A fit that did not converge keeps its estimates, but has no intervals or tests."""
+        count = len(self.regression.terms)
+        variances = self.fit.errors[-count:] ** 2 * (1 if self.fit.converged else np.nan)
+        return t_test(self.fit.coefficients[-count:], variances, self.regression.dof)
+
+    @property
+    def comparison(self) -> Comparison:
+        r, t = self.regression, self.slopes
+        beyond = f"covariates + {r.rival}" if r.rival else "covariates"
+        numbers = (x[-1] for x in (t.estimate, t.low, t.high, t.p))
+        return r.keys.comparison(r.model, beyond, f"slope on {r.outcome_name}", *numbers)
+
+
+def _fit(regression: Regression) -> MixedFit | str:
+    try:
+        return fit_mixed(regression.outcome, regression.fixed, regression.random)
+    except TooLarge as reason:
+        return str(reason)
+    except np.linalg.LinAlgError:
+        return "the fit is singular, as when the terms leave no noise to estimate"
+
+
+def section(plan: Plan, workers: Workers) -> Section:
+    fitted = []
+    for r, fit in zip(plan.regressions, workers.map(_fit, plan.regressions, "mixed models"), strict=True):
+        if isinstance(fit, str):
+            plan.drop(f"a mixed model of {r.outcome_name} in {describe(r.keys)}", fit)
+        else:
+            fitted.append(_Fitted(r, fit))
+    title, dropped = f"Single trials: {plan.data}", tuple(dict.fromkeys(plan.dropped))
+    if not fitted:
+        finding = f"No mixed model of {plan.data} could be fitted: see what was dropped, and why."
+        return Section(analysis="mixed_models", title=title, findings=[finding], dropped=dropped)
+    comparisons = holm([each.comparison for each in fitted])
+    failed = sum(not each.fit.converged for each in fitted)
+    return Section(
+        analysis="mixed_models",
+        title=title,
+        findings=_findings(fitted, comparisons),
+        caveats=[CAVEAT]
+        + [f"{failed} fits did not converge, and have no intervals or tests."] * (failed > 0),
+        methods=_methods(fitted),
+        comparisons=tuple(comparisons),
+        tables=_tables(fitted),
+        charts=(_chart(fitted),),
+        dropped=dropped,
+    )
+
+
+def _findings(fitted: Sequence[_Fitted], comparisons: Sequence[Comparison]) -> list[str]:
+    sentences = []
+    for each, row in zip(fitted, comparisons, strict=True):
+        r = each.regression
+        if not row.p_adjusted < ALPHA:
+            claim = f"the data cannot tell whether {r.model} predicts {r.outcome_name}"
+        else:
+            claim = f"{r.model} predicts {r.outcome_name}" + " in the wrong direction" * (row.difference < 0)
+        others = [f"its best rival, {term}" if term == r.rival else term for term in r.terms[:-1]]
+        if len(others) > 1:
+            others[-2:] = [" and ".join(others[-2:])]
+        beyond = f" beyond {', '.join(others)}" if others else ""
+        test = f", corrected {p_value(row.p_adjusted)}" if np.isfinite(row.p_adjusted) else ""
+        slope = effect(row.difference, row.ci_low, row.ci_high)
+        sentences.append(f"In single trials of “{describe(r.keys)}”, {claim}{beyond}: slope {slope}{test}.")
+    if len(sentences) <= MOST_FINDINGS:
+        return sentences
+    strictest = [sentence for each, sentence in zip(fitted, sentences, strict=True) if each.regression.rival]
+    shown = (strictest or sentences)[: MOST_FINDINGS - 1]
+    return [
+        *shown,
+        f"The table of comparisons has all {len(sentences)} tests on {fitted[0].regression.keys.data}.",
+    ]
+
+
+def _methods(fitted: Sequence[_Fitted]) -> str:
+    first = fitted[0].regression
+    meanings = {
+        "person": "intercepts for people",
+        "person's slope": "people's slopes on the tested model",
+        "case": "intercepts for the rated cases",
+        "item": "intercepts for the items that cases share",
+    }
+    random = ", ".join(meanings[name] for name in first.random)
+    kind = (
+        f"linear mixed models (REML, statsmodels) with independent random {random}"
+        if random
+        else "least squares"
+    )
+    return (
+        f"Single trials ({len(first.outcome):,} in the first fit) were analysed by {kind}. Fixed effects "
+        "were an intercept for each block, any covariates, and the tested model's predictions, with and "
+        "without those of the rival that correlated best with the outcome. Outcomes and covariates were "
+        "z-scored, and predictions z-scored within blocks, so slopes are in SDs of the outcome per SD. "
+        f"Slopes were tested with two-sided t-tests, Holm-corrected over {len(fitted)} tests."
+    )
+
+
+def _tables(fitted: Sequence[_Fitted]) -> tuple[Table, ...]:
+    slopes, variances = [], []
+    for each in fitted:
+        r, t = each.regression, each.slopes
+        keys = {"data": r.keys.data, "group": r.keys.group, "time": r.keys.time}
+        keys |= {"outcome": r.outcome_name, "model": r.model, "rival": r.rival}
+        numbers = {"slope": t.estimate, "ci_low": t.low, "ci_high": t.high, "p": t.p, "dof": r.dof}
+        slopes.append(pd.DataFrame(keys | {"term": r.terms} | numbers))
+        variances += [keys | {"effect": name, "variance": v} for name, v in each.fit.variances.items()]
+    return (
+        Table.of("mixed_slopes", "Every slope, with uncorrected p-values.", pd.concat(slopes)),
+        Table.of("mixed_variances", "Variances of the random effects.", pd.DataFrame(variances), shown=0),
+    )
+
+
+def _chart(fitted: Sequence[_Fitted]) -> Chart:
+    panels = []
+    for each in fitted[:MOST_PANELS]:
+        r, t = each.regression, each.slopes
+        colors = [RIVAL_COLOR] * (len(r.terms) - 1) + [THEORY_COLOR]
+        estimates = Estimates(names=r.terms, estimate=t.estimate, low=t.low, high=t.high, colors=colors)
+        title = f"{describe(r.keys)}, {'with' if r.rival else 'without'} the rival"
+        layers = (estimates, Rule(axis="x", at=0))
+        panels.append(Panel(layers=layers, title=title, xlabel=f"slope on {r.outcome_name}, in SDs"))
+    caption = "Each panel is one regression: its slopes with 95% intervals, the tested model last."
+    return Chart(name="slopes", caption=caption, panels=tuple(panels))
