@@ -1,1 +1,22 @@
 """Files to labelled data."""
+
+from cogfit.io.features import read_features
+from cogfit.io.rdms import read_rdm_blocks, read_rdms
+from cogfit.io.trials import (
+    read_categories,
+    read_covariate,
+    read_induction,
+    read_judged_features,
+    read_typicality,
+)
+
+__all__ = [
+    "read_categories",
+    "read_covariate",
+    "read_features",
+    "read_induction",
+    "read_judged_features",
+    "read_rdm_blocks",
+    "read_rdms",
+    "read_typicality",
+]

@@ -11,6 +11,7 @@ from pydantic import (
     StrictBool,
     StrictInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -57,7 +58,16 @@ class TableOptions(BaseModel):
     """The file's label for an item or category → the label to use."""
     missing: Values = ()
     """Codes for a missing value, beyond a blank and the usual spellings of NA."""
-    missing_time: float | None = None
+    missing_time: Annotated[float, Field(ge=0)] | None = None
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _lines_count_from_one(cls, header: object) -> object:
+        if header is True or (header == 0 and header is not False):
+            raise ValueError(
+                "give the line that holds the headings, counted from 1, or false if there are none"
+            )
+        return header
 
 
 class MatrixOptions(TableOptions):

@@ -26,7 +26,7 @@ class Found:
 
 
 def expand(paths: Paths, base: Path = Path(), placeholders: Collection[str] = PLACEHOLDERS) -> list[Found]:
-    """The files that `paths` name, relative to `base`: patterns in the order given, matches in label order."""
+    """The files that `paths` name, relative to `base`. The matches of a pattern come in label order."""
     patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not patterns:
         raise InputError("The list of files is empty. Give at least one path.")

@@ -1,0 +1,106 @@
+"""What the text of a cell means."""
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike, NDArray
+
+from cogfit.arrays import Array
+from cogfit.observations.labels import label_key
+
+Cells = NDArray[np.object_]
+
+_NA = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "#n/a", "#null!", ".", "-", "--", "–", "—"]
+)  # fmt: skip
+_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
+_WORDS |= {"infinity": math.inf, "∞": math.inf}
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{other} '\u00a0\u202f][0-9]{{3}})+(?:[{mark}][0-9]*)?")
+    for mark, other in (".,", ",.")
+}
+
+
+def each_distinct(function: Callable[[Any], object], cells: Cells, dtype: DTypeLike = object) -> NDArray[Any]:
+    """`function` of every cell, called once for each distinct text."""
+    codes, distinct = pd.factorize(cells.ravel(), use_na_sentinel=False)
+    return np.fromiter(map(function, distinct), dtype, len(distinct))[codes].reshape(cells.shape)
+
+
+def as_text(value: object) -> str:
+    """A typed value as it would be written in a text file, with no loss of precision."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, tuple | list):
+        return repr([as_text(part) for part in value])
+    return "" if value is None or value is pd.NA or value is pd.NaT else str(value).strip()
+
+
+def heading_key(heading: str) -> str:
+    """`Item 1`, `item_1` and `item1` are one heading."""
+    return re.sub(r"[ _.-]", "", label_key(heading))
+
+
+def is_na(text: str) -> bool:
+    return text.casefold() in _NA
+
+
+def to_number(text: str, decimal: str = ".") -> float | None:
+    """The number that the text spells with this decimal mark, NaN for a spelling of NA, otherwise None."""
+    if decimal == "." and _NUMBER.fullmatch(text):
+        return float(text)
+    plain = text.replace("−", "-").casefold()
+    if plain in _NA:
+        return math.nan
+    if _GROUPED[decimal].fullmatch(plain):
+        plain = re.sub(rf"[^0-9{decimal}-]", "", plain)
+    if decimal == ",":
+        plain = plain.translate({ord(","): ".", ord("."): ","})
+    return float(plain) if _NUMBER.fullmatch(plain) else _WORDS.get(plain)
+
+
+def any_number(text: str) -> float | None:
+    """`to_number` with whichever decimal mark fits."""
+    number = to_number(text)
+    return to_number(text, ",") if number is None else number
+
+
+def is_number(text: str) -> bool:
+    return not is_na(text) and any_number(text) is not None
+
+
+def is_text(text: str) -> bool:
+    return any_number(text) is None
+
+
+def shown_decimal(texts: Iterable[str]) -> str | None:
+    """The decimal mark of the first number that can be read in only one way."""
+    for text in texts:
+        if "," in text or "." in text:
+            marks = [mark for mark in ".," if to_number(text, mark) is not None]
+            if len(marks) == 1:
+                return marks[0]
+    return None
+
+
+@dataclass(frozen=True)
+class MissingCodes:
+    """The user's own codes for a missing value."""
+
+    texts: frozenset[str] = frozenset()
+    numbers: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, codes: Iterable[object]) -> Self:
+        texts = [label_key(as_text(code)) for code in codes]
+        numbers = (any_number(text) for text in texts if is_number(text))
+        return cls(frozenset(texts), tuple(number for number in numbers if number is not None))
+
+    def blank_out(self, values: Array) -> Array:
+        return np.where(np.isin(values, self.numbers), np.nan, values) if self.numbers else values

@@ -1,0 +1,36 @@
+"""The columns that say whose response a row is, and when."""
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.errors import InputError
+from cogfit.io.options import TableOptions
+from cogfit.io.table import Table
+
+DESIGN = ("subject", "session", "group", "block", "time")
+
+
+def category_as_block(table: Table) -> Table:
+    """Where data have no categories, one from the path or from `constants` names the block."""
+    if table.has("category") and not table.has("block") and not table.in_file(table.column("category")):
+        return table.named(table.column("category"), "block")
+    return table
+
+
+def times(table: Table, options: TableOptions) -> Array:
+    """A time for each row, or NaN throughout if the table has no time."""
+    if not table.has("time"):
+        return np.full(len(table), np.nan if options.missing_time is None else options.missing_time)
+    column = table.column("time")
+    values, text = (part[:, 0] for part in table.parsed([column]))
+    if options.missing_time is not None:
+        values = np.where(np.isnan(values) & ~text, options.missing_time, values)
+    for row in np.flatnonzero(~(values >= 0))[:1]:
+        cell = table.cells[row, column]
+        code = f"missing = [{cell!r}] and " if text[row] or values[row] < 0 else ""
+        raise InputError(
+            f"{table.place(row, column)} holds {repr(cell) if cell else 'nothing'}, but a time is a number from 0 "
+            f"to inf. Correct it, or set {code}missing_time (inf for adults). If the column is not an age or a "
+            "stage of learning, list it in `ignore_columns`."
+        )
+    return values

@@ -1,0 +1,293 @@
+"""RDMs from tables: a row for each pair, a labelled matrix, bare numbers, or items' coordinates."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+
+from cogfit.arrays import Array, Indices
+from cogfit.errors import InputError, warn
+from cogfit.io.cells import Cells, as_text, each_distinct, heading_key, is_text
+from cogfit.io.design import DESIGN, category_as_block, times
+from cogfit.io.rdm_arrays import array_stack
+from cogfit.io.rdm_stack import Stack, check_size, pair_index
+from cogfit.io.rdm_values import Request, check_diagonal, check_pairs, condensed
+from cogfit.io.selection import Selection
+from cogfit.io.spelling import spellings
+from cogfit.io.table import Table
+from cogfit.io.values import check_values
+from cogfit.io.variables import NO_LABELS, given_labels
+from cogfit.io.wide import (
+    by_person,
+    check_headings,
+    is_summary_name,
+    numbered_alike,
+    with_label_column,
+    without_row_numbers,
+)
+from cogfit.observations.labels import label_key, near_misses
+
+_PAIR = ("item1", "item2")
+_METRICS = {"distance": "euclidean", "squared_distance": "sqeuclidean", "correlation_distance": "correlation"}
+
+
+def table_stacks(table: Table, request: Request, selection: Selection) -> list[Stack]:
+    """The RDMs of the rows that the selection keeps. Conditions on `item` are left to the caller."""
+    options = request.options
+    table = category_as_block(table)
+    if request.kind == "model" and table.has("model") and not table.has("subject"):
+        table = table.named(table.column("model"), "subject")
+    pairs = options.layout in ("long", "wide") or (options.layout is None and any(map(table.has, _PAIR)))
+    unlabelled = options.items is not None or options.by_position
+    if unlabelled and (pairs or options.coordinates):
+        raise InputError(
+            f"{table.origin} labels its items. Drop `items` and `by_position`; rename with `aliases`."
+        )
+    if pairs and not options.coordinates:
+        table = _with_values(table, request, selection)
+    later = [role for role in DESIGN if not table.has(role)] + ([] if options.coordinates else ["item"])
+    described = selection.columns(table)
+    table = selection.rows(table, later)
+    if not len(table):
+        return []
+    if options.coordinates:
+        return list(_from_coordinates(table, request))
+    if pairs:
+        return list(_from_pairs(table, request))
+    if unlabelled:
+        return [_from_numbers(table, request)]
+    return list(_from_matrices(table, request, described))
+
+
+def _groups(table: Table, request: Request, roles: Sequence[str]) -> Iterator[tuple[dict[str, str], Indices]]:
+    """The design of each RDM, and its rows."""
+    design = {}
+    for role in roles:
+        if role == "time":
+            design[role] = each_distinct(as_text, times(table, request.options).astype(object))
+        elif any(table.cells[:, table.column(role)]):
+            labels = table.labels(table.column(role))
+            design[role] = each_distinct(spellings(labels, table.origin).__getitem__, labels)
+    if not design:
+        yield {}, np.arange(len(table))
+        return
+    for rows in pd.DataFrame(design).groupby(list(design), sort=False).indices.values():
+        yield {role: labels[rows[0]] for role, labels in design.items()}, rows
+
+
+def _stack(table: Table, design: dict[str, str], items: Sequence[str], values: Array) -> Stack:
+    said = [f"{role} {text}" for role, text in design.items() if table.in_file(table.column(role))]
+    origin = f"{table.origin} ({', '.join(said)})" if said else str(table.origin)
+    return Stack(origin, items, values[None], {role: [text] for role, text in design.items()})
+
+
+def _item_codes(table: Table, columns: Sequence[int], request: Request) -> tuple[Indices, Cells]:
+    """Item numbers of shape (rows, columns), and the items in one spelling."""
+    labels = np.column_stack([table.labels(column) for column in columns])
+    spelt = spellings(labels.ravel(), table.origin, request.options.aliases)
+    codes, items = pd.factorize(each_distinct(spelt.__getitem__, labels).ravel())
+    return codes.reshape(labels.shape), items
+
+
+def _with_values(table: Table, request: Request, selection: Selection) -> Table:
+    """A table of pairs with one column of values, whether or not it had one for each person."""
+    fixed = [table.column(name) for name in (*_PAIR, *filter(table.has, DESIGN))]
+    if request.options.layout != "wide" and table.has("value"):
+        return table
+    fixed = list(dict.fromkeys([*fixed, *selection.columns(table)]))
+    if not table.headings[0] and 0 not in fixed and table.origin.headings:  # row names
+        return _with_values(table.keep(range(1, len(table.headings))), request, selection)
+    if request.options.layout == "wide" or (
+        request.options.layout is None and numbered_alike(table, table.others(fixed))
+    ):
+        return by_person(table, fixed, "value")
+    mend = 'Name it with columns = {value = "..."}; or, with a column for each person, set layout = "wide".'
+    return table.named(table.column("value", mend), "value")
+
+
+def _from_pairs(table: Table, request: Request) -> Iterator[Stack]:
+    column = table.column("value")
+    values = table.numbers([column])[:, 0]
+    if np.isnan(values).all():
+        return
+    table, values = table.take(~np.isnan(values)), values[~np.isnan(values)]
+    codes, items = _item_codes(table, [table.column(name) for name in _PAIR], request)
+    own, others = np.flatnonzero(codes[:, 0] == codes[:, 1]), np.flatnonzero(codes[:, 0] != codes[:, 1])
+    check_pairs(values[others], lambda k: table.place(others[k], column), request)
+    check_diagonal(values[own], values[others], lambda k: table.place(own[k], column), request)
+    if heading_key(table.headings[column]) in ("similarity", "sim") and not request.high_is_alike:
+        warn(
+            f"{table.origin}: {table.column_name(column)} is declared as {request.measure}. Check `measure`."
+        )
+    if not others.size:
+        return
+    table, values, codes = table.take(others), values[others], codes[others]
+    groups = list(_groups(table, request, list(filter(table.has, DESIGN))))
+    check_size(len(groups), max(len(np.unique(codes[rows])) for _, rows in groups), table.origin)
+    clashes: list[Indices] = []
+    for design, rows in groups:
+        used, places = np.unique(codes[rows].ravel(), return_inverse=True)
+        pair = pair_index(places[0::2], places[1::2], len(used))
+        order = np.lexsort([values[rows], pair])  # so that sums do not depend on the order of the rows
+        rows, pair = rows[order], pair[order]
+        for k in np.flatnonzero((np.diff(pair) == 0) & (np.diff(values[rows]) != 0))[:1]:
+            clashes.append(np.sort(rows[k : k + 2]))
+        size = len(used) * (len(used) - 1) // 2
+        with np.errstate(invalid="ignore"):
+            means = np.bincount(pair, values[rows], size) / np.bincount(pair, minlength=size)
+        yield _stack(table, design, items[used].tolist(), means)
+    for first, second in clashes[:1]:
+        people = (
+            ""
+            if table.has("subject")
+            else ' If they are different people\'s, set columns = {subject = "..."}.'
+        )
+        warn(
+            f"{table.origin}: {table.line_name(first)} and {table.line_name(second)} give different values for "
+            f"{' and '.join(map(repr, items[codes[first]]))}. Each pair is the mean of its values, in either order.{people}"
+        )
+
+
+def _check_once_each(table: Table, rows: Indices, labels: Sequence[str]) -> None:
+    seen: dict[str, int] = {}
+    for row, label in zip(rows, labels, strict=True):
+        if seen.setdefault(label, row) != row:
+            raise InputError(
+                f"{table.origin}: {table.line_name(seen[label])} and {table.line_name(row)} both have the item "
+                f"{label!r}. Rename or remove one, or name with `columns` what tells them apart: subject, session "
+                "or block. A table with a row for each pair needs `columns` to name item1, item2 and value."
+            )
+
+
+def _from_coordinates(table: Table, request: Request) -> Iterator[Stack]:
+    if request.measure not in _METRICS or request.options.reverse:
+        raise InputError(
+            f"{table.origin}: coordinates give one of {', '.join(_METRICS)}. Check `measure` and `reverse`."
+        )
+    columns = [table.column(place, "Check `coordinates`.") for place in request.options.coordinates]
+    points = table.numbers(columns)
+    check_values(points, lambda row, k: table.place(row, columns[k]), request.options.scale, refuse=False)
+    for row, k in np.argwhere(np.isnan(points))[:1]:
+        warn(
+            f"{table.place(row, columns[k])} has no value. The pairs of an item with no position count as missing."
+        )
+    codes, items = _item_codes(table, [table.column("item")], request)
+    groups = list(_groups(table, request, list(filter(table.has, DESIGN))))
+    check_size(len(groups), max(len(rows) for _, rows in groups), table.origin)
+    for design, rows in groups:
+        labels = items[codes[rows, 0]].tolist()
+        _check_once_each(table, rows, labels)
+        yield _stack(table, design, labels, pdist(points[rows], _METRICS[request.measure]))
+
+
+def _from_numbers(table: Table, request: Request) -> Stack:
+    """A matrix or condensed RDMs whose labels are in the options."""
+    columns = table.others([])
+    if all(map(is_text, table.cells[:, 0])):
+        raise InputError(
+            f"{table.origin} has labels in {table.column_name(0)}. Drop `items` and `by_position`, or list the "
+            "column in `ignore_columns`."
+        )
+    values, items = table.numbers(columns), given_labels(request.options.items, request.base)
+    size, filled = len(values), table.cells[:, columns] != ""
+    if values.shape == (size, size) and size > 1:
+        if np.array_equal(filled, np.tri(size, dtype=bool)[::-1]):
+            raise InputError(
+                f"{table.origin}: the rows of an upper triangle must be padded with blank cells. Add them."
+            )
+        triangle = not (np.triu(filled, 1).any() and np.tril(filled, -1).any())
+        if triangle and (len(items) == size + 1 if items else np.ptp(np.diagonal(values)) > 0):
+            return _from_strict_triangle(table, columns, values, items, request)
+        if (
+            items is None
+            and np.diff(table.columns[0, columns]).max() > 1
+            and np.diff(table.lines[:, 0]).max() > 1
+        ):
+            warn(
+                f"{table.origin} has blank rows and columns, which were not counted as items. Fill them with NA."
+            )
+    stack = array_stack(
+        values, str(table.origin), items, request, lambda row, k: table.place(row, columns[k])
+    )
+    return _with_constants(stack, table, request)
+
+
+def _from_strict_triangle(
+    table: Table, columns: Sequence[int], values: Array, items: list[str] | None, request: Request
+) -> Stack:
+    """Without its diagonal, a triangle of n items fills n − 1 rows and columns."""
+    down = int(np.isnan(values[np.triu_indices(len(values), 1)]).all())
+    whole = np.pad(values, ((down, 1 - down), (1 - down, down)), constant_values=np.nan)
+    stack = array_stack(
+        whole, str(table.origin), items, request, lambda r, k: table.place(r - down, columns[k - 1 + down])
+    )
+    return _with_constants(stack, table, request)
+
+
+def _with_constants(stack: Stack, table: Table, request: Request) -> Stack:
+    roles = [role for role in DESIGN if table.has(role) and not table.in_file(table.column(role))]
+    design, _ = next(_groups(table, request, roles))
+    return stack.described(**{role: [text] * len(stack) for role, text in design.items()})
+
+
+def _from_matrices(table: Table, request: Request, described: Sequence[int]) -> Iterator[Stack]:
+    """Labelled square matrices, one below the other if columns such as `subject` tell them apart."""
+    table = without_row_numbers(table)
+    has_row_labels = is_text(table.cells[0, 0]) or len(table.others([])) != len(table) or table.has("item")
+    if request.options.layout == "condensed" or not (table.origin.headings or is_text(table.cells[0, 0])):
+        raise InputError(f"{table.origin} {NO_LABELS}")
+    if not has_row_labels and table.headings[0]:  # as R and pandas save a matrix without its row names
+        table = table.added("item", [table.headings[k] for k in table.others([])], table.lines[:, 0], 0)
+    table = with_label_column(table, "item")
+    labels = table.labels(table.column("item"))
+    keys = set(map(label_key, labels))
+    is_item = [
+        table.in_file(k) and not table.roles[k] and label_key(h) in keys for k, h in enumerate(table.headings)
+    ]
+    roles = [role for role in DESIGN if table.has(role) and not is_item[table.column(role)]]
+    columns = table.others([*map(table.column, ["item", *roles]), *(k for k in described if not is_item[k])])
+    for design, rows in _groups(table, request, roles):
+        yield _stack(table, design, *_matrix(table.take(rows), columns, request))
+
+
+def _matrix(table: Table, columns: Sequence[int], request: Request) -> tuple[list[str], Array]:
+    """The items and pairs of one matrix, its columns matched to its rows by label."""
+    down = list(table.labels(table.column("item")))
+    across = [table.headings[k] for k in columns] if table.origin.headings else down[: len(columns)]
+    spelt = spellings([*down, *across], table.origin, request.options.aliases)
+    down, across = [spelt[label] for label in down], [spelt[label] for label in across]
+    _check_once_each(table, np.arange(len(table)), down)
+    if table.origin.headings and len(set(across) - {""}) < len(across):
+        check_headings(table, columns, "item")
+    if len(set(across)) != len(columns):
+        raise InputError(
+            f"{table.origin} has {len(columns)} columns for {len(set(across))} items. Check `aliases` and `header`."
+        )
+    values = table.numbers(columns)
+    items = list(dict.fromkeys([*down, *across]))
+    check_size(1, len(items), table.origin)
+    place = {item: k for k, item in enumerate(items)}
+    column_of = {place[item]: column for item, column in zip(across, columns, strict=True)}
+    matrix = np.full((len(items), len(items)), np.nan)
+    matrix[: len(down), list(column_of)] = values
+    _check_same_items(table, down, across, matrix)
+    return items, condensed(matrix, lambda row, k: table.place(row, column_of[k]), request)
+
+
+def _check_same_items(table: Table, down: list[str], across: list[str], matrix: Array) -> None:
+    """Rows and columns hold the same items, though one triangle may leave out its empty row and column."""
+    lone = sorted(set(down) ^ set(across))
+    given = ~np.isnan(matrix) & ~np.eye(len(matrix), dtype=bool)
+    one_triangle = len(down) > 1 and len(lone) <= 2 and (given ^ given.T).sum() == given.size - len(given)
+    for label in lone[:1] if not one_triangle else ():
+        side, other, rest = ("row", "column", across) if label in down else ("column", "row", down)
+        close = near_misses(label, set(lone) & set(rest))
+        mend = (
+            f"If it is {close[0]!r}, spell them alike."
+            if close
+            else f"List it in `ignore_{side}s`."
+            if is_summary_name(label)
+            else "A matrix needs the same items both ways; a row for each pair needs item1, item2 and value in `columns`."
+        )
+        raise InputError(f"{table.origin}: {label!r} names a {side} but no {other}. {mend}")

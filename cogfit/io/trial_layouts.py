@@ -1,0 +1,101 @@
+"""Ratings in any layout to one row for each response."""
+
+from cogfit.errors import InputError, warn
+from cogfit.io.cells import is_text
+from cogfit.io.design import DESIGN
+from cogfit.io.options import RatingOptions
+from cogfit.io.selection import Selection
+from cogfit.io.table import Table
+from cogfit.io.wide import (
+    by_person,
+    is_summary_name,
+    melted,
+    numbered_alike,
+    with_label_column,
+    without_row_numbers,
+)
+from cogfit.observations import Covariate, Induction, JudgedFeatures
+from cogfit.observations.trials import Trials
+
+PREMISES = ("premises", "premise", *(f"premise{k}" for k in range(1, 10)))
+
+
+def label_columns(table: Table, kind: type[Trials]) -> list[int]:
+    """The columns that say what was judged. For arguments: the premises, then the conclusion."""
+    if kind is Induction:
+        names = [
+            key for key in table.keys if key.removeprefix("premise").isdecimal() and key.startswith("premise")
+        ]
+        names = sorted(names, key=lambda key: (len(key), key))
+        if "premise1" not in names:
+            names = (
+                ["premises"]
+                if table.has("premises")
+                else ["premise" if table.has("premise") else "premise1", *names]
+            )
+        return [table.column(name) for name in (*names, "conclusion")]
+    one_category = (
+        'Name it with columns = {category = "..."}, or give one with constants = {category = "..."}.'
+    )
+    return [table.column(name, one_category if name == "category" else "") for name in kind.labels]
+
+
+def long_form(table: Table, kind: type[Trials], options: RatingOptions, selection: Selection) -> Table:
+    """The table with a column of responses, whatever its layout."""
+    if options.layout == "long" or (options.layout is None and table.has(kind.response)):
+        return table
+    table = without_row_numbers(table)
+    if options.layout == "people_as_rows":
+        return _from_people_as_rows(table, kind, selection)
+    if kind is not Induction:
+        table = with_label_column(table, "item")
+    fixed = _describing(table, kind, selection)
+    rest = table.others(fixed)
+    if options.layout == "wide" and kind is JudgedFeatures and not table.has("feature"):
+        return melted(table, fixed, rest, "feature", kind.response)
+    if options.layout == "wide" or numbered_alike(table, rest):
+        return by_person(_without_summary_rows(table, kind), fixed, kind.response)
+    if kind is Covariate and len(rest) == 1:
+        return table.named(rest[0], kind.response)
+    spread = "feature" if kind is JudgedFeatures else "person"
+    mend = f'Name it with columns = {{{kind.response} = "..."}}; or, with a column for each {spread}, set layout = "wide".'
+    return table.named(table.column(kind.response, mend), kind.response)
+
+
+def _describing(table: Table, kind: type[Trials], selection: Selection) -> list[int]:
+    """The columns that describe a row, rather than hold responses."""
+    names = {*kind.labels, *DESIGN, "category", *(PREMISES if kind is Induction else ())}
+    selected = selection.columns(table)
+    return [k for k, key in enumerate(table.keys) if key in names or k in selected]
+
+
+def _from_people_as_rows(table: Table, kind: type[Trials], selection: Selection) -> Table:
+    if kind is Induction:
+        raise InputError(f'{table.origin}: arguments need a row each. Use layout = "long" or "wide".')
+    if not table.has("subject"):
+        if not table.headings[0] or is_text(table.cells[0, 0]):
+            table = with_label_column(table, "subject")
+        else:
+            warn(
+                f"{table.origin} has no subject column, so each row is a person and {table.column_name(0)} is an "
+                "item. If it names the people, set columns = {subject = 1}."
+            )
+            table = table.added("subject", [f"row {line}" for line in table.lines[:, 0]])
+    fixed = _describing(table, kind, selection)
+    return melted(
+        _without_summary_rows(table, kind, "subject"), fixed, table.others(fixed), "item", kind.response
+    )
+
+
+def _without_summary_rows(table: Table, kind: type[Trials], role: str = "item") -> Table:
+    """Without closing rows such as `Mean` and `SD`."""
+    column = table.column(role) if table.has(role) else 0
+    end = len(table)
+    while end > 1 and is_summary_name(table.cells[end - 1, column]):
+        end -= 1
+    if end < len(table):
+        warn(
+            f"{table.place(end, column)}: the rows from {table.cells[end, column]!r} on were taken for summaries, "
+            "and left out. If they are data, move them up."
+        )
+    return table.take(range(end))

@@ -1,0 +1,142 @@
+"""Tables with a column for each person, item or feature."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cogfit import limits
+from cogfit.arrays import Array
+from cogfit.errors import InputError, warn
+from cogfit.io.cells import heading_key, is_number, is_text
+from cogfit.io.table import Table
+from cogfit.observations.labels import label_key
+
+_SUMMARY = re.compile(
+    r"(row|grand|overall)?(mean|average|avg|median|sd|std|stdev|stddev|standarddeviation|se|sem|var|variance"
+    r"|nonmissing|count|total|sum|freq|frequency)(rating|score)?"
+)
+_LAST_COLUMNS = 8
+
+
+def without_row_numbers(table: Table) -> Table:
+    """Without the unnamed first column of integers that pandas and R add, if labels follow it."""
+    if len(table.headings) < 2 or table.headings[0] or table.roles[0] or not table.origin.headings:
+        return table
+    labelled = table.has("item") or any(is_text(cell) for cell in table.cells[:1, 1] if table.in_file(1))
+    if labelled and all(cell.isdecimal() for cell in table.cells[:, 0]):
+        return table.keep(range(1, len(table.headings)))
+    return table
+
+
+def with_label_column(table: Table, role: str) -> Table:
+    """The table, with its first free column in this role unless another has it."""
+    if table.has(role):
+        return table
+    free = [k for k in table.others([]) if not table.roles[k] and table.keys[k] not in _NEVER_LABELS]
+    if not free or all(is_number(cell) and not cell.isdecimal() for cell in table.cells[:5, free[0]]):
+        raise InputError(
+            f"{table.origin} has no column of {role} labels. Add one, or name it with columns = "
+            f'{{{role} = "..."}}. A matrix without labels needs `items` or `by_position`.'
+        )
+    return table.named(free[0], role)
+
+
+_NEVER_LABELS = ("subject", "session", "group", "block", "time", "category")
+
+
+def is_summary_name(label: str) -> bool:
+    return bool(_SUMMARY.fullmatch(heading_key(label)))
+
+
+def summarises(values: Array, others: Array) -> bool:
+    """Whether `values` (rows,) are, as rounded, a statistic of each row of `others` (rows, columns)."""
+    if others.shape[1] < 2 or len(np.unique(values[np.isfinite(values)])) < 3:
+        return False
+    if (others == values[:, None]).all(0).any():
+        return False
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # rows with no values
+        statistics = [
+            np.nanmean(others, 1),
+            np.nansum(others, 1),
+            np.nanstd(others, 1),
+            np.nanstd(others, 1, ddof=1),
+        ]
+    tolerance = min(0.051, 0.05 * float(np.nanstd(values[np.isfinite(values)])))
+    return any(
+        np.allclose(values, statistic, rtol=0, atol=tolerance, equal_nan=True) for statistic in statistics
+    )
+
+
+def people_columns(table: Table, columns: Sequence[int]) -> list[int]:
+    """The columns that hold someone's responses: not the empty ones, nor means and other summaries."""
+    filled = [k for k in columns if any(table.cells[:, k])]
+    people = [k for k in filled if not is_summary_name(table.headings[k])]
+    if not people:
+        return filled[:1] if len(filled) == 1 else []
+    values = table.parsed(people)[0]
+    kept = list(range(len(people)))
+    for last in kept[-_LAST_COLUMNS:] if len(table) >= 5 else ():
+        if summarises(values[:, last], values[:, [k for k in kept if k < last]]):
+            kept.remove(last)
+    people = [people[k] for k in kept]
+    if summaries := [table.column_name(k) for k in filled if k not in people]:
+        warn(
+            f"{table.origin}: {', '.join(summaries)} summarise the others, so were not taken for people. List "
+            "them in `ignore_columns` to confirm it."
+        )
+    return people
+
+
+def numbered_alike(table: Table, columns: Sequence[int]) -> bool:
+    """Whether these columns, summaries aside, are headed like P1, P2, P3."""
+    headings = [table.headings[k] for k in columns if not is_summary_name(table.headings[k])]
+    stems = {heading_key(heading).rstrip("0123456789") for heading in headings}
+    return len(headings) > 1 and len(stems) == 1 and all(heading[-1:].isdecimal() for heading in headings)
+
+
+def check_headings(table: Table, columns: Sequence[int], role: str) -> None:
+    """Refuse a blank or repeated heading."""
+    seen: dict[str, int] = {}
+    for column in columns:
+        key = label_key(table.headings[column])
+        if not key:
+            raise InputError(
+                f"{table.origin}: {table.column_name(column)} has no heading to name its {role}. Give it one, "
+                "or list its number in `ignore_columns`."
+            )
+        if (first := seen.setdefault(key, column)) != column:
+            raise InputError(
+                f"{table.origin}: {table.column_name(first)} and {table.column_name(column)} name the same "
+                f"{role}. Rename one, or list its number in `ignore_columns`."
+            )
+
+
+def melted(table: Table, fixed: Sequence[int], spread: Sequence[int], role: str, response: str) -> Table:
+    """A row for each cell of the `spread` columns: the `fixed` columns, the heading as `role`, and the cell."""
+    if not spread:
+        raise InputError(f"{table.origin} has no column of responses. Check `layout` and `ignore_columns`.")
+    if role == "subject":  # people need no names
+        names = (
+            heading or f"column {n}" for heading, n in zip(table.headings, table.columns[0], strict=True)
+        )
+        table = replace(table, headings=tuple(names))
+    check_headings(table, spread, role)
+    limits.TABLE_CELLS.check(len(table) * len(spread), table.origin)
+    wide = table.keep(spread)
+    long = table.keep(fixed).take(np.repeat(np.arange(len(table)), len(spread)))
+    lines, columns = wide.lines.ravel(), wide.columns.ravel()
+    long = long.added(role, np.tile(np.array(wide.headings, dtype=object), len(table)), lines, columns)
+    return long.added(response, wide.cells.ravel(), lines, columns)
+
+
+def by_person(table: Table, fixed: Sequence[int], response: str) -> Table:
+    """The long form of a table whose other columns are people."""
+    if table.has("subject"):
+        raise InputError(
+            f"{table.origin} has a subject, so its columns are not people. Drop `layout`, and name the "
+            f'responses with columns = {{{response} = "..."}}.'
+        )
+    return melted(table, fixed, people_columns(table, table.others(fixed)), "subject", response)
