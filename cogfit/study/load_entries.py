@@ -69,10 +69,14 @@ def _own_files(entry: FileEntry, base: Path) -> list[Path]:
 
 
 def _as_table(source: Any) -> Any:
+    """Public data as a reader takes them, without the columns that do not apply."""
     if isinstance(source, dict):
         rows = [(item, category) for category, items in source.items() for item in items]
         return pd.DataFrame(rows, columns=["item", "category"])
-    return source.to_frame() if isinstance(source, Trials) else source
+    if isinstance(source, Trials):
+        frame = source.to_frame()
+        return frame.loc[:, (frame.notna() & (frame != "")).any()]
+    return source
 
 
 def read_data(table: str, source: Any, name: str, base: Path, keywords: dict[str, Any]) -> Any:
