@@ -129,7 +129,7 @@ def _add_legends(figure: Figure, axes: list[Axes], legends: list[dict[str, Any]]
     if not used:
         return
     fullest = max(used, key=len)
-    if len(axes) == 1 or (len(used) > 1 and all(entries.keys() <= fullest.keys() for entries in used)):
+    if all(entries.keys() <= fullest.keys() for entries in used):
         across = max(1, int(figure.get_figwidth() * 14 / (max(map(len, fullest)) + 8)))
         figure.legend(fullest.values(), fullest.keys(), loc="outside lower center", ncols=across)
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(fullest) / across))

@@ -12,6 +12,7 @@ from cogfit.parallel import SERIAL, Workers
 from cogfit.report.figures import render
 from cogfit.report.tables import section_grids
 from cogfit.results import Record
+from cogfit.study.glossary import glossary_for
 
 
 @dataclass(frozen=True)
@@ -62,5 +63,6 @@ def render_page(record: Record, pictures: Sequence[Picture]) -> str:
         grids=[section_grids(section) for section in record.sections],
         methods=methods,
         credits=list(dict.fromkeys(source.credit for source in record.inputs if source.credit)),
+        glossary=glossary_for(record.sections),
         slug=slug,
     )

@@ -151,7 +151,7 @@ def _further(table: Table) -> Grid:
             cells = list(column.texts)
         elif column.kind == "flag":
             cells = ["yes" if value else "no" for value in column.numbers]
-        elif column.kind == "integer" or column.name == "time":
+        elif all(math.isnan(value) or (2 * value).is_integer() for value in column.numbers):
             cells = ["" if math.isnan(value) else f"{value:.8g}" for value in column.numbers]
         else:
             cells = [_cell(value) for value in column.numbers]

@@ -56,7 +56,7 @@ def effect(estimate: float, low: float, high: float, digits: int = 2) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
 
 
 def describe(keys: Keys) -> str:
