@@ -76,7 +76,7 @@ def coherence_table(features: Features, modes: Modes, categories: Mapping[str, I
 def _leaders(loadings: Array, labels: Sequence[str], count: int) -> str:
     """The labels with the largest positive loadings; equal ones in label order."""
     scaled = np.round(loadings / np.abs(loadings).max(), 8)
-    close = np.flatnonzero(scaled >= max(np.sort(scaled)[-count:][0], NEGLIGIBLE))
+    close = np.flatnonzero(scaled >= max(np.sort(scaled)[-count:][0], NEGLIGIBLE)).tolist()
     return ", ".join(
         labels[k] for k in sorted(close, key=lambda k: (-scaled[k], sort_key(labels[k])))[:count]
     )

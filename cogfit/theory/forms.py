@@ -57,7 +57,8 @@ class Form:
 
     def sample(self, features: int, rng: np.random.Generator, sigma: float = 4.0) -> Array:
         """An (items, features) table of independent features with that covariance."""
-        return np.linalg.cholesky(self.covariance(sigma)) @ rng.normal(size=(len(self.items), features))
+        root: Array = np.linalg.cholesky(self.covariance(sigma))
+        return root @ rng.normal(size=(len(self.items), features))
 
     def _nodes(self) -> int:
         return 1 + max([*self.items, *(max(edge) for edge in self.edges)])

@@ -1,6 +1,6 @@
 """Networks that really train, many at once: the check on every closed form, with which they share no code."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, get_args
@@ -93,6 +93,7 @@ def train(
     layers = _copies(weights, networks, targets.shape)
     times = times if method == "flow" else np.round(times)
     stops, places = np.unique(times, return_inverse=True)
+    states: Iterable[Layers]
     if method == "flow":
         states = _flow(layers, targets, counts, stops * rate, activation)
     else:
@@ -209,7 +210,8 @@ def _flow(layers: Layers, table: Array, counts: Array, clock: Array, activation:
         return [layers] * len(clock)
     start = np.concatenate(layers, axis=None)
     floor = 1e-11 * (min(np.abs(start).max(), 1.0) or 1.0)
-    path = solve_ivp(velocity, (0, clock[-1]), start, "DOP853", clock, rtol=1e-10, atol=floor)
+    # DOP853 is no faster, and once learning is over it interpolates between its long steps only to 1e-5.
+    path = solve_ivp(velocity, (0, clock[-1]), start, "RK45", clock, rtol=1e-10, atol=floor)
     if not path.success:
         raise InputError(f"Gradient flow could not be integrated ({path.message}). Rescale the table.")
     return [unpacked(flat) for flat in path.y.T]
