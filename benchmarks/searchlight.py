@@ -1,4 +1,4 @@
-"""The searchlight's speed beside rsatoolbox, and its memory on a whole brain: python benchmarks/searchlight.py
+"""The searchlight's speed beside rsatoolbox, and its memory on a whole brain.
 
 Everything runs on one thread and is timed in processor seconds, spheres and scores included.
 """
@@ -59,6 +59,17 @@ def theirs(data, mask, models, radius):
     return compare(RDMs(models), get_searchlight_RDMs(data, centres, spheres, np.arange(ITEMS)), "corr")
 
 
+def theirs_by_hand(data, mask, models, radius):
+    """A loop that a user could write: rsatoolbox's spheres and `calc_rdm`, without its averaging by condition."""
+    from rsatoolbox.data import Dataset
+    from rsatoolbox.rdm import RDMs, calc_rdm, compare
+    from rsatoolbox.util.searchlight import get_volume_searchlight
+
+    _, spheres = get_volume_searchlight(mask, radius / VOXEL_MM + 1e-6, 0, truncate_at_boundary=True)
+    rdms = [calc_rdm(Dataset(data[:, sphere]), "correlation").dissimilarities[0] for sphere in spheres]
+    return compare(RDMs(models), RDMs(np.array(rdms)), "corr")
+
+
 def speed(centres):
     import rsatoolbox.util.searchlight  # noqa: F401  (its import is not timed)
 
@@ -66,13 +77,19 @@ def speed(centres):
     mask = ball(centres)
     data, models = rng.normal(size=(ITEMS, mask.size)), rng.random((MODELS, ITEMS * (ITEMS - 1) // 2))
     print(f"Pearson searchlight: {centres:,} centres, {ITEMS} items, {MODELS} models, 1 − r, 3 mm voxels\n")
-    print("| radius | rsatoolbox, s | cogfit, s | ratio | largest difference |\n|---|---|---|---|---|")
+    print(
+        "| radius | cogfit, s | rsatoolbox's searchlight, s | a loop over `calc_rdm`, s | largest "
+        "difference |"
+    )
+    print("|---|---|---|---|---|")
     for radius in (6.0, 9.0):
         ours(data, mask, models, radius)
         fast, scores = timed(ours, data, mask, models, radius)
         slow, expected = timed(theirs, data, mask, models, radius)
+        loop, _ = timed(theirs_by_hand, data, mask, models, radius)
         gap = np.abs(scores - expected).max()
-        print(f"| {radius:g} mm | {slow:.1f} | {fast:.2f} | {slow / fast:.0f}× | {gap:.0e} |")
+        rivals = " | ".join(f"{seconds:.1f} ({seconds / fast:.0f}×)" for seconds in (slow, loop))
+        print(f"| {radius:g} mm | {fast:.2f} | {rivals} | {gap:.0e} |")
 
 
 def write_study(folder, centres, runs):

@@ -20,22 +20,34 @@ def law_models(squared: Array) -> tuple[Array, Array]:
     """The neural squared distances (pairs,) of V Λ Vᵀ (`linear`) and of V Λ^½ Vᵀ (`square`).
 
     V holds the modes of the mean centred kernel of behavioural `squared` distances (people, pairs). The root
-    would magnify weak modes that are only noise, so each strength in Λ is read in people who did not define
-    the mode.
+    would magnify weak modes that are only noise, so Λ is first cleared of it.
     """
     kernels = unit_kernels(squared)
     mean = kernels.mean(axis=0)
     modes = leading_modes(mean, len(mean) - 1)
-    strengths = np.einsum("ik,ik->k", mean @ modes, modes)
-    if len(kernels) > 1:
-        _, tie = np.unique(np.round(strengths / strengths[0], TIE_DECIMALS), return_inverse=True)
-        held_out = Kernels(kernels).spectrum().mean(axis=0)
-        strengths = np.pad(held_out, (0, len(strengths) - len(held_out)), mode="edge")
-        strengths = isotonic_regression(strengths, increasing=False).x
-        strengths = (np.bincount(tie, strengths) / np.bincount(tie))[tie]
-    strengths = strengths - min(strengths.min(), 0)  # adds the same to every distance
+    eigenvalues = np.einsum("ik,ik->k", mean @ modes, modes)
+    strengths = _held_out(kernels, eigenvalues) if len(kernels) > 1 else _shrunk(eigenvalues)
     strengths[strengths < 10.0**-TIE_DECIMALS * strengths.max()] = 0
     linear, square = (
         predicted_rdm(kernel(modes, strengths**power), "squared_distance") for power in (1, 0.5)
     )
     return linear, square
+
+
+def _held_out(kernels: Array, eigenvalues: Array) -> Array:
+    """Each mode's strength in the people who did not define it, made to fall from mode to mode."""
+    strengths = Kernels(kernels).spectrum().mean(axis=0)
+    strengths = np.pad(strengths, (0, len(eigenvalues) - len(strengths)), mode="edge")
+    strengths = isotonic_regression(strengths, increasing=False).x
+    _, tie = np.unique(np.round(eigenvalues / eigenvalues[0], TIE_DECIMALS), return_inverse=True)
+    strengths = (np.bincount(tie, strengths) / np.bincount(tie))[tie]
+    return np.asarray(strengths - min(strengths.min(), 0))  # this adds the same to every distance
+
+
+def _shrunk(eigenvalues: Array) -> Array:
+    """√(λ² − e²) for λ > e, and otherwise 0: the expected true strength along a mode of one noisy kernel.
+
+    Independent noise in the pairs fills the spectrum from −e to e, so the lowest eigenvalue gives e.
+    """
+    edge = max(-eigenvalues.min(), 0)
+    return np.asarray(np.sqrt(np.maximum(eigenvalues - edge, 0) * (eigenvalues + edge)))

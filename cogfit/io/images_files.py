@@ -49,7 +49,7 @@ def _check_everybody_found(files: list[Found], mask: str | Path, base: Path) -> 
     people = {file.fields.get("subject") for file in files}
     masked = {found.fields.get("subject") for found in expand(mask, base, PLACEHOLDERS)}
     if None not in people | masked and (absent := sorted(map(str, masked - people))):
-        warn(f"{', '.join(absent)} have a mask ({mask}) but no images, and are left out. Check `images`.")
+        warn(f"Left out, with a mask but no images: {', '.join(absent)}. Check `images`.")
 
 
 def recording_of(fields: Mapping[str, str], path: Path) -> Recording:

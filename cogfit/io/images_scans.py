@@ -56,7 +56,8 @@ class Part:
         for piece in self.pieces:
             if wanted := [k for k, item in enumerate(piece.items) if label_key(item) in row]:
                 rows = [row[label_key(piece.items[k])] for k in wanted]
-                values[piece.run, rows] = _maps_at(piece.path, template, places)[wanted]
+                values[piece.run, rows] = maps = _maps_at(piece.path, template, places)[wanted]
+                _check_filled(maps, [items[k] for k in rows], piece.path)
         return values
 
     def noise(self, places: Indices) -> Array:
@@ -174,6 +175,16 @@ def _check_alike(images: Sequence[Image]) -> None:
                 )
 
 
+def _check_filled(maps: Array, items: Sequence[str], path: Path) -> None:
+    """A GLM writes zeros for an item that a run lacks, and they must not be averaged in."""
+    empty = (maps == 0).any(axis=1) & ((maps == 0) | np.isnan(maps)).all(axis=1)
+    for k in np.flatnonzero(empty)[:1]:
+        raise InputError(
+            f"In {path}, the map of {items[k]!r} is zero in every voxel that is used. Check the mask. If "
+            "the item was not shown in this run, fill its map with NaN, or `exclude` the item or the run."
+        )
+
+
 def _side(image: Image) -> set[str]:
     return {"".join(letters) for letters in _SIDE.findall(image.path.name.casefold())}
 
@@ -197,7 +208,8 @@ def _map_items(
     if "item" in file.fields:
         if image.count != 1:
             raise InputError(
-                f"{file.path} is named after one item but holds {image.count} maps. Remove {{item}} from `images`, or split the file."
+                f"{file.path} is named after one item but holds {image.count} maps. "
+                "Remove {item} from `images`, or split the file."
             )
         return renamed([file.fields["item"]], options)
     declared = declared_items(options, base, file, image.count, read)

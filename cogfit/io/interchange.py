@@ -11,8 +11,11 @@ import numpy as np
 
 from cogfit import limits
 from cogfit.errors import InputError, warn
+from cogfit.io.cells import any_number
+from cogfit.io.packed import reading
+from cogfit.io.rdm_stack import Stack, joined
 from cogfit.observations import Kind, Measure, RDMs
-from cogfit.observations.labels import label_key
+from cogfit.observations.labels import distinct_labels, label_key
 from cogfit.rsa.geometry import item_count, squared_distances
 
 MEASURE_NAMES: dict[Measure, str] = {
@@ -43,7 +46,7 @@ _GROUPS = ("descriptors", "rdm_descriptors", "pattern_descriptors")
 
 
 def to_rsatoolbox(rdms: RDMs) -> Any:
-    """An `rsatoolbox.rdm.RDMs`, its patterns described by `item`. Similarities are turned into dissimilarities."""
+    """An `rsatoolbox.rdm.RDMs`, with the pattern descriptor `item`. Similarities are reversed."""
     from rsatoolbox.rdm import rdms_from_dict
 
     return rdms_from_dict(_as_dictionary(rdms))
@@ -65,7 +68,7 @@ def from_rsatoolbox(
     """
     if not hasattr(rdms, "pattern_descriptors"):
         raise InputError(f"Expected an rsatoolbox RDMs object, not {type(rdms).__name__}.")
-    return _from_dictionary(rdms.to_dict(), repr(name), measure, kind, name, items, columns or {})
+    return joined([_stack(rdms.to_dict(), repr(name), measure, items, columns or {})], measure, kind, name)
 
 
 def is_rsatoolbox_hdf5(path: Path) -> bool:
@@ -78,24 +81,21 @@ def is_rsatoolbox_hdf5(path: Path) -> bool:
         return False
 
 
-def read_rsatoolbox_hdf5(
-    path: Path,
-    *,
-    measure: Measure,
-    kind: Kind = "behavioral",
-    name: str = "rdm",
-    items: Sequence[object] | None = None,
-    columns: Mapping[str, object] | None = None,
-) -> RDMs:
+def rsatoolbox_stack(
+    path: Path, measure: Measure, items: Sequence[object] | None, columns: Mapping[str, object]
+) -> Stack:
     """From a file that rsatoolbox's `RDMs.save` wrote. See `from_rsatoolbox` for the options."""
     import h5py
 
-    try:
-        with h5py.File(path, "r") as file:
-            content = _read_group(file, path, [])
-    except (OSError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read as HDF5 ({error}). Save or copy it again.") from None
-    return _from_dictionary(content, str(path), measure, kind, name, items, columns or {})
+    with reading(path, "an HDF5 file"), h5py.File(path, "r") as file:
+        content = _read_group(file, path, [])
+    return _stack(content, str(path), measure, items, columns)
+
+
+def read_rsatoolbox_hdf5(
+    path: Path, *, measure: Measure, kind: Kind, name: str, items: Any, columns: Any
+) -> RDMs:
+    return joined([rsatoolbox_stack(path, measure, items, columns)], measure, kind, name)
 
 
 def write_rsatoolbox_hdf5(rdms: RDMs, path: str | os.PathLike[str]) -> None:
@@ -126,7 +126,8 @@ def _as_dictionary(rdms: RDMs) -> dict[str, Any]:
     similar = rdms.measure == "similarity"
     if similar:
         warn(
-            f"rsatoolbox expects dissimilarities, so {rdms.name!r} is subtracted from each RDM's largest value."
+            f"rsatoolbox expects dissimilarities, so {rdms.name!r} is subtracted from each RDM's largest "
+            "value."
         )
     return {
         "dissimilarities": np.array(squared_distances(rdms.values, "similarity") if similar else rdms.values),
@@ -137,15 +138,13 @@ def _as_dictionary(rdms: RDMs) -> dict[str, Any]:
     }
 
 
-def _from_dictionary(
+def _stack(
     content: Mapping[str, Any],
     source: str,
     measure: Measure,
-    kind: Kind,
-    name: str,
     items: Sequence[object] | None,
     columns: Mapping[str, object],
-) -> RDMs:
+) -> Stack:
     values = np.atleast_2d(content.get("dissimilarities"))
     if values.ndim != 2 or values.dtype.kind not in "iufb":
         raise InputError(f"{source} has no table of `dissimilarities`. Save an RDMs object with rsatoolbox.")
@@ -162,17 +161,18 @@ def _from_dictionary(
                 f"The RDMs of {source} differ in {key!r}, which is not used. If it tells people or sessions "
                 f'apart, say so: columns = {{ subject = "{key}" }}.'
             )
-    subjects, sessions, groups, times = (tuple(by_rdm[key]) if key else () for key in chosen.values())
-    try:
-        numbers = tuple(map(float, times))
-    except ValueError as error:
-        raise InputError(f"The times of {source} must be numbers ({error}).") from None
+    design = {role: by_rdm[key] for role, key in chosen.items() if key}
+    if any(len(texts) != len(values) for texts in design.values()):
+        raise InputError(f"The descriptors of {source} do not fit its {len(values)} RDMs. Save it again.")
+    for time in design.get("time", ()):
+        if any_number(time) is None and time != "nan":
+            raise InputError(f"{source} has the time {time!r}. Give a number, or rename the descriptor.")
     if items is None:
         items = _item_labels(_listed(content, "pattern_descriptors"), columns, source)
-    if len(items) != (count := item_count(values.shape[1])):
+    if len(items) * (len(items) - 1) // 2 != values.shape[1]:
+        count = item_count(values.shape[1])
         raise InputError(f"{source} has {count} patterns, but there are {len(items)} items. Give one each.")
-    limits.ITEMS.check(count, source)
-    return RDMs(tuple(map(str, items)), values, measure, kind, name, "", subjects, sessions, groups, numbers)
+    return Stack(source, distinct_labels(items, f"items of {source}"), values.astype(float), design)
 
 
 def _check_measure(stored: str, measure: Measure, source: str) -> None:

@@ -1,4 +1,4 @@
-"""Arrangements exported from Meadows, as MAT or JSON files. They are known by content, whatever their name."""
+"""Arrangements exported from Meadows, as MAT or JSON files. They may have been renamed."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import numpy as np
 from cogfit import limits
 from cogfit.errors import InputError
 from cogfit.io.containers import read_variables
-from cogfit.io.patterns_labels import joined_rdms
+from cogfit.io.rdm_stack import Stack, joined
 from cogfit.observations import Kind, Measure, RDMs
 from cogfit.observations.labels import distinct_labels, label_key
 
@@ -51,10 +51,11 @@ def read_meadows(path: Path, *, measure: Measure, kind: Kind = "behavioral", nam
             raise InputError(
                 f"The distances of {whose} are not all numbers. Download the file again."
             ) from None
-        parts.append(RDMs(items, values, measure, name=whose, subjects=(subject,), sessions=(session,)))
+        rdm = RDMs(items, values, measure, name=whose, subjects=(subject,), sessions=(session,))
+        parts.append(Stack.of(rdm, whose))
     if not parts:
         raise InputError(f"{path} holds no arrangement from Meadows. Export a multi-arrangement task.")
-    return joined_rdms(parts, kind, name)
+    return joined(parts, measure, kind, name)
 
 
 def _without_extensions(stimuli: Sequence[str]) -> Sequence[str]:

@@ -205,7 +205,8 @@ def _fitting(items: Sequence[str] | None, count: int, file: Found) -> list[str]:
         raise InputError(f"{file.path} {NO_LABELS}")
     if len(items) != count:
         raise InputError(
-            f"{file.path} holds {count} patterns, but there are {len(items)} items. Give one for each, and set "
+            f"{file.path} holds {count} patterns, but there are {len(items)} items. Give one for each, and "
+            "set "
             'layout = "channels_as_rows" if the items run across.'
         )
     return list(items)

@@ -42,7 +42,7 @@ class PatternOptions(MatrixOptions):
     standardize: bool = False
     """Turn each channel into z-scores over the items of each run."""
     zero_channels: Literal["keep", "drop"] | None = None
-    """What to do with channels that are zero for every item. By default a mask's are kept, with a warning."""
+    """What to do with channels that are zero throughout a run. By default a mask's are kept."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,8 @@ from cogfit.io.images import open_image
 from cogfit.io.images_regions import Atlas, mask_places
 from cogfit.io.images_scans import ImageSet, Part, Scan, find_images
 from cogfit.io.patterns import read_pattern_tables
-from cogfit.io.patterns_labels import joined_rdms
 from cogfit.io.patterns_options import PatternOptions
+from cogfit.io.rdm_stack import Stack, joined
 from cogfit.observations import Kind, Measure, RDMs
 from cogfit.observations.patterns import Patterns, Recording
 from cogfit.rsa.distances import pattern_distances, whitened
@@ -94,7 +94,7 @@ class _Collector:
 
     def __init__(self, name: str, options: PatternOptions, measure: Measure) -> None:
         self.name, self.options, self.measure = name, options, measure
-        self.done: list[RDMs] = []
+        self.done: list[Stack] = []
         self.runs: dict[Recording, int] = {}
         self.notes: dict[str, list[str]] = {}
 
@@ -117,17 +117,9 @@ class _Collector:
         if residuals is not None:
             patterns = whitened(patterns, residuals)
         self.runs[recording] = len(patterns.values)
-        self.done.append(
-            RDMs(
-                patterns.items,
-                pattern_distances(patterns, self.measure),
-                self.measure,
-                subjects=(recording.subject,),
-                sessions=(recording.session,),
-                groups=(recording.group,),
-                times=() if recording.time is None else (recording.time,),
-            )
-        )
+        design = {role: ["" if value is None else str(value)] for role, value in asdict(recording).items()}
+        distances = pattern_distances(patterns, self.measure)
+        self.done.append(Stack(patterns.name, patterns.items, distances[None], design))
 
     def _cleaned(self, region: _Region) -> tuple[Patterns, Array | None]:
         patterns, residuals, options = region.patterns.seen(), region.residuals, self.options
@@ -145,7 +137,7 @@ class _Collector:
             usable = usable & ~silent
         elif (kept := int((silent & usable).sum())) and not options.zero_channels:
             self._note(
-                'channels that are always zero are kept; set zero_channels to "drop" or "keep"',
+                'channels that are zero throughout a run are kept; set zero_channels to "drop" or "keep"',
                 region.recording,
                 kept,
             )
@@ -167,4 +159,4 @@ class _Collector:
         for what, cases in self.notes.items():
             more = f"; and {len(cases) - 8} more" if len(cases) > 8 else ""
             warn(f"In {self.name!r}, {what} ({'; '.join(cases[:8])}{more}).")
-        return joined_rdms(self.done, kind, self.name)
+        return joined(self.done, self.measure, kind, self.name).sorted()

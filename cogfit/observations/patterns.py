@@ -62,7 +62,7 @@ class Patterns:
     def silent_channels(self) -> Mask:
         """Of shape (channels,): whether the channel is zero for every item of a run, as outside a scan."""
         zero = ((self.values == 0) | ~self.measured[:, :, None]).all(axis=1)
-        return np.asarray(zero[self.measured.any(axis=1)].all(axis=0))
+        return np.asarray(zero[self.measured.any(axis=1)].any(axis=0))
 
     def channels(self, which: Mask) -> Self:
         return self if which.all() else replace(self, values=self.values[:, :, which])

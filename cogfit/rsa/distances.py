@@ -46,8 +46,9 @@ def check_runs(patterns: Patterns) -> None:
         )
     for run, item in np.argwhere(~patterns.measured)[:1]:
         raise InputError(
-            f"In {patterns.name}, run {run + 1} of {len(patterns.values)} lacks {patterns.items[item]!r}, and "
-            "crossnobis needs each item in every run. Leave out the run or the item, or use another measure."
+            f"In {patterns.name}, run {run + 1} of {len(patterns.values)} lacks {patterns.items[item]!r}, "
+            "and crossnobis needs each item in every run. Leave out the run or the item, or use another "
+            "measure."
         )
 
 
@@ -84,7 +85,7 @@ def whitened(patterns: Patterns, residuals: Array) -> Patterns:
         )
     if not variances[0] > 1e-12 * variances[-1]:
         raise InputError(
-            f"The {len(residuals)} residual scans of {patterns.name} are too few or too alike to estimate the "
-            "noise. Give the residuals of every scan, or leave out `residuals`."
+            f"The {len(residuals)} residual scans of {patterns.name} are too few or too alike to estimate "
+            "the noise. Give the residuals of every scan, or leave out `residuals`."
         )
     return Patterns(patterns.items, patterns.values @ (axes / np.sqrt(variances)) @ axes.T, patterns.name)

@@ -20,7 +20,7 @@ BATCH_CELLS = 70_000
 
 @dataclass(frozen=True, eq=False)
 class Searchlight:
-    """`scores` (models, voxels) is NaN at undefined centres; `sizes` (voxels,) counts each sphere's voxels."""
+    """`scores` (models, voxels) is NaN at undefined centres; `sizes` counts each sphere's voxels."""
 
     scores: Array
     sizes: Indices
@@ -42,8 +42,8 @@ def searchlight(
     """Correlate `models` (models, pairs) with the RDM within `radius` mm of each of `voxels`.
 
     The channels of `patterns` are `voxels`, given as C-order flat positions in `grid`. A voxel with a missing
-    value, or that is always zero, is in no sphere and is an undefined centre. So is a centre whose sphere has
-    under `fewest` voxels or a constant RDM. Pairs that are NaN in any model are left out of all.
+    value, or that is zero throughout a run, is in no sphere and is an undefined centre. So is one whose
+    sphere has under `fewest` voxels or a constant RDM. Pairs that any model lacks are left out.
     """
     if measure == "crossnobis":
         check_runs(patterns)

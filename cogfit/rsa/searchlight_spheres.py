@@ -28,7 +28,8 @@ def sphere_offsets(grid: Grid, radius: float) -> Indices:
         if len(offsets) <= MOST_VOXELS:
             return offsets
     raise InputError(
-        f"A sphere of {radius:g} mm holds over {MOST_VOXELS:,} voxels of a grid of {grid}. Use a smaller radius."
+        f"A sphere of {radius:g} mm holds over {MOST_VOXELS:,} voxels of a grid of {grid}. Use a smaller "
+        "radius."
     )
 
 

@@ -44,7 +44,7 @@ def run(study: Study, options: Options, rng: np.random.Generator, workers: Worke
 
 
 def _strata(images: ImageSet) -> Iterator[tuple[Keys, list[Scan]]]:
-    """Each group at each time, people in label order. Too many times, as with one age a person, are pooled."""
+    """Each group at each time, in label order. Too many times, as with one age a person, are pooled."""
     pooled = len({scan.recording.time for scan in images.scans}) > MOST_TIMES
     strata: dict[tuple[str, float], list[Scan]] = {}
     for scan in sorted(images.scans, key=lambda scan: sort_key(str(scan.recording))):
@@ -79,8 +79,8 @@ def _section(
     mapped = [scan_maps(images, scan, measure, targets.found, options, workers) for scan in scans]
     if not any(np.isfinite(own.maps.values).any() for own in mapped):
         raise InputError(
-            f"No sphere of {describe(keys)} could be scored: within {options.radius:g} mm there are typically "
-            f"{mapped[0].sphere:.0f} voxels with data, and {options.fewest_voxels} are needed. Raise `radius` "
-            "in [searchlight] (it is in mm, not voxels), or check the mask."
+            f"No sphere of {describe(keys)} could be scored: within {options.radius:g} mm there are "
+            f"typically {mapped[0].sphere:.0f} voxels with data, and {options.fewest_voxels} are needed. "
+            "Raise `radius` in [searchlight] (it is in mm, not voxels), or check the mask."
         )
     return section_of(title, targets, mapped, options, rng)

@@ -9,7 +9,7 @@ from cogfit.results import Chart, Heatmap, Keys, Panel
 from cogfit.study.analyses.searchlight.maps import ADVANTAGE, Maps, ScanMaps
 from cogfit.study.analyses.searchlight.wording import map_title
 
-MOST_MAPS, MOST_PEOPLE = 6, 8
+MOST_MAPS, MOST_PEOPLE = 6, 9
 AXES = ("x", "y", "z")
 DIRECTIONS = ("x, mm (left to right)", "y, mm (back to front)", "z, mm (upwards)")
 
@@ -19,13 +19,13 @@ def three_planes(maps: Maps, keys: Sequence[Keys], whose: str, metric: str) -> l
     panels = []
     for row in _shown(keys, [maps]):
         volume, affine = _upright(maps, row)
-        peak, limit = _peak(volume), _limit([maps], row)
+        peak, limit = _peak(volume, keys[row]), _limit([maps], row)
         label = _label(keys[row], metric)
         panels += [
             _slice(volume, affine, peak, axis, limit, map_title(keys[row]), label) for axis in range(3)
         ]
     caption = (
-        f"Searchlight maps of {whose}, each cut through the patch where it is largest in size. Red is a better "
+        f"Searchlight maps of {whose}, each cut through the patch where it is strongest. Red is a better "
         "fit, or square ahead of linear. Nothing is thresholded."
     )
     return [Chart(name="slices", caption=caption, panels=tuple(panels), columns=3)] if panels else []
@@ -40,15 +40,18 @@ def person_slices(scans: Sequence[ScanMaps], keys: Sequence[Keys], metric: str) 
         for own in scans:
             if np.isfinite(own.maps.values[row]).any():
                 volume, affine = _upright(own.maps, row)
-                title, label = str(own.scan.recording), _label(keys[row], metric)
-                panels.append(_slice(volume, affine, _peak(volume), 2, limit, title, label))
+                title, label = (
+                    f"{own.scan.recording.subject} {own.scan.recording.session}".strip(),
+                    _label(keys[row], metric),
+                )
+                panels.append(_slice(volume, affine, _peak(volume, keys[row]), 2, limit, title, label))
         red = "square ahead of linear" if keys[row].model == ADVANTAGE else "a better fit"
         caption = (
-            f"{map_title(keys[row])}: an axial slice of each of the first {len(scans)} recordings, through the "
-            f"patch where that map is largest in size. Red is {red}. Nothing is thresholded."
+            f"{map_title(keys[row])}: an axial slice of each of the first {len(scans)} recordings, through "
+            f"the patch where that map is strongest. Red is {red}. Nothing is thresholded."
         )
         charts.append(
-            Chart(name=f"slices {map_title(keys[row])}", caption=caption, panels=tuple(panels), columns=4)
+            Chart(name=f"slices {map_title(keys[row])}", caption=caption, panels=tuple(panels), columns=3)
         )
     return charts
 
@@ -78,13 +81,12 @@ def _upright(maps: Maps, row: int) -> tuple[Array, Array]:
     return orientations.apply_orientation(volume, turn), affine
 
 
-def _peak(volume: Array) -> tuple[int, ...]:
-    """The defined voxel whose neighbourhood is largest in size, so that one stray voxel does not decide."""
+def _peak(volume: Array, keys: Keys) -> tuple[int, ...]:
+    """The voxel whose neighbourhood is strongest (a difference either way), so that no stray one decides."""
     from scipy.ndimage import uniform_filter
 
-    patches = np.where(
-        np.isnan(volume), -1, np.abs(uniform_filter(np.nan_to_num(volume), 5, mode="constant"))
-    )
+    patches = uniform_filter(np.nan_to_num(volume), 5, mode="constant")
+    patches = np.where(np.isnan(volume), -np.inf, np.abs(patches) if keys.model == ADVANTAGE else patches)
     return tuple(map(int, np.unravel_index(patches.argmax(), volume.shape)))
 
 

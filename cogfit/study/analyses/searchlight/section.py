@@ -22,7 +22,7 @@ from cogfit.study.analyses.searchlight.maps import (
 )
 from cogfit.study.analyses.searchlight.options import Options
 from cogfit.study.analyses.searchlight.targets import Targets
-from cogfit.study.summary import ALPHA, describe, effect
+from cogfit.study.summary import ALPHA, describe, effect, number
 
 DECIMALS = 7
 FEWEST_TESTED = 6
@@ -35,7 +35,7 @@ def section_of(
     keys, laws, data = map_keys(targets.found), law_rows(targets.found), describe(targets.keys)
     means = centre_means(scans)
     scores = [_score(key, column, options) for key, column in zip(keys, means.T, strict=True)]
-    findings = [_overall(data, scores, len(means), options)]
+    findings = [_overall(data, scores, scans, options)]
     caveats = [*wording.few_items(len(targets.items)), *targets.caveats]
     volumes, tables, tested = [], [_peaks_by_person(scans, keys)], None
     if shared := shared_maps(scans):
@@ -82,12 +82,15 @@ def _score(keys: Keys, people: Array, options: Options) -> Score:
     return keys.score(keys.model, metric, float(test.estimate), float(test.low), float(test.high))
 
 
-def _overall(data: str, scores: Sequence[Score], people: int, options: Options) -> str:
+def _overall(data: str, scores: Sequence[Score], scans: Sequence[ScanMaps], options: Options) -> str:
     fits = (score for score in scores if score.model != ADVANTAGE)
     best = max(fits, key=lambda score: np.nan_to_num(score.estimate, nan=-np.inf))
+    people = len({own.scan.recording.subject for own in scans})
+    who = "one person" if people == 1 else f"each of {people} people"
+    centres = number(float(np.median([len(own.maps.voxels) for own in scans])), 0)
     return (
-        f"Over all searchlight spheres of {data} ({people} {'person' if people == 1 else 'people'}), the highest "
-        f"mean {options.metric.title()} r is that of {wording.map_title(best)}: "
+        f"In a searchlight through the images of {data} (about {centres} centres in {who}), "
+        f"{wording.map_title(best)} has the highest {options.metric.title()} r averaged over all centres: "
         f"{effect(best.estimate, best.ci_low, best.ci_high, 3)}."
     )
 
@@ -125,8 +128,9 @@ class _Tested:
             behind = passed[row] & passed[linear] & (self.mean.values[row] < 0)
             if ahead.any() or behind.any():
                 sentences.append(
-                    f"Against {self.keys[row].reference}, square fits and is ahead at {ahead.sum():,} centres of "
-                    f"{data}, and linear at {behind.sum():,}; a map alone does not test the square law."
+                    f"Against {self.keys[row].reference}, square fits and is ahead at {ahead.sum():,} "
+                    f"centres of {data}, and linear at {behind.sum():,}; a map alone does not test the "
+                    "square law."
                 )
         return sentences
 

@@ -1,4 +1,4 @@
-"""The fixed RDMs that a searchlight looks for: models, model RDMs, and behaviour with and without its root."""
+"""The fixed RDMs that a searchlight looks for: models, model RDMs, behaviour and its root."""
 
 import math
 from dataclasses import dataclass, field

@@ -14,8 +14,8 @@ DISTANCES = {
     "squared_distance": "squared Euclidean distance",
 }
 SEPARATE_GRIDS = (
-    "People's images do not share a grid and a mask, so each has maps of their own and there is no group map. "
-    "Register the images to one template for a group map and a corrected test."
+    "People's images do not share a grid and a mask, so each has maps of their own and there is no group "
+    "map. Register the images to one template for a group map and a corrected test."
 )
 ONE_GRID = (
     "The group map takes people's images to be registered to one space, because they share a grid. It covers "
@@ -35,8 +35,8 @@ def map_title(keys: Keys) -> str:
 
 def no_root(rdms: RDMs) -> str:
     return (
-        f"There is no map of square against linear for {rdms.name}: its measure, {rdms.measure}, does not hold "
-        "each item's length, and without that the comparison can come out the wrong way round."
+        f"There is no map of square against linear for {rdms.name}: its measure, {rdms.measure}, does not "
+        "hold each item's length, and without that the comparison can come out the wrong way round."
     )
 
 
@@ -45,13 +45,14 @@ def law_caveats(people: RDMs) -> list[str]:
         "The map of square − linear is not a test of the square law. It shows where the brain's spectrum is "
         "flatter than behaviour's, and means something only where both fit; square_law, on a region chosen "
         "beforehand, first checks that the two sides share their modes.",
-        "Items that are a subset of what people know inflate the exponent, and so favour square. The root is "
-        "taken of a centred kernel, which matches the theory only if the constant vector is one of its modes.",
+        "Items that are a subset of what people know inflate the exponent, and so favour square. The root "
+        "is taken of a centred kernel, which matches the theory only if the constant vector is one of its "
+        "modes.",
     ]
     if len(people) == 1:
         caveats.append(
-            f"{people.name} has one RDM, so its noise cannot be allowed for. The root magnifies that noise, "
-            "which tilts the map towards linear."
+            f"{people.name} has one RDM, so its noise is judged from its negative eigenvalues alone. What is "
+            "left of it tilts the map towards linear."
         )
     return caveats
 
@@ -59,7 +60,8 @@ def law_caveats(people: RDMs) -> list[str]:
 def few_items(count: int) -> list[str]:
     sentence = (
         f"With {count} items an RDM has {count * (count - 1) // 2} pairs, so single spheres reach high "
-        "correlations by chance. Do not read anything into one person's peaks."
+        "correlations by chance. Neither one person's peaks nor small differences between models are "
+        "reliable."
     )
     return [sentence] if count < FEW_ITEMS else []
 
@@ -69,16 +71,17 @@ def methods(
 ) -> str:
     sizes = " to ".join(dict.fromkeys(f"{size:.0f}" for size in (min(spheres), max(spheres))))
     text = (
-        f"A sphere of radius {options.radius:g} mm (median {sizes} voxels) was centred on each voxel of the mask "
-        f"and cut to the mask. Its RDM, by {' or '.join(DISTANCES[m] for m in sorted(measures))}, was compared "
-        f"with each model by {options.metric.title()} correlation. Centres with no data, with a constant RDM or "
-        f"with under {options.fewest_voxels} voxels were undefined."
+        f"A sphere of radius {options.radius:g} mm (median {sizes} voxels) was centred on each voxel of the "
+        f"mask and cut to the mask. Its RDM, by {' or '.join(DISTANCES[m] for m in sorted(measures))}, was "
+        f"compared with each model by {options.metric.title()} correlation. Centres with no data, with a "
+        f"constant RDM or with under {options.fewest_voxels} voxels were undefined."
     )
     if law:
         text += (
-            " The models linear and square were the squared distances of the group's centred behavioural kernel "
-            "and of its matrix square root, with mode strengths cross-validated over people where there were "
-            "several. Both were compared with squared Euclidean distances, cross-validated where runs allowed."
+            " The models linear and square were the squared distances of the group's centred behavioural "
+            "kernel and of its matrix square root, with mode strengths cross-validated over people where "
+            "there were several. Both were compared with squared Euclidean distances, cross-validated "
+            "where runs allowed."
         )
     if tested:
         text += (
