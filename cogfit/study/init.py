@@ -1,7 +1,6 @@
 """A first study file for a set of data files. What cannot be inferred is left as a question mark."""
 
 import json
-import os
 import re
 import textwrap
 import warnings
@@ -16,7 +15,7 @@ from cogfit.observations import Kind, Measure
 from cogfit.observations.labels import sorted_labels
 from cogfit.study.init_guess import Draft, guess
 from cogfit.study.init_paths import names_exactly, numbered_pattern, varying_pattern
-from cogfit.study.load_entries import read_data
+from cogfit.study.load_entries import read_data, relative_path
 from cogfit.study.spec import ENTRIES, UNFILLED
 
 _IMAGE = re.compile(r"\.(nii|nii\.gz|gii)$", re.IGNORECASE)
@@ -34,9 +33,8 @@ resamples = 1000"""
 
 def draft_study(files: Sequence[Path], folder: Path) -> str:
     """The text of a study file that is to be saved in `folder`."""
-    found = [file.path for file in expand(files, placeholders=())]
-    paths = sorted_labels(_relative(path, folder) for path in found)
-    on_disk = {_relative(path, folder): path for path in found}
+    on_disk = {relative_path(file.path, folder): file.path for file in expand(files, placeholders=())}
+    paths = sorted_labels(on_disk)
     models = [path for path in paths if path.endswith(".py")]
     images = [path for path in paths if _IMAGE.search(path)]
     guesses, left_out = {}, []
@@ -45,25 +43,21 @@ def draft_study(files: Sequence[Path], folder: Path) -> str:
             try:
                 guesses[path] = _tried(guess(on_disk[path]), on_disk[path])
             except InputError as error:
-                left_out.append(f"Left out: {error}")
+                left_out.append(f"Left out, so add it yourself if it holds data: {error}")
     drafts = [*_grouped(guesses, folder), *_image_drafts(images, folder)]
     if not drafts:
         raise InputError("\n".join(["None of these files holds data that cogfit can use.", *left_out]))
     drafts.sort(key=lambda draft: list(ENTRIES).index(draft.table))
-    opening = [_OPENING, *([f"models = {_toml(models)}"] if models else []), *_comments(left_out)]
+    offer = (
+        [f"# models = {_printable(_toml(models))}  # if these define models; they are run"] if models else []
+    )
+    opening = [_OPENING, *offer, *_comments(left_out)]
     return "\n\n".join(["\n".join(opening), *map(_written, drafts)]) + "\n"
-
-
-def _relative(path: Path, folder: Path) -> str:
-    try:
-        return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
-    except ValueError:  # on another drive
-        return path.resolve().as_posix()
 
 
 def _tried(draft: Draft, path: Path) -> Draft:
     """Read the file as drafted, to learn whether it lacks labels or has a fault that the user must mend."""
-    keys = {key: value for key, value in draft.keys.items() if key not in ("kind", "measure")} | draft.trial
+    keys = {key: value for key, value in draft.keys.items() if value != UNFILLED} | draft.trial
     if UNFILLED in keys.get("columns", {}).values():
         return draft
     if (fault := _reading_fault(draft.table, path, keys)) is None:
@@ -76,9 +70,10 @@ def _tried(draft: Draft, path: Path) -> Draft:
 
 
 def _reading_fault(table: str, path: Path, keys: dict[str, Any]) -> str | None:
-    """An RDM's measure is not known yet, so it is enough that one of them reads."""
+    """Where an RDM's measure is not known yet, it is enough that the file reads under one."""
     faults = []
-    for measure in ({"measure": "crossnobis"}, {"measure": "similarity"}) if table == "rdm" else ({},):
+    open_measure = table == "rdm" and "measure" not in keys
+    for measure in ({"measure": "crossnobis"}, {"measure": "similarity"}) if open_measure else ({},):
         try:
             read_data(table, [path], path.stem, Path(), keys | measure)
         except InputError as error:

@@ -130,7 +130,7 @@ class _Headed:
         self.table, self.stem, self.numeric = table, stem, _numeric(table)
 
     def find(self, role: str) -> int | None:
-        """A response must be numbers, and a label guessed from a synonym must not be a mere 0 or 1."""
+        """Among synonyms, a response must be numbers, and a label must not look like a feature's values."""
         keys = self.table.keys
         if role in keys:
             return keys.index(role)
@@ -229,14 +229,14 @@ class _Headed:
         if self._people(responses) and not self.table.has(response):
             return self._entry(table, labels, **keys, layout="wide")
         draft = self._entry(table, [*labels, response, "subject"], **keys)
+        headings = [self.table.headings[k] for k in responses if self.table.headings[k]]
         if not self.has(response):
-            headings = [self.table.headings[k] for k in responses if self.table.headings[k]]
             draft.keys.setdefault("columns", {})[response] = headings[0] if len(headings) == 1 else UNFILLED
-            if len(headings) != 1:
-                draft.notes["columns"] = (
-                    f"the column of responses ({', '.join(headings[:8])}); "
-                    'with a column a person, drop it and set layout = "wide"'
-                )
+        if len(headings) > 1 and not self.table.has(response):
+            draft.remarks.append(
+                f"Several columns could hold the {response}: {', '.join(headings[:8])}. With a column for "
+                f'each person, take {response} out of `columns` and set layout = "wide".'
+            )
         return draft
 
     def _entry(self, table: str, roles: Iterable[str], **keys: Any) -> Draft:

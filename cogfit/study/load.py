@@ -5,21 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from cogfit.errors import InputError
 from cogfit.io.paths import expand
 from cogfit.models import load_models, models_for
+from cogfit.models.protocol import Task
 from cogfit.observations import Kind, RDMs, label_key
 from cogfit.results import Source
 from cogfit.study.data import Study
 from cogfit.study.load_entries import file_sources, load_entry
 from cogfit.study.load_spelling import merged_categories, standardised
-from cogfit.study.spec import ENTRIES
+from cogfit.study.spec import ENTRIES, FileEntry
 from cogfit.study.spec_faults import unknown
 from cogfit.study.spec_file import Listed, StudyFile, read_study_file
-
-TASKS = ("typicality", "induction", "similarity")
 
 
 def load_study(path: str | Path) -> Study:
@@ -94,7 +93,7 @@ def _candidates(listed: Listed) -> list[str]:
     entry, table = listed.entry, listed.place.table
     if entry.name:
         return [entry.name]
-    paths = getattr(entry, "path", ())
+    paths = entry.path if isinstance(entry, FileEntry) else ()
     if entry.dataset:
         names = [entry.dataset.partition("/")[2], entry.dataset]
     elif len(paths) == 1 and not re.search(r"[*?{\[]", paths[0]):
@@ -121,7 +120,7 @@ def _own_models(file: StudyFile, embeddings: tuple[Any, ...]) -> tuple[tuple[Any
     with _faults_at(file.top.at("models")):
         paths = [found.path for found in expand(patterns, base)] if patterns else []
         models = tuple(model for path in paths for model in load_models(path))
-        for task in TASKS:
+        for task in get_args(Task):
             models_for(task, models, embeddings)  # refuses names that clash
     return models, file_sources(paths, base)
 

@@ -31,14 +31,22 @@ class Loaded:
 
 def file_sources(files: Iterable[Path], base: Path) -> tuple[Source, ...]:
     """Paths are kept relative to the study file, so that results do not show the user's folders."""
-    return tuple(Source(path=_relative(file, base), sha256=checksum(file)) for file in files)
+    ways = {file: Path(relative_path(file, base)) for file in files}
+    return tuple(
+        Source(path=way.name if way.is_absolute() else way.as_posix(), sha256=checksum(file))
+        for file, way in ways.items()
+    )
 
 
-def _relative(file: Path, base: Path) -> str:
+def relative_path(file: Path, base: Path) -> str:
+    """The way from `base` to the file. A `..` leads elsewhere once a link has been followed."""
     try:
-        return Path(os.path.relpath(file, base)).as_posix()
+        way = os.path.relpath(file, base)
+        if (base / way).resolve() != file.resolve():
+            way = os.path.relpath(file.resolve(), base.resolve())
     except ValueError:  # on another drive
-        return file.name
+        way = str(file.resolve())
+    return Path(way).as_posix()
 
 
 def load_entry(listed: Listed, name: str) -> Loaded:
@@ -48,7 +56,7 @@ def load_entry(listed: Listed, name: str) -> Loaded:
     assert isinstance(entry, FileEntry)
     source = find_part(entry.dataset).load(name) if entry.dataset else list(entry.path)
     if isinstance(entry, RDMEntry):
-        data = _read_rdms(entry, source, name, listed)
+        data = _read_rdms(entry, source, name, base)
     elif entry.dataset and not entry.keywords():
         data = (source,)
     else:
@@ -95,7 +103,7 @@ def read_data(table: str, source: Any, name: str, base: Path, keywords: dict[str
     return readers[table](source, name=name, base=base, **keywords)
 
 
-def _read_rdms(entry: RDMEntry, source: Any, name: str, listed: Listed) -> tuple[Any, ...]:
+def _read_rdms(entry: RDMEntry, source: Any, name: str, base: Path) -> tuple[Any, ...]:
     if entry.dataset:
         source = source if isinstance(source, tuple) else (source,)
         measure, kind = entry.measure or source[0].measure, entry.kind or source[0].kind
@@ -107,8 +115,7 @@ def _read_rdms(entry: RDMEntry, source: Any, name: str, listed: Listed) -> tuple
             warn(
                 f'{name!r} has no `kind`, and is taken as "behavioral", not "neural" or "model". Add the key.'
             )
-    base = listed.place.path.parent
-    blocks = io.read_rdm_blocks(source, measure=measure, kind=kind, name=name, base=base, **entry.keywords())
+    blocks = read_data("rdm", source, name, base, entry.keywords() | {"measure": measure, "kind": kind})
     return tuple(sorted(blocks, key=lambda rdms: sort_key(rdms.block)))
 
 

@@ -155,7 +155,7 @@ class _Checker:
             if (options := self.checked(analysis_module(analysis).Options, keys, place)) is not None:
                 self.options[analysis] = options
 
-    def entries(self, value: object, first: Place) -> None:
+    def entries(self, value: Any, first: Place) -> None:
         tables = value if isinstance(value, list) else [value]
         if not all(isinstance(keys, dict) for keys in tables):
             line = replace(first, table="").at(first.table)

@@ -154,7 +154,7 @@ def test_images(tmp_path, rng):
         volumes = {"vt_mask": np.ones((2, 2, 2))} | {f"run{k}": rng.normal(size=(2, 2, 2, 5)) for k in (1, 2)}
         for name, volume in volumes.items():
             nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), tmp_path / person / f"{name}.nii.gz")
-    (rdms,) = answered(tmp_path, drafted(tmp_path, {}), measure='"crossnobis"').rdms
+    (rdms,) = answered(tmp_path, drafted(tmp_path, {})).rdms
     assert (rdms.subjects, rdms.kind) == (("1", "2"), "neural")
 
 
@@ -163,11 +163,13 @@ def test_doubts_become_comments_and_odd_text_stays_text(tmp_path):
         'é "a".csv': 'item,category,"how\ngood",Age\nant,bug,6,4\nbee,bug,5,4\n',
         "gaps.csv": "item,digs,flies\nant,1,\nbee,0,1\n",
         "empty.csv": "",
+        "script.py": "raise SystemExit",
     }
     draft = drafted(tmp_path, files)
     assert tomllib.loads(draft)["typicality"] == [{"path": 'é "a".csv', "columns": {"rating": "how good"}}]
+    assert "models" not in tomllib.loads(draft)
     comments = " ".join(line[2:] for line in draft.splitlines() if line.startswith("# "))
-    for doubt in ("time = 'Age'", "fill = 0", "empty.csv is empty"):
+    for doubt in ("time = 'Age'", "fill = 0", "empty.csv is empty", "script.py"):
         assert doubt in comments
 
 
@@ -176,3 +178,10 @@ def test_nothing_usable(tmp_path):
         drafted(tmp_path, {"empty.csv": ""})
     with pytest.raises(InputError, match="no such file"):
         draft_study([tmp_path / "absent.csv"], tmp_path)
+
+
+def test_paths_hold_when_the_study_is_in_a_linked_folder(tmp_path):
+    (tmp_path / "real/deep").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real/deep")
+    draft = draft_study([shutil.copy(DATA / "features.csv", tmp_path)], tmp_path / "link")
+    assert answered(tmp_path / "link", draft).sources[1].path == "../../features.csv"
