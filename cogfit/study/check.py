@@ -3,19 +3,21 @@
 import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cogfit.observations import Features, Induction, RDMs, match_labels
+from cogfit.observations import Features, Induction, RDMs, label_key, match_labels
 from cogfit.observations.labels import sorted_labels
 from cogfit.observations.trials import Trials
 from cogfit.study.analyses import ANALYSES, analysis_module
 from cogfit.study.data import Study
 
 MOST_LISTED = 12
+MOST_HINTS = 100
 
 
 def check_study(study: Study) -> str:
@@ -59,9 +61,11 @@ def _data(study: Study) -> Iterator[str]:
 
 def _describe_trials(trials: Trials) -> str:
     frame = trials.to_frame()
-    cases = len(frame[list(trials.labels)].drop_duplicates())
-    noun = "argument" if isinstance(trials, Induction) else "pair" if "feature" in trials.labels else "item"
-    facts = [f"{_count(len(trials), trials.response)} for {_count(cases, noun)}"]
+    if isinstance(trials, Induction):
+        cases = _count(len(frame[list(trials.labels)].drop_duplicates()), "argument")
+    else:
+        cases = _count(len(trials.items), "item")
+    facts = [f"{_count(len(trials), trials.response)} for {cases}"]
     facts.append(_span(frame[trials.response]))
     facts.append(_count(len(trials.subjects), "person", "people") if trials.subjects else "no subject column")
     return ", ".join([*facts, *_design(frame["block"], frame["group"], frame["time"])])
@@ -156,14 +160,18 @@ def _overlap(
     yield f"{name}: {len(match.found):,} of {_count(len(items), 'item')} are in {other}"
     as_categories = match_labels(match.missing, list(categories)).missing
     hints = {label: close or as_categories.get(label, ()) for label, close in match.missing.items()}
-    near = [label for label in hints if hints[label]]
-    for label in near[:MOST_LISTED]:
+    near = sorted(filter(hints.get, hints), key=lambda label: -_likeness(label, hints[label][0]))[:MOST_HINTS]
+    for label in near:
         yield f"    {label!r} is not: did you mean {' or '.join(map(repr, hints[label]))}?"
     if near:
         alias = " = ".join(json.dumps(label, ensure_ascii=False) for label in (near[0], hints[near[0]][0]))
         yield f"    a near miss is applied only if you ask, as in aliases = {{ {alias} }}"
-    if rest := [label for label in hints if label not in near[:MOST_LISTED]]:
+    if rest := [label for label in hints if label not in near]:
         yield f"    {'also ' if near else ''}not there: {_some(rest)}"
+
+
+def _likeness(label: str, other: str) -> float:
+    return SequenceMatcher(None, label_key(label), label_key(other)).ratio()
 
 
 def _analyses(study: Study) -> Iterator[str]:
