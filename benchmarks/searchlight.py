@@ -60,7 +60,7 @@ def theirs(data, mask, models, radius):
 
 
 def theirs_by_hand(data, mask, models, radius):
-    """A loop that a user could write: rsatoolbox's spheres and `calc_rdm`, without its averaging by condition."""
+    """A loop that a user could write over `calc_rdm`, which skips its averaging by condition."""
     from rsatoolbox.data import Dataset
     from rsatoolbox.rdm import RDMs, calc_rdm, compare
     from rsatoolbox.util.searchlight import get_volume_searchlight

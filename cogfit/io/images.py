@@ -109,7 +109,7 @@ def same_space(one: Space, other: Space) -> bool:
 
 
 def _nifti(path: Path, image: Any) -> Image:
-    shape = (*image.shape, 1, 1)[:3]
+    x, y, z = (*image.shape, 1, 1)[:3]
     if sum(size > 1 for size in image.shape[3:]) > 1 or image.get_data_dtype().kind not in "iuf":
         raise InputError(
             f"{path} has shape {image.shape} and type {image.get_data_dtype()}. "
@@ -121,7 +121,7 @@ def _nifti(path: Path, image: Any) -> Image:
         raise InputError(f"The affine of {path} does not place its voxels in space. Mend its sform or qform.")
     if image.header["sform_code"] == 0 and image.header["qform_code"] == 0:
         warn(f"{path} has neither an sform nor a qform, so its orientation is assumed to be LAS.")
-    return Image(path, Grid(shape, affine), int(np.prod(image.shape[3:])), image.dataobj)
+    return Image(path, Grid((x, y, z), affine), int(np.prod(image.shape[3:])), image.dataobj)
 
 
 def _gifti(path: Path, image: Any) -> Image:

@@ -170,8 +170,8 @@ def _check_alike(images: Sequence[Image]) -> None:
             places = same_places(image, first)
             if places is None or (places < 0).any():
                 raise InputError(
-                    f"{image.path} has {image.space}, but {first.path}, of the same person, has {first.space}. "
-                    "Register them to one another, or make them separate sessions with {session}."
+                    f"{image.path} has {image.space}, but {first.path}, of the same person, has "
+                    f"{first.space}. Register them to one another, or tell them apart with {{session}}."
                 )
 
 

@@ -145,7 +145,7 @@ def _stack(
     items: Sequence[object] | None,
     columns: Mapping[str, object],
 ) -> Stack:
-    values = np.atleast_2d(content.get("dissimilarities"))
+    values = np.atleast_2d(content.get("dissimilarities", ""))
     if values.ndim != 2 or values.dtype.kind not in "iufb":
         raise InputError(f"{source} has no table of `dissimilarities`. Save an RDMs object with rsatoolbox.")
     for role in sorted(set(columns) - set(_DESCRIPTORS)):

@@ -75,6 +75,8 @@ def _from_table(
     file: Found, options: PatternOptions, selection: Selection, base: Path, read: list[Path]
 ) -> Iterator[Run]:
     table = without_row_numbers(open_table(file.path, options, file.fields))
+    if table.has("run"):  # so that it is never taken for the labels
+        table = table.named(table.column("run"), "run")
     channel = next((key for key in _CHANNELS if table.has(key)), None)
     by_row = "item" if not channel else "long" if table.has("item") else "channel"
     by_row = {"wide": "item", "long": "long", "channels_as_rows": "channel", None: by_row}[options.layout]
@@ -141,7 +143,7 @@ def _wide(table: Table, by_row: str, described: Sequence[int]) -> pd.DataFrame:
         if table.keys[column] in _NOT_CHANNELS or is_summary_name(table.headings[column]):
             raise InputError(
                 f"{table.origin}: {table.column_name(column)} does not look like a channel. List it in "
-                f"`ignore_columns`, or say what it is, as in columns = {{ run = {table.headings[column]!r} }}."
+                "`ignore_columns`; or, if it tells runs apart, make it the `run` in `columns`."
             )
     headings = numbered(len(data))
     if table.origin.headings:
@@ -150,6 +152,11 @@ def _wide(table: Table, by_row: str, described: Sequence[int]) -> pd.DataFrame:
     values = table.numbers(data)
     check_values(values, lambda row, k: table.place(row, data[k]), None, refuse=False)
     labels = table.labels(table.column(by_row)) if table.has(by_row) else numbered(len(table))
+    for label in filter(is_summary_name, dict.fromkeys([*labels, *headings])):
+        warn(
+            f"{table.origin}: {label!r} is read as activity. If it is a summary, list it in `ignore_rows` "
+            "or `ignore_columns`."
+        )
     return pd.DataFrame(
         values, index=[label_key(x) if by_row == "channel" else x for x in labels], columns=headings
     )

@@ -94,7 +94,7 @@ def _from_kernels(models: Array) -> Callable[[Array], Array]:
 
 def _from_rdms(models: Array, measure: Measure, metric: Metric) -> Callable[[Array], Array]:
     shared = np.isfinite(models).all(axis=0)
-    items = item_count(len(shared))
+    items = item_count(models.shape[1])
     first, second = (side[shared] for side in np.triu_indices(items, 1))
     transform = _ranks if metric == "spearman" else np.asarray
     weights = _unit_rows(transform(models[:, shared]))

@@ -47,9 +47,8 @@ def test_every_layout_gives_the_same_rdm(table, read, tmp_path):
     np.savez(tmp_path / "named.npz", data=values, items=ITEMS)
     savemat(tmp_path / "turned.mat", {"rates": values.T, "stimuli": np.array(ITEMS, dtype=object)})
     turned = {"layout": "channels_as_rows"}
-    files = dict.fromkeys(
-        ["wide.csv", "european.csv", "wide.xlsx", "neurons.csv", "long.csv", "named.npz"], {}
-    ) | {
+    plain = ("wide.csv", "european.csv", "wide.xlsx", "neurons.csv", "long.csv", "named.npz")
+    files = {name: {} for name in plain} | {
         "sites.csv": turned,
         "bare.txt": {"items": ITEMS},
         "bare.npy": {"items": ITEMS},
@@ -106,14 +105,24 @@ def test_what_is_not_a_pattern_is_refused(table, read, tmp_path):
     table.assign(n3=["1", "2", "oops", "4"]).to_csv(tmp_path / "text.csv")
     table.mul([1, 0, 1, 1], axis=0).to_csv(tmp_path / "flat.csv")
     np.save(tmp_path / "bare.npy", table.to_numpy().T)
+    table.set_axis(pd.Index([1, 1, 2, 2], name="run")).to_csv(tmp_path / "nameless.csv")
     for options, message in (
         ({"patterns": "trial.csv"}, r"'trial'\) does not look like a channel"),
         ({"patterns": "text.csv"}, r"line 4, column 5 \('n3'\) holds 'oops'"),
         ({"patterns": "flat.csv"}, "'bee' has one value"),
+        ({"patterns": "nameless.csv"}, "no column of item labels"),
         ({"patterns": "bare.npy"}, "no item labels"),
         ({"patterns": "bare.npy", "items": ITEMS}, "7 patterns, but there are 4 items"),
     ):
         with pytest.raises(InputError, match=message):
             read(**options)
     rdms = read(patterns="trial.csv", ignore_columns=["trial"]).select(ITEMS)
+    assert_allclose(rdms.values[0], pdist(table, "correlation"))
+
+
+def test_a_row_of_totals_is_doubted(table, read, tmp_path):
+    pd.concat([table.T, table.T.sum().to_frame("Total").T]).rename_axis("neuron").to_csv(tmp_path / "a.csv")
+    with pytest.warns(InputWarning, match="'Total' is read as activity"):
+        read(patterns="a.csv")
+    rdms = read(patterns="a.csv", ignore_rows=["Total"]).select(ITEMS)
     assert_allclose(rdms.values[0], pdist(table, "correlation"))

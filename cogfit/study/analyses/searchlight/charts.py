@@ -98,7 +98,7 @@ def _slice(
     across, up = (other for other in range(3) if other != axis)
     spans = [np.arange(side.min(), side.max() + 1) for side in np.nonzero(np.isfinite(volume))]
     x, y = (place[k] + (spans[k] - peak[k]) * np.linalg.norm(affine[:3, k]) for k in (across, up))
-    values = volume.take(peak[axis], axis)[np.ix_(spans[across], spans[up])].T
+    values = np.moveaxis(volume, axis, 0)[peak[axis]][np.ix_(spans[across], spans[up])].T
     layer = Heatmap(values=values.round(4), x=x, y=y, label=label, diverging=True, limits=(-limit, limit))
     return Panel(
         layers=(layer,),
