@@ -1,5 +1,6 @@
 """A user's own models: loading them from a file, and checking what they return."""
 
+import copy
 import inspect
 import sys
 import traceback
@@ -146,7 +147,9 @@ class OwnModel(Model):
             return self._model.settings(worlds)
 
     def at(self, setting: Setting) -> "OwnModel":
-        return super().at({"_model": self._model.at(setting)})  # type: ignore[dict-item]
+        fixed = copy.copy(self)
+        fixed._model = self._model.at(setting)
+        return fixed
 
     def _defines(self, method: str) -> bool:
         return self._model._defines(method)

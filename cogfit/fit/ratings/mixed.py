@@ -1,18 +1,21 @@
 """Linear mixed models of single trials, y = Xβ + Σ_k Z_k b_k + ε, fitted by REML with statsmodels."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 
 from cogfit.arrays import Array, Indices
 
 MOST_EFFECTS = 3000
 """Time grows with the cube of the number of random effects that trials link together."""
+VARIANCE_RATIOS = (1e-7, 1e6)
+"""The range of a random effect's variance over the residual's. The search is over ln(ratio + SHIFT)."""
+SHIFT = 0.01
 
 
 class TooLarge(Exception):
@@ -55,10 +58,31 @@ def fit_mixed(outcome: Array, fixed: Array, random: Mapping[str, sparse.csr_arra
     if not random:
         plain = OLS(outcome, fixed).fit()
         return MixedFit(plain.params, plain.bse, {"residual": plain.scale}, converged=True)
-    with warnings.catch_warnings(action="ignore"):  # variances of zero are usual, and convergence is reported
-        fit = _model(outcome, fixed, random).fit(method=["lbfgs", "powell"])
-    variances = dict(zip(random, map(float, fit.vcomp), strict=True)) | {"residual": fit.scale}
-    return MixedFit(fit.fe_params, fit.bse_fe, variances, fit.converged)
+    return _maximised(_model(outcome, fixed, random), list(random))
+
+
+def _maximised(model: Any, names: list[str]) -> MixedFit:
+    """The search is bounded, because `MixedLM.fit` breaks down when a variance reaches zero, as many do."""
+    from statsmodels.regression.mixed_linear_model import MixedLMParams
+
+    model.cov_pen, count, no_covariance = None, model.exog.shape[1], np.zeros((0, 0))
+
+    def parameters(logs: Array) -> Any:
+        return MixedLMParams.from_components(np.zeros(count), no_covariance, vcomp=np.exp(logs) - SHIFT)
+
+    search = minimize(
+        lambda logs: -model.loglike(parameters(logs)),
+        np.full(len(names), np.log(0.1)),
+        method="L-BFGS-B",
+        bounds=[np.log(np.add(VARIANCE_RATIOS, SHIFT))] * len(names),
+        options={"eps": 1e-6, "gtol": 1e-2, "ftol": 1e-9},
+    )
+    best = parameters(search.x)
+    best.fe_params = model.get_fe_params(no_covariance, best.vcomp)[0]
+    scale = model.get_scale(best.fe_params, no_covariance, best.vcomp)
+    errors = np.sqrt(np.diag(np.linalg.inv(-model.hessian(best)[0][:count, :count])))
+    variances = dict(zip([*names, "residual"], (scale * np.append(best.vcomp, 1)).tolist(), strict=True))
+    return MixedFit(best.fe_params, errors, variances, bool(search.success))
 
 
 def _model(outcome: Array, fixed: Array, random: Mapping[str, sparse.csr_array]) -> Any:

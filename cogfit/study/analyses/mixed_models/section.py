@@ -11,10 +11,11 @@ from cogfit.parallel import Workers
 from cogfit.results import Chart, Comparison, Estimates, Panel, Rule, Section, Table
 from cogfit.rsa.resampling import TTest, t_test
 from cogfit.study.analyses.mixed_models.regressions import Plan, Regression
-from cogfit.study.summary import ALPHA, RIVAL_COLOR, THEORY_COLOR, describe, effect, holm, p_value
+from cogfit.study.summary import ALPHA, RIVAL_COLOR, THEORY_COLOR, describe, effect, holm, number, p_value
 
 MOST_FINDINGS = 4
 MOST_PANELS = 12
+COLLINEAR = 0.9
 CAVEAT = (
     "Covariates and rivals are measured with error, so a slope beyond them can come from measuring the same "
     "thing a second time. Outcomes are treated as interval scales with linear effects."
@@ -62,13 +63,11 @@ def section(plan: Plan, workers: Workers) -> Section:
         finding = f"No mixed model of {plan.data} could be fitted: see what was dropped, and why."
         return Section(analysis="mixed_models", title=title, findings=[finding], dropped=dropped)
     comparisons = holm([each.comparison for each in fitted])
-    failed = sum(not each.fit.converged for each in fitted)
     return Section(
         analysis="mixed_models",
         title=title,
         findings=_findings(fitted, comparisons),
-        caveats=[CAVEAT]
-        + [f"{failed} fits did not converge, and have no intervals or tests."] * (failed > 0),
+        caveats=_caveats(fitted),
         methods=_methods(fitted),
         comparisons=tuple(comparisons),
         tables=_tables(fitted),
@@ -100,6 +99,19 @@ def _findings(fitted: Sequence[_Fitted], comparisons: Sequence[Comparison]) -> l
         *shown,
         f"The table of comparisons has all {len(sentences)} tests on {fitted[0].regression.keys.data}.",
     ]
+
+
+def _caveats(fitted: Sequence[_Fitted]) -> list[str]:
+    notes = [CAVEAT]
+    if failed := sum(not each.fit.converged for each in fitted):
+        notes.append(f"{failed} of the fits did not converge, and have no intervals or tests.")
+    for r in (each.regression for each in fitted if each.regression.rival in each.regression.terms):
+        if abs(overlap := np.corrcoef(r.fixed[:, -2:].T)[0, 1]) > COLLINEAR:
+            notes.append(
+                f"{r.model} and {r.rival} correlate {number(overlap)}. With both in a fit, each slope "
+                "reflects only the little in which they differ, and its size is no measure of importance."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def _methods(fitted: Sequence[_Fitted]) -> str:
@@ -135,7 +147,7 @@ def _tables(fitted: Sequence[_Fitted]) -> tuple[Table, ...]:
         slopes.append(pd.DataFrame(keys | {"term": r.terms} | numbers))
         variances += [keys | {"effect": name, "variance": v} for name, v in each.fit.variances.items()]
     return (
-        Table.of("mixed_slopes", "Every slope, with uncorrected p-values.", pd.concat(slopes)),
+        Table.of("mixed_slopes", "Every slope, with uncorrected p-values.", pd.concat(slopes), shown=0),
         Table.of("mixed_variances", "Variances of the random effects.", pd.DataFrame(variances), shown=0),
     )
 

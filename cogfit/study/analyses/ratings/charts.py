@@ -99,8 +99,8 @@ def _ranks(stratum: Stratum) -> Chart:
         for name in stratum.featured
     ]
     caption = (
-        f"Each case's percentile within its block of {describe(stratum.keys)}, for the theory, its best rival "
-        "and any models of your own. The worst predicted are named."
+        f"Percentiles within blocks of “{describe(stratum.keys)}”, for the theory, its best rival and any "
+        "models of your own. The worst predicted are named."
     )
     return Chart(name="predicted and observed ranks", caption=caption, panels=tuple(panels))
 
@@ -124,8 +124,8 @@ def _predicted(stratum: Stratum) -> Chart:
         )
         for block, cases in blocks[:MOST_PANELS]
     ]
-    caption = f"Mean ratings of {describe(stratum.keys)} against {LEADING}, with the worst predicted named."
+    caption = f"Mean ratings in “{describe(stratum.keys)}” against {LEADING}, with the worst predicted named."
     if len(blocks) > MOST_PANELS:
         caption += f" These are the first {MOST_PANELS} of {len(blocks)} blocks."
     columns = min(len(panels), 3 if typicality else 2)
-    return Chart(name="predicted and observed", caption=caption, panels=tuple(panels), columns=columns)
+    return Chart(name=f"{LEADING} by block", caption=caption, panels=tuple(panels), columns=columns)

@@ -47,7 +47,7 @@ def _section(
             cut: list[Predictions] = [model.take(kept) for model in models]
             evaluation = evaluate(cut, design, responses, study.resamples, rng, options.hold_out, workers)
             scored.append(Stratum(keys, evaluation, split_half(design, responses, rng)))
-    title = f"{matched.task.capitalize()}: {data.name}"
+    title = matched.task.capitalize() + f": {data.name}" * (data.name != matched.task)
     if not scored:
         finding = f"Nothing in {data.name} could be scored: see what was dropped, and why."
         return Section(analysis=matched.task, title=title, findings=[finding], dropped=tuple(dropped))
