@@ -158,7 +158,8 @@ class DeepLinear:
         if readout == "mode":
             values = readouts.mode_typicality(self.modes, rows)
         else:
-            values = readouts.mean_similarity(self._kernel(t, self._readout(readout, ", 'mode'")), rows)
+            weights = self._weights(as_time(t), self._readout(readout, ", 'mode'"))
+            values = readouts.mode_mean_similarity(self.modes.v, weights, rows)
         return pd.Series(values, self._items, name="typicality")
 
     def prototype(self, members: Labels) -> pd.Series:

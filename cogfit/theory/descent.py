@@ -67,8 +67,8 @@ def present_each_once(weights: Sequence[Array], table: Array, order: Indices, ra
     place = np.argsort(order, axis=1)
     earlier = rate * (place[:, None, :] < place[:, :, None])
     coupling = np.eye(len(table)) + earlier * (hidden @ weights[0])
-    errors: Array = np.linalg.solve(coupling, rate * (table - hidden @ _transposed(readout)))
-    across = np.ascontiguousarray(_transposed(errors))
+    errors = np.linalg.solve(coupling, rate * (table - hidden @ _transposed(readout)))
+    across = np.ascontiguousarray(errors.swapaxes(-1, -2))
     change = errors @ readout + (earlier / rate * (errors @ across)) @ hidden
     readout += across @ hidden
     hidden += change

@@ -53,11 +53,12 @@ class Form:
             raise InputError("A form needs at least one item, and a positive sigma.")
         nodes = np.eye(self._nodes())
         incidence = nodes[[a for a, _ in self.edges]] - nodes[[b for _, b in self.edges]]
-        return np.linalg.inv(incidence.T @ incidence + nodes / sigma**2)[np.ix_(self.items, self.items)]
+        whole = np.linalg.inv(incidence.T @ incidence + nodes / sigma**2).astype(float)
+        return whole[np.ix_(self.items, self.items)]
 
     def sample(self, features: int, rng: np.random.Generator, sigma: float = 4.0) -> Array:
         """An (items, features) table of independent features with that covariance."""
-        root: Array = np.linalg.cholesky(self.covariance(sigma))
+        root = np.linalg.cholesky(self.covariance(sigma)).astype(float)
         return root @ rng.normal(size=(len(self.items), features))
 
     def _nodes(self) -> int:

@@ -69,5 +69,6 @@ def _dendrogram(modes: Modes, rank: int) -> Array:
     from scipy.spatial.distance import pdist
 
     weights = modes.kept(rank) * modes.s / modes.s[0]
-    distances = pdist((modes.v * np.sqrt(weights))[:, weights > 0]).round(10)
+    distances = pdist((modes.v * np.sqrt(weights))[:, weights > 0])
+    distances.round(10, out=distances)
     return linkage(distances, "ward", optimal_ordering=len(modes.v) <= OPTIMAL_ORDER_ITEMS)

@@ -14,6 +14,11 @@ def mean_similarity(kernel: Array, members: Indices) -> Array:
     return kernel[..., members].mean(axis=-1)
 
 
+def mode_mean_similarity(v: Array, weights: Array, members: Indices) -> Array:
+    """`mean_similarity` in the kernel V diag(weights) Vᵀ, without building it."""
+    return weights * v[members].mean(axis=0) @ v.T
+
+
 def category_modes(modes: Modes, members: Indices) -> Indices:
     """The mode, or tied modes, that hold most of the category's indicator. In a draw the stronger wins."""
     groups = modes.tied_groups()

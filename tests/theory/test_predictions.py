@@ -36,7 +36,7 @@ def test_a_study_of_one_feature_table_gets_a_report(tmp_path):
 def test_findings_name_the_first_distinction_and_the_largest_illusion():
     section, _ = predict()
     assert "sets cedar, birch, poppy against trout, penguin, shark (mode 2" in section.findings[0]
-    assert "gives sparrow 0.61 for “swims”" in section.findings[1]
+    assert "“sparrow: swims”. The table has 0, but the network answers 0.61" in section.findings[1]
 
 
 def test_without_categories_the_items_are_clustered_and_the_report_says_so():

@@ -45,7 +45,7 @@ def structure(found: Forecast) -> Chart:
     )
     return Chart(
         name="reordered table",
-        caption=f"{found.model.features.name}, reordered by its strongest modes so that categories show as "
+        caption=f"The table {found.model.features.name}, ordered by its strongest modes to show categories as "
         f"blocks.{' Neighbouring cells are averaged.' if averaged else ''}",
         panels=(Panel(layers=(layer,), xlabel="features", ylabel="items"),),
     )

@@ -57,7 +57,7 @@ def _illusions(found: Forecast) -> pd.DataFrame:
         "; ".join(
             f"{name.replace('_', ' ')}: {share:+.2g}"
             for name, share in row.items()
-            if abs(share) > 1e-3 * row.abs().max()
+            if abs(share) > 0.02 * row.abs().max()
         )
         for row in largest
     ]

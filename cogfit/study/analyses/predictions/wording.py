@@ -23,8 +23,9 @@ def findings(found: Forecast) -> list[str]:
         ]
     for _, row in found.illusions[:1].iterrows():
         sentences.append(
-            f"The largest passing illusion predicted in {name} gives {row['item']} {number(row['peak'])} for "
-            f"“{row['feature']}” at t = {number(row['peak_time'])}, where the table has {row['target']:.3g}."
+            f"The largest illusion that the theory expects in {name} is “{row['item']}: {row['feature']}”. "
+            f"The table has {row['target']:.3g}, but the network answers {number(row['peak'])} at "
+            f"t = {number(row['peak_time'])} before it learns better."
         )
     return sentences
 
