@@ -45,7 +45,7 @@ def structure(found: Forecast) -> Chart:
     )
     return Chart(
         name="reordered table",
-        caption=f"The table {found.model.features.name}, ordered by its strongest modes to show categories as "
+        caption=f"The table {found.model.features.name}, ordered by its leading modes to show categories as "
         f"blocks.{' Neighbouring cells are averaged.' if averaged else ''}",
         panels=(Panel(layers=(layer,), xlabel="features", ylabel="items"),),
     )
