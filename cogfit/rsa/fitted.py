@@ -14,6 +14,8 @@ from cogfit.rsa.scores import FEWEST_ITEMS, mean_over_people, pool_scores
 TIED = 1e-9
 FLAT = 1e-10
 """The least eigenvalue of the components' correlations, which keeps duplicates solvable."""
+NEGLIGIBLE = 1e-7
+"""A standardised weight this small is rounding error, which must not become a fold's whole prediction."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +61,10 @@ class Weighted:
         weights = np.empty(rotated.shape)
         for place in np.ndindex(rotated.shape[:-1]):
             weights[place] = nnls(factors[place], rotated[place], maxiter=50 * count)[0]
-        return weights * scales
+        return weights * (weights > NEGLIGIBLE) * scales
 
     def square(self, products: Products, rows: slice, weights: Array) -> Array:
-        varied = weights * (products.squares[..., rows] > 0)
-        return ((products.between(rows, rows) @ varied[..., None])[..., 0] * varied).sum(-1)
+        return products.square_of_sum(rows, weights)
 
 
 Fitted = Choice | Weighted
@@ -107,7 +108,7 @@ def held_out_scores(
         shared = (weights[..., None, :] @ after.between(ours, theirs))[..., 0, :]
         each.append(shared * scale * inverse_root(model.square(after, ours, weights))[..., None])
     for members, source in ((taught, after), (taught + tested, whole)):
-        bound = pool_scores(after, theirs, members * inverse_root(source.spreads[..., theirs]))
+        bound = pool_scores(after, theirs, theirs, members * inverse_root(source.spreads[..., theirs]))
         each.append(bound if len(taught) > 1 else np.full(bound.shape, np.nan))
     scores = mean_over_people(np.stack(each, -2), tested).mean(axis=(0, -3))
     return np.where(((test > 0).sum(-1).min(0) >= FEWEST_ITEMS)[:, None], scores, np.nan)

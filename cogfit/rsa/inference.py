@@ -12,6 +12,9 @@ from cogfit.rsa.resampling import TTest, defined_mean, dual_variance, sample_var
 Over = Literal["both", "people", "items"]
 FEWEST_TO_RESAMPLE = 5
 """Resamples of fewer items differ too little to show how much a score varies."""
+FOLD_MARGIN = 0.25
+"""The share of the splits' variance that is kept. With none, held-out scores' variances are too small, as
+the folds of a resample hold fewer distinct items and its scores shrink towards 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,7 @@ class Inference:
     items: int
     size: tuple[float, float]
     over: Over = "both"
+    margin: float = FOLD_MARGIN
 
     @property
     def resampled(self) -> Over:
@@ -56,9 +60,11 @@ class Inference:
         return self._test(*(each[..., a] - each[..., b] for each in (self.estimates, self.samples)))
 
     def _test(self, estimates: Array, samples: Array) -> TTest:
-        variance = self._variance(*map(_without_fold_noise, samples))
+        lasting, of_splits = zip(*map(_apart_from_splits, samples), strict=True)
+        variance = self._variance(*lasting)
         if len(estimates) > 1:
             variance = variance + sample_variance(estimates) / len(estimates)
+            variance += 0 if self.resampled == "people" else self.margin * of_splits[1]
         return t_test(estimates.mean(0), variance, self.dof)
 
     def _variance(self, by_people: Array, by_items: Array, by_both: Array) -> Array:
@@ -72,13 +78,18 @@ class Inference:
         return dual_variance(by_people, by_items, by_both, people, items)
 
 
-def _without_fold_noise(samples: Array) -> Array:
-    """(R·v_mean − v_single)/(R − 1) for samples (resamples, R, models): the variance with endless draws."""
+def _apart_from_splits(samples: Array) -> tuple[Array, Array]:
+    """v = (R·v_mean − v_single)/(R − 1) for samples (resamples, R, models), and v_single − v.
+
+    The first is the variance that endless splits into folds would leave, and the second what one split adds.
+    """
     draws = samples.shape[1]
     of_means = sample_variance(samples.mean(1))
     if draws == 1:
-        return of_means
-    return np.maximum((draws * of_means - sample_variance(samples).mean(0)) / (draws - 1), 0)
+        return of_means, np.zeros_like(of_means)
+    single = sample_variance(samples).mean(0)
+    lasting = np.maximum((draws * of_means - single) / (draws - 1), 0)
+    return lasting, single - lasting
 
 
 def mean_of_blocks(blocks: Sequence[Inference], people: int, items: int) -> Inference:
@@ -91,4 +102,6 @@ def mean_of_blocks(blocks: Sequence[Inference], people: int, items: int) -> Infe
     groups = [block.people for block in blocks if block.people > 1]
     size = (float(np.mean(groups or [1])), float(np.mean([block.items for block in blocks])))
     samples = estimates.mean(0) + defined_mean(np.array(departures))
+    if any(block.items < FEWEST_TO_RESAMPLE for block in blocks):
+        samples[1:] = np.nan
     return Inference(estimates, samples, people if groups else 1, items, size, blocks[0].over)

@@ -53,6 +53,13 @@ class Products:
         scales = inverse_root(self.squares)
         return self.between(first, second) * scales[..., first, None] * scales[..., None, second]
 
+    def square_of_sum(self, rows: slice, weights: Array) -> Array:
+        """‖Σ w_k d_k‖² for `weights` (..., rows), or 0 where the RDMs cancel but for rounding error."""
+        own = self.squares[..., rows]
+        varied = weights * (own > 0)
+        total = ((self.between(rows, rows) @ varied[..., None])[..., 0] * varied).sum(-1)
+        return np.where(total > CONSTANT * (varied**2 * own).sum(-1), total, 0)
+
 
 def inverse_root(squares: Array) -> Array:
     """1/√x, and 0 where x is not positive: an RDM with no direction scores 0."""

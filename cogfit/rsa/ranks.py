@@ -1,9 +1,11 @@
 """Rank correlations between RDMs under resampling. The RDMs are sorted once, and ranked from counts."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cogfit.arrays import Array
-from cogfit.rsa.products import inverse_root
+from cogfit.rsa.products import CELLS, inverse_root
 from cogfit.rsa.resampling import ranks_from_codes, tie_codes, weighted_ranks
 
 RANK_METRICS = ("spearman", "rho_a", "tau_a")
@@ -18,7 +20,7 @@ def rank_scores(
     """
     rows = np.vstack([models, data])
     observed = ~np.isnan(rows).any(0)
-    codes = tie_codes(rows[:, observed])
+    codes = _by_parts(tie_codes, rows[:, observed])
     i, j = (side[observed] for side in np.triu_indices(items.shape[1], 1))
     scores = np.zeros((len(items), len(models), len(data)))
     bounds = np.full((*people.shape[:-1], 2), np.nan)
@@ -28,7 +30,7 @@ def rank_scores(
         if len(kept) < 2:
             continue
         weights = weights[kept]
-        ranks = ranks_from_codes(codes.take(kept, axis=1), weights)
+        ranks = _by_parts(ranks_from_codes, codes.take(kept, axis=1), weights)
         ranks -= (weights.sum() + 1) / 2
         theirs = ranks[len(models) :]
         scores[k] = _correlations(ranks[: len(models)], theirs, weights, metric)
@@ -40,6 +42,15 @@ def rank_scores(
     return scores, bounds
 
 
+def _by_parts(function: Callable[..., np.ndarray], rows: np.ndarray, *others: Array) -> np.ndarray:
+    """`function(rows, *others)` a few rows at a time, since ranking makes several copies of its input."""
+    if rows.size <= CELLS:
+        return function(rows, *others)
+    return np.vstack(
+        [function(part, *others) for part in np.array_split(rows, min(rows.size // CELLS, len(rows)))]
+    )
+
+
 def _ceilings(ranks: Array, counts: Array, weights: Array, metric: str) -> tuple[float, float]:
     """Each person against the ranks of the others' summed ranks, and against those of everybody's."""
     present = counts > 0
@@ -47,7 +58,7 @@ def _ceilings(ranks: Array, counts: Array, weights: Array, metric: str) -> tuple
         return np.nan, np.nan
     ranks, counts = ranks[present], counts[present]
     pools = (counts * (1 - np.eye(len(counts) + 1, len(counts)))) @ ranks
-    pooled = weighted_ranks(pools, weights)
+    pooled = _by_parts(weighted_ranks, pools, weights)
     pooled -= (weights.sum() + 1) / 2
     scores = _correlations(pooled, ranks, weights, metric)
     return scores.diagonal().mean() if len(counts) > 1 else np.nan, scores[-1].mean()

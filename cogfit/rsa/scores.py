@@ -12,6 +12,7 @@ from cogfit.rsa.resampling import defined_mean
 
 OF_MEANS = "pearson_of_means"
 METRICS = (*FORMS, *RANK_METRICS, OF_MEANS)
+CEILINGS = ("ceiling_lower", "ceiling_upper")
 FEWEST_ITEMS = 3
 
 
@@ -45,7 +46,7 @@ def resampled_scores(
     results = np.full((len(metrics), *people.shape[:-1], len(models) + 2), np.nan)
     for metric, result in zip(metrics, results, strict=True):
         if metric == OF_MEANS:
-            result[..., ours] = _against_mean(products(FORMS["pearson"]), ours, theirs, people)
+            result[..., ours] = pool_scores(products(FORMS["pearson"]), ours, theirs, people)
         elif metric in FORMS:
             result[..., ours] = mean_over_people(products(FORMS[metric]).cosines(ours, theirs), people)
             result[..., -2:] = _ceilings(products(FORMS[metric]), theirs, people)
@@ -68,16 +69,11 @@ def mean_over_people(scores: Array, people: Array) -> Array:
         return (scores @ people[..., None])[..., 0] / people.sum(-1, keepdims=True)
 
 
-def pool_scores(products: Products, theirs: slice, weights: Array) -> Array:
-    """Each person's cosine (..., people) with the pool Σ weights_s d_s."""
-    shared = (products.between(theirs, theirs) @ weights[..., None])[..., 0]
-    own = products.squares[..., theirs]
-    return shared * inverse_root(own) * _pool_scale((weights * shared).sum(-1, keepdims=True), weights, own)
-
-
-def _pool_scale(square: Array, weights: Array, own: Array) -> Array:
-    """1/‖pool‖, or 0 if its members cancel."""
-    return inverse_root(np.where(square > CONSTANT * (weights**2 * own).sum(-1, keepdims=True), square, 0))
+def pool_scores(products: Products, rows: slice, theirs: slice, weights: Array) -> Array:
+    """The cosine (..., rows) of some RDMs with the pool Σ weights_s d_s of the people's."""
+    shared = (products.between(rows, theirs) @ weights[..., None])[..., 0]
+    pool = products.square_of_sum(theirs, weights)[..., None]
+    return shared * inverse_root(products.squares[..., rows] * pool)
 
 
 def _ceilings(products: Products, theirs: slice, people: Array) -> Array:
@@ -87,22 +83,15 @@ def _ceilings(products: Products, theirs: slice, people: Array) -> Array:
     """
     if people.shape[-1] == 1:
         return np.full(2, np.nan)
-    own = products.squares[..., theirs]
+    own, present = products.squares[..., theirs], people > 0
     weights = people * inverse_root(products.spreads[..., theirs])
     shared = (products.between(theirs, theirs) @ weights[..., None])[..., 0]
     others = (weights * shared).sum(-1, keepdims=True) - 2 * weights * shared + weights**2 * own
-    lower = (shared - weights * own) * inverse_root(own) * _pool_scale(others, weights, own)
-    present = people > 0
+    others *= others > CONSTANT * (weights**2 * own).sum(-1, keepdims=True)
+    lower = (shared - weights * own) * inverse_root(own * others)
     lower = np.where(present.sum(-1, keepdims=True) > 1, lower, np.nan)
-    return mean_over_people(np.stack([lower, pool_scores(products, theirs, weights)], -2), present * 1.0)
-
-
-def _against_mean(products: Products, ours: slice, theirs: slice, people: Array) -> Array:
-    """Each model's correlation (..., models) with the plain mean of the people's RDMs."""
-    square = np.einsum("...s,...st,...t->...", people, products.between(theirs, theirs), people)[..., None]
-    shared = (products.between(ours, theirs) @ people[..., None])[..., 0]
-    scale = _pool_scale(square, people, products.squares[..., theirs])
-    return shared * inverse_root(products.squares[..., ours]) * scale
+    upper = pool_scores(products, theirs, theirs, weights)
+    return mean_over_people(np.stack([lower, upper], -2), present * 1.0)
 
 
 def _on_own_pairs(models: Array, data: Array, metrics: Sequence[str], items: Array, people: Array) -> Array:

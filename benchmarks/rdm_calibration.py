@@ -1,0 +1,116 @@
+"""How often comparisons between RDM models reject a true null: python benchmarks/rdm_calibration.py
+
+Each item has two independent sets of three dimensions. Each person weights the two sets at random, and adds
+noise to the items and to the pairs. One model sees each set, so neither is better in the population of people
+and items, though one always is in a sample. Shuffled data have their items relabelled, so no model fits.
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from cogfit.parallel import Workers
+from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
+from cogfit.rsa.fitted import Choice, Weighted
+from cogfit.rsa.inference import mean_of_blocks
+from cogfit.rsa.permutation import permutation_test
+from cogfit.rsa.resampling import draw_counts
+
+ALPHA = 0.05
+RESAMPLES = 200
+METRICS = ("pearson", "spearman", "whitened_pearson", "pearson_of_means")
+DESIGNS = [(1, 30, 1), (4, 40, 1), (10, 20, 1), (20, 10, 1), (20, 40, 1), (8, 12, 4), (1, 20, 4)]
+FITTED_DESIGNS = [(1, 30, 1), (4, 40, 1), (10, 20, 1)]
+"""People, items in a block, and blocks. The same people do every block."""
+
+
+def simulate(leanings, items, rng):
+    """Squared distances on each dimension (sets, dimensions, pairs), and the data (people, pairs)."""
+    points = rng.normal(size=(2, 3, items, 1))
+    parts = np.array([[pdist(axis, "sqeuclidean") for axis in axes] for axes in points])
+    own = np.array([pdist(rng.normal(size=(items, 3)), "sqeuclidean") for _ in leanings])
+    return parts, leanings @ parts.sum(1) + own + 4 * rng.normal(size=own.shape)
+
+
+def blocks_of(design, rng):
+    people, items, blocks = design
+    leanings = rng.lognormal(sigma=0.4, size=(people, 2)) if people > 1 else np.ones((1, 2))
+    drawn = draw_counts(people, RESAMPLES, rng)
+    return [
+        (*simulate(leanings, items, rng), Resamples(drawn, draw_counts(items, RESAMPLES, rng)))
+        for _ in range(blocks)
+    ]
+
+
+def fixed_run(design, rng):
+    """For each metric: p of the difference, then the first model's score and its interval."""
+    found = [
+        bootstrap(parts.sum(1), data, METRICS, resamples, rank_ceilings=False)
+        for parts, data, resamples in blocks_of(design, rng)
+    ]
+    rows = []
+    for metric in METRICS:
+        mean = mean_of_blocks([each[metric] for each in found], design[0], design[1] * design[2])
+        score = mean.scores()
+        rows.append([mean.differences([0], [1]).p[0], score.estimate[0], score.low[0], score.high[0]])
+    return rows
+
+
+def fitted_run(design, rng):
+    """p-values on real data (with the margin and without) and on shuffled data, then two shuffled scores."""
+    ((parts, data, resamples),) = blocks_of(design, rng)
+    models = [
+        *(Choice(np.cumsum(part, axis=0)) for part in parts),
+        *(Weighted(part) for part in parts),
+        *(Choice(part.sum(0)[None]) for part in parts),
+    ]
+    found = held_out_bootstrap(models, data, "pearson", resamples, rng)
+    real = [each.differences([0, 2, 4], [1, 3, 5]).p for each in (found, replace(found, margin=0))]
+    unrelated = simulate(np.ones((design[0], 2)), design[1], rng)[1]
+    null = held_out_bootstrap(models[::2], unrelated, "pearson", resamples, rng)
+    scores = null.scores()
+    shuffled = permutation_test(parts.sum(1), unrelated, RESAMPLES - 1, rng)[0]
+    return [*real[0], *real[1], null.differences([1], [2]).p[0], scores.p[1], shuffled, *scores.estimate[:2]]
+
+
+def header(*titles):
+    print(f"\n| people × items × blocks | {' | '.join(titles)} |\n|{'---|' * (len(titles) + 1)}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--fitted-runs", type=int, default=500)
+    parser.add_argument("--jobs", type=int, default=-1)
+    options = parser.parse_args()
+
+    def repeat(run, design, runs):
+        streams = np.random.default_rng(design).spawn(runs)
+        return np.array(Workers(options.jobs).map(partial(run, design), streams))
+
+    def show(design, cells):
+        print(f"| {' × '.join(map(str, design))} | {' | '.join(cells)} |", flush=True)
+
+    print(f"Fixed models, {options.runs} runs: false rejections (coverage of the score's 95% interval)")
+    header(*METRICS)
+    for design in DESIGNS if options.runs else []:
+        p, score, low, high = np.moveaxis(repeat(fixed_run, design, options.runs), -1, 0)
+        covered = ((low <= score.mean(0)) & (score.mean(0) <= high)).mean(0)
+        show(design, [f"{a:.1%} ({b:.0%})" for a, b in zip((p < ALPHA).mean(0), covered, strict=True)])
+
+    print(f"\nHeld-out scores, {options.fitted_runs} runs: false rejections (with no margin), mean scores")
+    real = ("grid − grid", "weights − weights", "fixed − fixed")
+    shuffled = ("weights − fixed", "weights − 0", "permutation", "grid's score", "weights' score")
+    header(*real, *(f"shuffled: {title}" for title in shuffled))
+    for design in FITTED_DESIGNS if options.fitted_runs else []:
+        found = repeat(fitted_run, design, options.fitted_runs)
+        rates = [f"{rate:.1%}" for rate in (found[:, :9] <= ALPHA).mean(0)]
+        rates[:6] = [f"{a} ({b})" for a, b in zip(rates[:3], rates[3:6], strict=True)]
+        show(design, rates + [f"{s.mean():.3f} ± {s.std() / len(s) ** 0.5:.3f}" for s in found[:, 9:].T])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""Resampling speed beside rsatoolbox, on one thread each: python benchmarks/rdm_speed.py
+
+92 items, 8 RDMs and 6 models, noise ceilings included. cogfit runs 1,000 resamples. rsatoolbox would need
+hours for those, and its loop costs the same for every resample, so it is timed on a few and scaled.
+Times are processor seconds, the least of three runs.
+"""
+
+import contextlib
+import io
+import time
+
+import numpy as np
+import rsatoolbox
+from rsatoolbox.inference import bootstrap_crossval, eval_dual_bootstrap
+from rsatoolbox.model import ModelFixed, ModelWeighted
+from rsatoolbox.model.fitter import fit_regress
+from scipy.spatial.distance import pdist
+from threadpoolctl import threadpool_limits
+
+from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
+from cogfit.rsa.fitted import Weighted
+from cogfit.rsa.resampling import draw_counts
+
+ITEMS, PEOPLE, MODELS, COMPONENTS, RESAMPLES = 92, 8, 6, 3, 1000
+FOLDS = 2, 5
+"""rsatoolbox's default folds of people and of items at this size."""
+DUAL = [
+    ("pearson", "corr", 10),
+    ("cosine", "cosine", 10),
+    ("whitened_pearson", "corr_cov", 3),
+    ("whitened_cosine", "cosine_cov", 3),
+    ("spearman", "spearman", 10),
+    ("rho_a", "rho-a", 10),
+]
+"""Our metric, their method, and how many resamples they are timed on."""
+
+
+def seconds(job):
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        with contextlib.redirect_stderr(io.StringIO()):  # rsatoolbox's progress bars
+            job()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def row(title, ours, theirs, few):
+    mine, scaled = seconds(ours), seconds(lambda: theirs(few)) * RESAMPLES / few
+    print(f"| {title} | {mine:.3f} | {scaled:,.0f} (from {few}) | {scaled / mine:,.0f}× |", flush=True)
+
+
+def main():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(ITEMS, 10))
+
+    def noisy(count):
+        return np.array([pdist(points + rng.normal(size=points.shape)) for _ in range(count)])
+
+    data, models, parts = noisy(PEOPLE), noisy(MODELS), [noisy(COMPONENTS) for _ in range(MODELS)]
+    rdms = rsatoolbox.rdm.RDMs(data)
+    fixed = [ModelFixed(str(k), model) for k, model in enumerate(models)]
+    weighted = [ModelWeighted(str(k), rsatoolbox.rdm.RDMs(part)) for k, part in enumerate(parts)]
+
+    def drawn():
+        return Resamples(draw_counts(PEOPLE, RESAMPLES, rng), draw_counts(ITEMS, RESAMPLES, rng))
+
+    print("| 1,000 resamples | cogfit (s) | rsatoolbox (s, scaled) | faster by |\n|---|---|---|---|")
+    for metric, method, few in DUAL:
+        row(
+            f"dual bootstrap, `{metric}`",
+            lambda metric=metric: bootstrap(models, data, [metric], drawn())[metric].scores(),
+            lambda few, method=method: eval_dual_bootstrap(fixed, rdms, method, N=few),
+            few,
+        )
+    ours = [Weighted(part, nonnegative=False) for part in parts]
+    row(
+        "cross-validated, least-squares weights, `pearson`",
+        lambda: held_out_bootstrap(ours, data, "pearson", drawn(), rng, folds=FOLDS).scores(),
+        lambda few: bootstrap_crossval(weighted, rdms, "corr", fit_regress, *FOLDS[::-1], N=few),
+        5,
+    )
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        main()

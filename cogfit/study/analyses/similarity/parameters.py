@@ -1,0 +1,91 @@
+"""The fitted models' parameters on all of a block, with intervals from refits to its resamples."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from cogfit.arrays import Array, Mask
+from cogfit.models import World
+from cogfit.results import Keys, Parameter
+from cogfit.rsa.bootstrap import Resamples
+from cogfit.rsa.fitted import TIED, fitted_weights, rows_of
+from cogfit.rsa.predictions import mode_groups
+from cogfit.rsa.products import inverse_root
+from cogfit.rsa.resampling import LEVEL
+from cogfit.study.analyses.similarity.matching import Block
+from cogfit.study.analyses.similarity.options import Options
+from cogfit.study.analyses.similarity.scoring import HELD_OUT, Stratum, fitting_data
+
+TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
+NO_FIT = "the model's held-out score cannot be told from 0"
+
+
+def fit_block(stratum: Stratum, number: int, options: Options) -> tuple[list[Parameter], pd.DataFrame]:
+    """The parameters that are chosen from grids, and a table of the weights of the modes."""
+    block = stratum.blocks[number]
+    keys = stratum.keys_of(block)
+    rows: list[Parameter] = []
+    table = pd.DataFrame()
+    if not block.fitted:
+        return rows, table
+    metric = options.held_out_metric + HELD_OUT
+    fitting = {row.model for row in stratum.each[number][metric].rows(keys, metric) if row.ci_low > 0}
+    scored = np.isfinite(block.data.values).any(0)
+    for name, weights in _refits(block, stratum.resamples[number], options).items():
+        if name not in block.settings and block.world:
+            table = _mode_shares(block.world, weights)
+        elif name not in fitting:
+            rows += [
+                keys.fitted(name, p, math.nan, identified=False, note=NO_FIT) for p in block.settings[name][0]
+            ]
+        else:
+            chosen = _alike(block.fitted[name].rdms[:, scored])[weights.argmax(1)]
+            for parameter, grid in pd.DataFrame(block.settings[name]).items():
+                rows.append(_on_grid(keys, name, str(parameter), grid.to_numpy(), chosen))
+    return rows, table
+
+
+def _refits(block: Block, resamples: Resamples, options: Options) -> dict[str, Array]:
+    """Each model's weights (1 + resamples, its RDMs): on the whole data, then on each resample."""
+    values, drawn = fitting_data(block, resamples, options)
+    counts = drawn.whole(len(drawn) + 1)
+    if options.over != "items":
+        counts.people[1:] = drawn.people
+    if options.over != "people" or len(values) == 1:
+        counts.items[1:] = drawn.items
+    models = list(block.fitted.values())
+    weights = fitted_weights(models, values, options.held_out_metric, counts.items, counts.people)
+    return {name: weights[:, rows] for name, rows in zip(block.fitted, rows_of(models), strict=True)}
+
+
+def _alike(rdms: Array) -> Mask:
+    """Which candidates make the same prediction, up to scale and offset."""
+    centred = rdms - rdms.mean(1, keepdims=True)
+    unit = centred * inverse_root((centred**2).sum(1, keepdims=True))
+    return (unit @ unit.T > 1 - TIED) | np.eye(len(rdms), dtype=bool)
+
+
+def _on_grid(keys: Keys, model: str, parameter: str, grid: Array, chosen: Mask) -> Parameter:
+    """`chosen` (1 + resamples, candidates) marks the best candidates of the whole data and of each resample.
+
+    The interval runs one step beyond their percentiles, as the truth may lie between points. If they reach an
+    end of the grid, that side is open and the parameter is not identified.
+    """
+    points, places = np.unique(grid, return_inverse=True)
+    least, most = np.where(chosen, places, len(points)).min(1), np.where(chosen, places, -1).max(1)
+    first = min(np.quantile(least, TAILS[0], method="lower"), least[0])
+    last = max(np.quantile(most, TAILS[1], method="higher"), most[0])
+    low = points[first - 1] if first > 0 else math.nan
+    high = points[last + 1] if last < len(points) - 1 else math.nan
+    ends = [f"{points[k]:.3g}" for k, end in ((0, low), (-1, high)) if math.isnan(end)]
+    note = f"the best fits reach the grid's end at {' and '.join(ends)}" if ends else ""
+    return keys.fitted(model, parameter, grid[chosen[0].argmax()], low, high, identified=not ends, note=note)
+
+
+def _mode_shares(world: World, weights: Array) -> pd.DataFrame:
+    labels = [f"{g[0] + 1}" if len(g) == 1 else f"{g[0] + 1} to {g[-1] + 1}" for g in mode_groups(world)]
+    totals = weights.sum(1, keepdims=True)
+    shares = weights / np.where(totals > 0, totals, 1)
+    low, high = np.quantile(shares, TAILS, axis=0)
+    return pd.DataFrame({"modes": labels, "weight": shares[0], "ci_low": low, "ci_high": high})
