@@ -73,7 +73,7 @@ def draw(chart: Chart) -> Figure:
         grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
         axes = [figure.add_subplot(grid[place]) for place in range(len(chart.panels))]
         legends = [_draw_panel(ax, panel, width) for ax, panel in zip(axes, chart.panels, strict=True)]
-        _add_legends(figure, axes, legends)
+        _add_legends(figure, axes, legends, shared=_labels_agree(chart))
         figure.draw_without_rendering()
         figure.set_layout_engine(None)
         for ax, panel in zip(axes, chart.panels, strict=True):
@@ -123,13 +123,24 @@ def _plain_log_ticks(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _add_legends(figure: Figure, axes: list[Axes], legends: list[dict[str, Any]]) -> None:
+def _labels_agree(chart: Chart) -> bool:
+    """Whether each label is drawn one way in all panels."""
+    looks = {
+        (layer.label, layer.mark, layer.color, getattr(layer, "style", ""))
+        for panel in chart.panels
+        for layer in panel.layers
+        if not isinstance(layer, Estimates | Heatmap) and layer.label
+    }
+    return len(looks) == len({look[0] for look in looks})
+
+
+def _add_legends(figure: Figure, axes: list[Axes], legends: list[dict[str, Any]], shared: bool) -> None:
     """One legend under the figure when panels agree on their entries, and otherwise one in each panel."""
     used = [entries for entries in legends if entries]
     if not used:
         return
     fullest = max(used, key=len)
-    if all(entries.keys() <= fullest.keys() for entries in used):
+    if shared and all(entries.keys() <= fullest.keys() for entries in used):
         across = max(1, int(figure.get_figwidth() * 14 / (max(map(len, fullest)) + 8)))
         figure.legend(fullest.values(), fullest.keys(), loc="outside lower center", ncols=across)
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(fullest) / across))
