@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 
 from cogfit.errors import InputError
 from cogfit.io.maps import map_bytes
+from cogfit.parallel import Workers
 from cogfit.report.figures import draw
 from cogfit.study.analyses import searchlight
 from cogfit.study.load import load_study
@@ -167,3 +168,20 @@ def test_it_runs_only_on_request_and_refuses_what_it_cannot_do(study):
     ):
         with pytest.raises(InputError, match=message):
             run_study(study(text))
+
+
+def test_groups_and_blocks_are_mapped_apart_and_the_same_in_two_processes(study, tmp_path, monkeypatch):
+    for person, group in enumerate(("old", "old", "young")):
+        (tmp_path / f"p{person}").rename(tmp_path / f"{group}_p{person}")
+    judged = pd.read_csv(tmp_path / "judged.csv")
+    halves = [judged[judged[["item1", "item2"]].isin(items).all(axis=1)] for items in (ITEMS[:6], ITEMS[6:])]
+    pd.concat([halves[0].assign(block="a"), halves[1].assign(block="b")]).to_csv(
+        tmp_path / "judged.csv", index=False
+    )
+    loaded = study(SEARCH.replace("{subject}", "{group}_{subject}") + 'models = ["judged"]')
+    monkeypatch.setattr("cogfit.rsa.searchlight_spheres.CHUNK_CENTRES", 300)
+    old, young = run_study(loaded).sections
+    assert {(row.group, row.block) for row in old.scores} == {("old", "a"), ("old", "b")}
+    assert maps_of(young)["brain (young) judged b linear subject p2, group young"][OUTPUT].mean() > 0.5
+    assert not old.dropped
+    assert run_study(loaded, Workers(jobs=2)).sections[0].volumes == old.volumes

@@ -66,7 +66,11 @@ class Targets:
             self._add_behaviour(rdms)
 
     def _paired(self, name: str) -> bool:
-        return any(n.split("/")[0] == self.keys.data and b == name for n, b in self.study.pairs or ())
+        """Whether `pairs` sets this behavioral data set against the images or one of their regions."""
+        own = f"{self.keys.data}/"
+        return any(
+            f"{neural}/".startswith(own) and judged == name for neural, judged in self.study.pairs or ()
+        )
 
     def _add_model(self, model: Model) -> None:
         table = self.study.features_for(self.items)
@@ -125,7 +129,8 @@ class Targets:
                 where, f"it shares {len(match.found)} items with the images, and {FEWEST_ITEMS} are needed"
             )
             return ()
-        self.dropped += unmatched(self.keys.data, match, where)
+        in_any_block = [item for rdms in self.study.rdms if rdms.name == where for item in rdms.items]
+        self.dropped += unmatched(self.keys.data, match_labels(self.items, in_any_block or available), where)
         return match.found
 
     def _add(
