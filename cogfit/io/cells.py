@@ -15,9 +15,7 @@ from cogfit.observations.labels import label_key
 
 Cells = NDArray[np.object_]
 
-_NA = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "#n/a", "#null!", ".", "-", "--", "–", "—"]
-)  # fmt: skip
+_NA = {"", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "#n/a", "#null!", "--", *".-–—"}
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
 _WORDS |= {"infinity": math.inf, "∞": math.inf}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")

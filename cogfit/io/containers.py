@@ -13,7 +13,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.packed import check_mat5, check_zip, first_bytes, reading
 
 Variable = Any
-"""An array of numbers, a list of texts, a list of dicts (a struct array) or a list of variables (a cell array)."""
+"""An array of numbers, or a list: of texts, of dicts (a struct array) or of variables (a cell array)."""
 
 _NPY, _HDF5 = b"\x93NUMPY", b"\x89HDF"
 
@@ -53,8 +53,8 @@ def _numpy_variables(path: Path, zipped: bool) -> dict[str, Variable]:
             arrays = {"array": _npy(plain, path)}
     if pickled := [name for name, array in arrays.items() if array is None]:
         doubt = (
-            f"{path}: {pickled[0]!r} holds pickled objects, which are not read because they can run code. Save "
-            "numbers with dtype=float and labels with dtype=str."
+            f"{path}: {pickled[0]!r} holds pickled objects, which are not read because they can run code. "
+            "Save numbers with dtype=float and labels with dtype=str."
         )
         if len(pickled) == len(arrays):
             raise InputError(doubt)

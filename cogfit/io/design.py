@@ -22,15 +22,16 @@ def times(table: Table, options: TableOptions) -> Array:
     if not table.has("time"):
         return np.full(len(table), np.nan if options.missing_time is None else options.missing_time)
     column = table.column("time")
-    values, text = (part[:, 0] for part in table.parsed([column]))
+    numbers, texts = table.parsed([column])
+    values, text = numbers[:, 0], texts[:, 0]
     if options.missing_time is not None:
         values = np.where(np.isnan(values) & ~text, options.missing_time, values)
     for row in np.flatnonzero(~(values >= 0))[:1]:
         cell = table.cells[row, column]
         code = f"missing = [{cell!r}] and " if text[row] or values[row] < 0 else ""
         raise InputError(
-            f"{table.place(row, column)} holds {repr(cell) if cell else 'nothing'}, but a time is a number from 0 "
-            f"to inf. Correct it, or set {code}missing_time (inf for adults). If the column is not an age or a "
-            "stage of learning, list it in `ignore_columns`."
+            f"{table.place(row, column)} holds {repr(cell) if cell else 'nothing'}, but a time is a number "
+            f"from 0 to inf. Correct it, or set {code}missing_time (inf for adults). If the column is not "
+            "an age or a stage of learning, list it in `ignore_columns`."
         )
     return values

@@ -1,7 +1,6 @@
 """The reader of feature tables."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,46 +8,17 @@ import numpy as np
 import pandas as pd
 
 from cogfit import limits
-from cogfit.arrays import Array
 from cogfit.errors import InputError, warn
-from cogfit.io.cells import MissingCodes, heading_key
-from cogfit.io.containers import is_container, read_variables
+from cogfit.io.containers import is_container
+from cogfit.io.feature_layouts import AXES, COMBINE, Matrix, array_matrix, filled, table_matrix
 from cogfit.io.options import FeatureOptions, checked
 from cogfit.io.paths import expand
 from cogfit.io.selection import Selection
 from cogfit.io.spelling import spellings
-from cogfit.io.table import Table
 from cogfit.io.tables import Source, check_roles, default_name, frame_table, open_table
 from cogfit.io.values import check_values
-from cogfit.io.variables import ITEM_VARIABLES, NO_LABELS, given_labels, is_numeric, numbered, pick_variable
-from cogfit.io.wide import is_summary_name, summarises, with_label_column, without_row_numbers
+from cogfit.io.wide import is_summary_name, summarises
 from cogfit.observations import Features
-
-_AXES = ("item", "feature")
-_COMBINE = 'set repeats = "mean", "sum" or "max" to combine them'
-
-
-@dataclass(frozen=True, eq=False)
-class _Matrix:
-    """Values of shape (items, features), not yet checked, and their places in the file."""
-
-    origin: str
-    items: Sequence[str]
-    features: Sequence[str]
-    values: Array
-    item_place: Callable[[int], str] = lambda k: f"item {k + 1}"
-    feature_place: Callable[[int], str] = lambda k: f"feature {k + 1}"
-
-    def place(self, item: int, feature: int) -> str:
-        return (
-            f"{self.origin}, {self.item_place(item)}, {self.feature_place(feature)}, for {self.items[item]!r} and "
-            f"{self.features[feature]!r},"
-        )
-
-    def transposed(self) -> "_Matrix":
-        return _Matrix(
-            self.origin, self.features, self.items, self.values.T, self.feature_place, self.item_place
-        )
 
 
 def read_features(
@@ -56,22 +26,22 @@ def read_features(
 ) -> Features:
     """An items × features table: a row for each item, or the columns item, feature and value.
 
-    `source` is a path, a pattern, a list of these (whose items are stacked) or a DataFrame. Paths are relative
-    to `base`. The `options` are the fields of `FeatureOptions`, described in docs/file-formats.md.
+    `source` is a path, a pattern, a list of these (whose items are stacked) or a DataFrame. Paths start at
+    `base`. The `options` are the fields of `FeatureOptions`, described in docs/file-formats.md.
     """
     chosen = checked(FeatureOptions, options)
-    check_roles(chosen, (*_AXES, "value"))
+    check_roles(chosen, (*AXES, "value"))
     selection = Selection(chosen)
     name = name or (source.name if isinstance(source, Features) else default_name(source, "features"))
     if isinstance(source, Features):
-        matrices = [_Matrix(repr(name), source.items, source.features, source.values)]
+        matrices = [Matrix(repr(name), source.items, source.features, source.values)]
     elif isinstance(source, pd.DataFrame):
-        matrices = [_from_table(frame_table(source, chosen, name), chosen, selection, base)]
+        matrices = [table_matrix(frame_table(source, chosen, name), chosen, selection, base)]
     else:
         matrices = [
-            _from_container(file.path, chosen, base)
+            array_matrix(file.path, chosen, base)
             if is_container(file.path)
-            else _from_table(open_table(file.path, chosen, file.fields), chosen, selection, base)
+            else table_matrix(open_table(file.path, chosen, file.fields), chosen, selection, base)
             for file in expand(source, base)
         ]
     frames = [_checked_frame(matrix, chosen, selection) for matrix in matrices]
@@ -79,153 +49,27 @@ def read_features(
     return Features.from_frame(_stacked(frames, [matrix.origin for matrix in matrices], chosen), name)
 
 
-def _from_table(table: Table, options: FeatureOptions, selection: Selection, base: Path) -> _Matrix:
-    table = without_row_numbers(table)
-    layout = options.layout or _likely_layout(table)
-    described = [k for k in selection.columns(table) if table.keys[k] not in _AXES]
-    rows, columns = _AXES[::-1] if layout == "features_as_rows" else _AXES
-    labelled = not (options.items or options.by_position) or bool(rows == "feature" and table.has(rows))
-    if layout != "long" and labelled:
-        if not table.origin.headings and not table.has(rows) and options.header is None:
-            raise InputError(f"{table.origin} {NO_LABELS}")
-        table = with_label_column(table, rows)
-    table = selection.rows(table, later=_AXES)
-    if not len(table):
-        return _Matrix(str(table.origin), [], [], np.empty((0, 0)))
-    if layout == "long":
-        return _from_long(table, options, described)
-    data = table.others([*described, *([table.column(rows)] if labelled else [])])
-    if not data:
-        raise InputError(f"{table.origin} has only one column. Add the {columns}s, or set `delimiter`.")
-    matrix = _Matrix(
-        str(table.origin),
-        list(table.labels(table.column(rows))) if labelled else [],
-        [table.headings[k] for k in data] if table.origin.headings else [],
-        table.numbers(data),
-        table.line_name,
-        lambda k: table.column_name(data[k]),
-    )
-    matrix = matrix if rows == "item" else matrix.transposed()
-    return _labelled(
-        matrix, options, given_labels(options.items, base), given_labels(options.feature_names, base)
-    )
-
-
-def _likely_layout(table: Table) -> str:
-    if table.has("feature") and table.has("item"):
-        return "long"
-    return (
-        "features_as_rows" if heading_key(table.headings[0]) == "features" or table.has("feature") else "wide"
-    )
-
-
-def _from_long(table: Table, options: FeatureOptions, described: Sequence[int]) -> _Matrix:
-    """A pair that is not listed is 0. With no column of values, a pair that is listed is 1."""
-    labels = [table.column(axis) for axis in _AXES]
-    if not table.has("value") and not table.others([*labels, *described]):
-        table = table.added("value", "1")
-    value = table.column("value")
-    values = table.numbers([value])[:, 0]
-    check_values(values, lambda row: table.place(row, value), None, refuse=False)
-    pairs = pd.DataFrame({"value": _filled(values, lambda row: table.place(row, value), options)})
-    for axis, column in zip(_AXES, labels, strict=True):
-        cells = pd.Series(table.labels(column))
-        pairs[axis] = cells.map(spellings(cells, table.origin, options.aliases if axis == "item" else None))
-    limits.CELLS.check(pairs["item"].nunique() * pairs["feature"].nunique(), table.origin)
-    grouped = pairs.groupby(list(_AXES), sort=False)["value"]
-    pair = grouped.ngroup()
-    if options.repeats is None and pair.duplicated().any():
-        first, second = np.flatnonzero(pair == pair[pair.duplicated()].iloc[0])[:2]
-        raise InputError(
-            f"{table.origin}: {table.line_name(first)} and {table.line_name(second)} both give "
-            f"{pairs['feature'][first]!r} of {pairs['item'][first]!r}. Remove one, or {_COMBINE}."
-        )
-    wide = grouped.agg(options.repeats or "first").unstack(fill_value=0.0)
-    return _Spelt(str(table.origin), list(wide.index), list(wide.columns), wide.to_numpy())
-
-
-class _Spelt(_Matrix):
-    """A matrix whose aliases have been applied and whose values have been checked."""
-
-
-def _from_container(path: Path, options: FeatureOptions, base: Path) -> _Matrix:
-    variables = read_variables(path)
-    name = pick_variable(
-        variables, options.variable, lambda _, v: is_numeric(v) and v.squeeze().ndim == 2, path
-    )
-    if not is_numeric(variables[name]) or variables[name].ndim != 2 or not variables[name].size:
-        raise InputError(f"{path}: {name!r} is not a matrix of numbers. Set `variable` to one that is.")
-    values = MissingCodes.of(options.missing).blank_out(variables[name].astype(float))
-    items = given_labels(options.items, base, variables, () if options.by_position else ITEM_VARIABLES)
-    features = given_labels(options.feature_names, base, variables, ("features", "feature_names"))
-    only_columns_fit = (
-        options.layout is None and items is not None and values.shape[0] != len(items) == values.shape[1]
-    )
-    if options.layout == "features_as_rows" or only_columns_fit:
-        values = values.T
-    return _labelled(_Matrix(f"{path}, variable {name!r}", [], [], values), options, items, features)
-
-
-def _labelled(
-    matrix: _Matrix, options: FeatureOptions, items: list[str] | None, features: list[str] | None
-) -> _Matrix:
-    """With the labels that the options give, where the file has none."""
-    count, width = matrix.values.shape
-    if matrix.items and (items or options.by_position):
-        raise InputError(
-            f"{matrix.origin} labels its items. Drop `items` and `by_position`; rename with `aliases`."
-        )
-    if not (matrix.items or items or options.by_position):
-        raise InputError(f"{matrix.origin} {NO_LABELS}")
-    for labels, size, axis in ((items, count, "items"), (features, width, "features")):
-        if labels is not None and len(labels) != size:
-            raise InputError(
-                f"{matrix.origin} has {size} {axis}, but {len(labels)} labels for them. Give one each, and "
-                "check `header` and `layout`."
-            )
-    return replace(
-        matrix,
-        items=matrix.items or items or numbered(count),
-        features=features or matrix.features or numbered(width),
-    )
-
-
-def _filled(values: Array, locate: Callable[..., str], options: FeatureOptions) -> Array:
-    for index in np.argwhere(np.isinf(values))[:1]:
-        raise InputError(
-            f"{locate(*index)} is infinite. Correct it, or set missing = ['{values[tuple(index)]}'] and `fill`."
-        )
-    if options.fill is not None:
-        return np.where(np.isnan(values), options.fill, values)
-    for index in np.argwhere(np.isnan(values))[:1]:
-        raise InputError(
-            f"{locate(*index)} has no value. Give one; or, if a blank means that the item lacks the feature, set "
-            "fill = 0."
-        )
-    return values
-
-
-def _checked_frame(matrix: _Matrix, options: FeatureOptions, selection: Selection) -> pd.DataFrame:
+def _checked_frame(matrix: Matrix, options: FeatureOptions, selection: Selection) -> pd.DataFrame:
     limits.ITEMS.check(len(matrix.items), matrix.origin)
     kept = [
         np.flatnonzero(selection.mask({axis: np.array(labels, dtype=object)}, len(labels)))
-        for axis, labels in zip(_AXES, (matrix.items, matrix.features), strict=True)
+        for axis, labels in zip(AXES, (matrix.items, matrix.features), strict=True)
     ]
     values = matrix.values[np.ix_(*kept)]
 
     def locate(row: int, column: int) -> str:
         return matrix.place(kept[0][row], kept[1][column])
 
-    if not isinstance(matrix, _Spelt):
+    if not matrix.tidied:
         check_values(values, locate, None, refuse=False)
-    frame = pd.DataFrame(_filled(values, locate, options), index=kept[0], columns=kept[1])
-    aliases = {} if isinstance(matrix, _Spelt) else options.aliases
+    frame = pd.DataFrame(filled(values, locate, options), index=kept[0], columns=kept[1])
+    aliases = {} if matrix.tidied else options.aliases
     frame = _with_row_labels(frame, matrix, "item", aliases, options)
     return _with_row_labels(frame.T, matrix.transposed(), "feature", {}, options).T
 
 
 def _with_row_labels(
-    frame: pd.DataFrame, matrix: _Matrix, axis: str, aliases: dict[str, str], options: FeatureOptions
+    frame: pd.DataFrame, matrix: Matrix, axis: str, aliases: dict[str, str], options: FeatureOptions
 ) -> pd.DataFrame:
     """Swap the frame's row numbers for labels, dealing with blank ones, totals and repeats."""
     rows: dict[str, int] = {}
@@ -241,12 +85,14 @@ def _with_row_labels(
             frame = frame.drop(index=k)
         elif is_summary_name(label):
             warn(
-                f"{place}: {label!r} was read as an ordinary {axis}. If it is a summary, ignore or `exclude` it."
+                f"{place}: {label!r} was read as an ordinary {axis}. If it is a summary, ignore or "
+                "`exclude` it."
             )
         if rows.setdefault(label, k) != k and options.repeats is None:
             raise InputError(
-                f"{place} repeats the {axis} {label!r} of {matrix.item_place(rows[label])}. Rename or remove one, or "
-                f"{_COMBINE}. A table with a row for each pair needs `columns` to name item, feature and value."
+                f"{place} repeats the {axis} {label!r} of {matrix.item_place(rows[label])}. Rename or "
+                f"remove one, or {COMBINE}. A table with a row for each pair needs `columns` to name item, "
+                "feature and value."
             )
     frame = frame.set_axis([spelt[matrix.items[k]] for k in frame.index])
     return frame.groupby(level=0, sort=False).agg(options.repeats) if frame.index.has_duplicates else frame
@@ -262,12 +108,13 @@ def _stacked(frames: Sequence[pd.DataFrame], origins: Sequence[str], options: Fe
     limits.CELLS.check(sum(map(len, frames)) * len(features), origins[0])
     whole = pd.concat([frame.rename(index=items, columns=features) for frame in frames])
     files = np.repeat(origins, [len(frame) for frame in frames])
-    values = _filled(
+    values = filled(
         whole.to_numpy(), lambda row, k: f"{files[row]}: the feature {whole.columns[k]!r}", options
     )
     for row in np.flatnonzero(whole.index.duplicated())[: 0 if options.repeats else 1]:
         raise InputError(
-            f"{files[row]} repeats the item {whole.index[row]!r} of an earlier file. Remove one, or {_COMBINE}."
+            f"{files[row]} repeats the item {whole.index[row]!r} of an earlier file. Remove one, or "
+            f"{COMBINE}."
         )
     return (
         pd.DataFrame(values, whole.index, whole.columns)

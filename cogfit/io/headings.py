@@ -7,15 +7,14 @@ import numpy as np
 
 from cogfit.errors import InputError, warn
 from cogfit.io.cells import heading_key, is_number, is_text
+from cogfit.io.design import DESIGN
 from cogfit.io.options import TableOptions
 from cogfit.io.table import Origin
 from cogfit.io.text import Row
 from cogfit.observations.labels import label_key
 
-STANDARD_NAMES = frozenset(
-    "item item1 item2 feature value rating category premises premise1 premise2 conclusion "
-    "subject session time block group".split()
-)
+STANDARD_NAMES = {*DESIGN, "item", "item1", "item2", "feature", "value", "rating", "category"}
+STANDARD_NAMES |= {"premises", "premise1", "premise2", "conclusion"}
 _SEARCHED_ROWS = 50
 
 
@@ -103,8 +102,9 @@ def _check_undeclared(row: Row, origin: Origin, options: TableOptions) -> None:
     by_number = options.columns and all(isinstance(place, int) for place in options.columns.values())
     if any(map(is_text, row[1])) and not by_number:
         raise InputError(
-            f"{origin}: {origin.row(row[0])} looks like data, not headings: {row[1][:5]}. If it holds the headings, "
-            f"set header = {row[0]}. If there are none, set header = false and give `columns` by number."
+            f"{origin}: {origin.row(row[0])} looks like data, not headings: {row[1][:5]}. If it holds the "
+            f"headings, set header = {row[0]}. If there are none, set header = false and give `columns` by "
+            "number."
         )
 
 
@@ -129,7 +129,7 @@ def _aligned(headings: list[str], body: list[Row], origin: Origin) -> list[str]:
     if square or (one_over and origin.delimiter != "," and len({cells[0] for _, cells in body}) == len(body)):
         return ["", *headings]
     raise InputError(
-        f"{origin}: {origin.row(long[0][0])} has {_extent(long[0][1])} cells, under {len(headings)} headings. Give "
-        f"each column a heading, and put quotation marks round any cell that holds {origin.delimiter!r}; or set "
-        "`delimiter` or `header`."
+        f"{origin}: {origin.row(long[0][0])} has {_extent(long[0][1])} cells, under {len(headings)} "
+        "headings. Give each column a heading, and put quotation marks round any cell that holds "
+        f"{origin.delimiter!r}; or set `delimiter` or `header`."
     )

@@ -46,13 +46,13 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: {path.suffix} files are not read. Export the table as CSV or xlsx.")
 
 
-def check_gzip(path: Path, limit: Limit | None = None) -> None:
+def _check_gzip(path: Path, limit: Limit) -> None:
     """Refuse a gzip file that unpacks to too much. It is counted, as the size that it states may be wrong."""
     size = 0
     with reading(path, "a gzip file"), gzip.open(path) as file:
         while chunk := file.read(_CHUNK):
             size += len(chunk)
-            (limit or limits.UNPACKED_BYTES).check(size, path)
+            limit.check(size, path)
 
 
 def check_zip(path: Path, limit: Limit) -> None:
@@ -88,5 +88,5 @@ def table_bytes(path: Path) -> bytes:
     zipped = first_bytes(path).startswith(b"\x1f\x8b")
     limits.TABLE_BYTES.check(path.stat().st_size, path)
     if zipped:
-        check_gzip(path, limits.TABLE_BYTES)
+        _check_gzip(path, limits.TABLE_BYTES)
     return gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cogfit.errors import InputError
+from cogfit.errors import InputError, warn
 from cogfit.io.cells import MissingCodes, heading_key
 from cogfit.io.containers import Variable, read_variables
 from cogfit.io.design import DESIGN
@@ -20,19 +19,23 @@ from cogfit.io.variables import (
     ITEM_VARIABLES,
     NO_LABELS,
     as_labels,
+    check_array_options,
     given_labels,
     is_numeric,
     numbered,
     pick_variable,
 )
 from cogfit.observations.labels import tidy_label
+from cogfit.rsa.geometry import item_count
 
+_SESSION = re.compile(r"session\s*:?\s*(\S.*)", re.IGNORECASE)
 _LABEL_VARIABLES = {*ITEM_VARIABLES, *DESIGN, *(f"{role}s" for role in DESIGN)}
 
 
 def read_arrays(path: Path, request: Request) -> list[Stack]:
     """The RDMs of an npy, npz or MAT file."""
-    options, variables = request.options, read_variables(path)
+    check_array_options(options := request.options, path)
+    variables = read_variables(path)
     labelling = {*_LABEL_VARIABLES, options.items, *options.columns.values()}
     name = pick_variable(
         variables, options.variable, lambda k, v: k not in labelling and bool(_arrays(v)), path
@@ -52,7 +55,8 @@ def read_arrays(path: Path, request: Request) -> list[Stack]:
             f"{origin} holds RDMs of different sizes, so positions cannot match them. Save them apart."
         )
     values = parts[0].values if len(parts) == 1 else np.vstack([part.values for part in parts])
-    design = _design_from_names(_struct_names(variables[name]), request) if len(values) == len(arrays) else {}
+    names = _struct_names(variables[name]) if len(values) == len(arrays) else []
+    design = _design_from_names(names, origin, request)
     design |= _design_from_variables(variables, len(values), origin, request)
     return [Stack(origin, parts[0].items, values, design)]
 
@@ -70,30 +74,29 @@ def _arrays(variable: Variable) -> list[NDArray[Any]]:
 
 def _struct_names(variable: Variable) -> list[str]:
     names = [as_labels(_field(entry, "name")) for entry in variable] if isinstance(variable, list) else []
-    return [name[0] for name in names if name and name[0]] if all(name and name[0] for name in names) else []
+    given = [name[0] for name in names if name and name[0]]
+    return given if len(given) == len(names) else []
 
 
-def _design_from_names(names: Sequence[str], request: Request) -> dict[str, list[str]]:
+def _design_from_names(names: Sequence[str], origin: str, request: Request) -> dict[str, list[str]]:
     """`region | person | Session: 1`. The parts that vary name the person; a model keeps its whole name."""
-    if not names or request.kind == "model":
-        return {"subject": list(names)} if names else {}
-    session = re.compile(r"session\s*:?\s*(\S.*)", re.IGNORECASE)
-    split = [[tidy_label(part) for part in name.split("|")] for name in names]
-    sessions = [next((m[1] for part in parts if (m := session.fullmatch(part))), "") for parts in split]
-    split = [[part for part in parts if not session.fullmatch(part)] for parts in split]
-    shared = set(split[0]).intersection(*split)
-    subjects = [
-        " | ".join([part for part in parts if part not in shared] or parts[-1:]) or "1" for parts in split
-    ]
-    design = {"subject": subjects, "session": sessions}
-    if (
-        len(split[0]) == 2
-        and all(len(parts) == 2 for parts in split)
-        and len({parts[0] for parts in split}) > 1
-    ):
-        design |= {"subject": [parts[1] for parts in split], "block": [parts[0] for parts in split]}
-    if max(Counter(names).values()) > 1:  # a name that was given to all says nothing
+    if not names or len(set(names)) < len(names):  # a name that was given twice tells nobody apart
         return {}
+    if request.kind == "model":
+        return {"subject": list(names)}
+    split = [[tidy_label(part) for part in name.split("|")] for name in names]
+    sessions = [next((m[1] for part in parts if (m := _SESSION.fullmatch(part))), "") for parts in split]
+    split = [[part for part in parts if not _SESSION.fullmatch(part)] for parts in split]
+    shared = set(split[0]).intersection(*split)
+    varying = [[part for part in parts if part not in shared] or parts[-1:] for parts in split]
+    design = {"subject": [" | ".join(parts) or "1" for parts in varying], "session": sessions}
+    if all(len(parts) == 2 for parts in varying):
+        design["block"], design["subject"] = map(list, zip(*varying, strict=True))
+        if "block" not in request.options.where:
+            warn(
+                f"{origin}: names such as {names[0]!r} were read as block | person. To analyse one region, "
+                f'set where = {{block = "{varying[0][0]}"}}.'
+            )
     return {role: texts for role, texts in design.items() if any(texts)}
 
 
@@ -130,7 +133,7 @@ def array_stack(
     order = [*np.setdiff1d(positions, axes), *axes]
     arranged = array.transpose(order)
     leading, shape = arranged.shape[: -len(axes)], arranged.shape[-len(axes) :]
-    count = shape[0] if len(axes) == 2 else _item_count(shape[0])
+    count = shape[0] if len(axes) == 2 else item_count(shape[0])
     check_size(math.prod(leading), count, origin)
     values = np.empty((math.prod(leading), count * (count - 1) // 2))
     missing = MissingCodes.of(request.options.missing)
@@ -151,14 +154,8 @@ def array_stack(
     return Stack(origin, items or numbered(count), values)
 
 
-def _item_count(pairs: int) -> int:
-    """The n with n(n − 1)/2 pairs, or 0 if there is none."""
-    count = (1 + math.isqrt(1 + 8 * pairs)) // 2
-    return count if pairs and count * (count - 1) // 2 == pairs else 0
-
-
 def _axes(array: NDArray[Any], items: int | None, layout: str | None, origin: str) -> list[int]:
-    """The two axes of the items, or the one of the pairs. At most one other axis, of the RDMs, is longer than 1."""
+    """The two axes of the items, or the one of the pairs. Besides them, one axis may run over the RDMs."""
     shape = array.shape
     long = [k for k, size in enumerate(shape) if size > 1]
     if layout != "condensed" and 2 <= len(long) <= 3:
@@ -170,16 +167,18 @@ def _axes(array: NDArray[Any], items: int | None, layout: str | None, origin: st
         if squares:
             return list(squares[0])
     if layout != "square" and len(long) <= 2 and array.size:
-        fitting = [k for k in long[::-1] or [0] if 0 < (count := _item_count(shape[k])) == (items or count)]
+        fitting = [k for k in long[::-1] or [0] if math.comb(items or item_count(shape[k]), 2) == shape[k]]
         if items is None and len(fitting) == 2:  # as many people as pairs would be most unusual
             fitting = [k for k in fitting if shape[k] > 200 and shape[k] == max(shape)]
         if fitting:
             return fitting[:1]
-    needed = (
-        f"{items} items need {items} × {items} or {items * (items - 1) // 2} values for each RDM. Check `items`"
-        if items
-        else "that does not show which are the n × n or n(n − 1)/2 values of one RDM. Give `items`; check"
-    )
+    found = f"{origin} has shape {' × '.join(map(str, shape))}"
+    if items:
+        raise InputError(
+            f"{found}, but {items} items need {items} × {items} or {math.comb(items, 2)} values for each "
+            "RDM. Check `items`, `layout` and `header`."
+        )
     raise InputError(
-        f"{origin} has shape {' × '.join(map(str, shape))}, but {needed}{',' if items else ''} `layout` and `header`."
+        f"{found}, which does not show where the n × n or n(n − 1)/2 values of one RDM are. Give `items`, "
+        "and check `layout` and `header`."
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -48,14 +49,14 @@ class Stack:
     def take(self, keep: Mask) -> Self:
         if keep.all():
             return self
-        design = {role: [texts[k] for k in np.flatnonzero(keep)] for role, texts in self.design.items()}
+        design = {role: list(compress(texts, keep)) for role, texts in self.design.items()}
         return replace(self, values=self.values[keep], design=design)
 
     def keep_items(self, keep: Mask) -> Self:
         if keep.all():
             return self
         first, second = np.triu_indices(len(keep), 1)
-        items = [self.items[k] for k in np.flatnonzero(keep)]
+        items = list(compress(self.items, keep))
         return replace(self, items=items, values=self.values[:, keep[first] & keep[second]])
 
 

@@ -114,8 +114,8 @@ def _from_pairs(table: Table, request: Request) -> Iterator[Stack]:
     table, values = table.take(~np.isnan(values)), values[~np.isnan(values)]
     codes, items = _item_codes(table, [table.column(name) for name in _PAIR], request)
     own, others = np.flatnonzero(codes[:, 0] == codes[:, 1]), np.flatnonzero(codes[:, 0] != codes[:, 1])
-    check_pairs(values[others], lambda k: table.place(others[k], column), request)
-    check_diagonal(values[own], values[others], lambda k: table.place(own[k], column), request)
+    check_pairs(values[others], lambda k: table.place(int(others[k]), column), request)
+    check_diagonal(values[own], values[others], lambda k: table.place(int(own[k]), column), request)
     if heading_key(table.headings[column]) in ("similarity", "sim") and not request.high_is_alike:
         warn(
             f"{table.origin}: {table.column_name(column)} is declared as {request.measure}. Check `measure`."
@@ -144,8 +144,9 @@ def _from_pairs(table: Table, request: Request) -> Iterator[Stack]:
             else ' If they are different people\'s, set columns = {subject = "..."}.'
         )
         warn(
-            f"{table.origin}: {table.line_name(first)} and {table.line_name(second)} give different values for "
-            f"{' and '.join(map(repr, items[codes[first]]))}. Each pair is the mean of its values, in either order.{people}"
+            f"{table.origin}: {table.line_name(first)} and {table.line_name(second)} give different values "
+            f"for {' and '.join(map(repr, items[codes[first]]))}. Each pair is the mean of its values, in "
+            f"either order.{people}"
         )
 
 
@@ -154,9 +155,10 @@ def _check_once_each(table: Table, rows: Indices, labels: Sequence[str]) -> None
     for row, label in zip(rows, labels, strict=True):
         if seen.setdefault(label, row) != row:
             raise InputError(
-                f"{table.origin}: {table.line_name(seen[label])} and {table.line_name(row)} both have the item "
-                f"{label!r}. Rename or remove one, or name with `columns` what tells them apart: subject, session "
-                "or block. A table with a row for each pair needs `columns` to name item1, item2 and value."
+                f"{table.origin}: {table.line_name(seen[label])} and {table.line_name(row)} both have the "
+                f"item {label!r}. Rename or remove one, or name with `columns` what tells them apart: "
+                "subject, session or block. A table with a row for each pair needs `columns` to name "
+                "item1, item2 and value."
             )
 
 
@@ -170,7 +172,8 @@ def _from_coordinates(table: Table, request: Request) -> Iterator[Stack]:
     check_values(points, lambda row, k: table.place(row, columns[k]), request.options.scale, refuse=False)
     for row, k in np.argwhere(np.isnan(points))[:1]:
         warn(
-            f"{table.place(row, columns[k])} has no value. The pairs of an item with no position count as missing."
+            f"{table.place(row, columns[k])} has no value. The pairs of an item with no position count as "
+            "missing."
         )
     codes, items = _item_codes(table, [table.column("item")], request)
     groups = list(_groups(table, request, list(filter(table.has, DESIGN))))
@@ -186,8 +189,8 @@ def _from_numbers(table: Table, request: Request) -> Stack:
     columns = table.others([])
     if all(map(is_text, table.cells[:, 0])):
         raise InputError(
-            f"{table.origin} has labels in {table.column_name(0)}. Drop `items` and `by_position`, or list the "
-            "column in `ignore_columns`."
+            f"{table.origin} has labels in {table.column_name(0)}. Drop `items` and `by_position`, or list "
+            "the column in `ignore_columns`."
         )
     values, items = table.numbers(columns), given_labels(request.options.items, request.base)
     size, filled = len(values), table.cells[:, columns] != ""
@@ -205,7 +208,8 @@ def _from_numbers(table: Table, request: Request) -> Stack:
             and np.diff(table.lines[:, 0]).max() > 1
         ):
             warn(
-                f"{table.origin} has blank rows and columns, which were not counted as items. Fill them with NA."
+                f"{table.origin} has blank rows and columns, which were not counted as items. Fill them "
+                "with NA."
             )
     stack = array_stack(
         values, str(table.origin), items, request, lambda row, k: table.place(row, columns[k])
@@ -262,7 +266,8 @@ def _matrix(table: Table, columns: Sequence[int], request: Request) -> tuple[lis
         check_headings(table, columns, "item")
     if len(set(across)) != len(columns):
         raise InputError(
-            f"{table.origin} has {len(columns)} columns for {len(set(across))} items. Check `aliases` and `header`."
+            f"{table.origin} has {len(columns)} columns for {len(set(across))} items. Check `aliases` and "
+            "`header`."
         )
     values = table.numbers(columns)
     items = list(dict.fromkeys([*down, *across]))
@@ -288,6 +293,6 @@ def _check_same_items(table: Table, down: list[str], across: list[str], matrix: 
             if close
             else f"List it in `ignore_{side}s`."
             if is_summary_name(label)
-            else "A matrix needs the same items both ways; a row for each pair needs item1, item2 and value in `columns`."
+            else "A matrix needs the same items both ways. For pairs, name item1, item2 and value in `columns`."
         )
         raise InputError(f"{table.origin}: {label!r} names a {side} but no {other}. {mend}")

@@ -49,7 +49,8 @@ def condensed(matrix: Array, locate: Locate, request: Request) -> Array:
         k = np.argmax(upper != lower)
         zero = (rows[k], columns[k]) if upper[k] == 0 else (columns[k], rows[k])
         warn(
-            f"{locate(*zero)} is 0, as is one cell of every pair. The zeros were taken for an unused triangle."
+            f"{locate(*zero)} is 0, as is one cell of every pair. The zeros were taken for an unused "
+            "triangle."
         )
         upper, lower = (
             np.where(upper == 0, np.nan, upper),
@@ -64,8 +65,8 @@ def condensed(matrix: Array, locate: Locate, request: Request) -> Array:
         if gaps.max() > _ROUNDING * np.nanmax(np.abs(values)):
             k = gaps.argmax()
             warn(
-                f"{locate(rows[k], columns[k])} holds {upper[k]:g}, but its mirror image holds {lower[k]:g}. The "
-                "matrix is not symmetric, so each pair is the mean of its two cells."
+                f"{locate(rows[k], columns[k])} holds {upper[k]:g}, but its mirror image holds "
+                f"{lower[k]:g}. The matrix is not symmetric, so each pair is the mean of its two cells."
             )
     check_diagonal(np.diagonal(matrix).astype(float), values, lambda k: locate(k, k), request)
     return values

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from cogfit.io.variables import given_labels, numbered
 from cogfit.observations import Kind, Measure, RDMs
 from cogfit.observations.labels import distinct_labels, sorted_labels
 
-RDMSource = Source | RDMs | Sequence[RDMs]
+RDMSource: TypeAlias = Source | RDMs | Sequence[RDMs]
 
 
 def read_rdms(
@@ -84,7 +84,7 @@ def read_rdm_blocks(
     what = str(source) if isinstance(source, str | Path) else repr(name)
     stacks = [kept for stack in stacks if len(kept := _selected(stack, selection))]
     selection.finish(what, len(stacks) if request.options.where or request.options.exclude else 1)
-    blocks = _blocks(_respelt(stacks, request, what), request)
+    blocks = _blocks(_one_design(_with_values(stacks, request, what), request, what), request)
     for rdms in () if ready else blocks:
         check_measure(rdms, f"{what}, block {rdms.block!r}," if rdms.block else what)
     return blocks
@@ -141,14 +141,15 @@ def _foreign(rdms: RDMs, path: Path, request: Request) -> Stack:
 
 
 def _finished(stack: Stack, request: Request, fields: Mapping[str, str]) -> Stack:
-    """Apply `aliases`, `constants`, the path's fields and `missing_time`, which a table has applied itself."""
+    """Apply `aliases`, `constants`, the path's fields and `missing_time`. Tables apply their own."""
     options = request.options
     given = {heading_key(role): as_text(value) for role, value in {**options.constants, **fields}.items()}
     for role, text in given.items():
         role = {"category": "block", "model": "subject"}.get(role, role)
         if len(set(stack.texts(role))) > 1:
             raise InputError(
-                f"{stack.origin}: the {role} varies, but `constants` or the path makes it {text!r}. Drop that."
+                f"{stack.origin}: the {role} varies, but `constants` or the path makes it {text!r}. Drop "
+                "that."
             )
         stack = stack.described(**{role: [text] * len(stack)})
     if "time" in stack.design:
@@ -164,8 +165,8 @@ def _time(text: str, origin: str, options: RDMOptions) -> str:
         time = options.missing_time
     if time is None or not time >= 0:
         raise InputError(
-            f"{origin} has the time {text!r}, but a time is a number from 0 to inf. Correct it, or set missing = "
-            f"[{text!r}] and missing_time (inf for adults)."
+            f"{origin} has the time {text!r}, but a time is a number from 0 to inf. Correct it, or set "
+            f"missing = [{text!r}] and missing_time (inf for adults)."
         )
     return as_text(time)
 
@@ -192,20 +193,26 @@ def _selected(stack: Stack, selection: Selection) -> Stack:
     return stack.keep_items(selection.mask({"item": np.array(stack.items, dtype=object)}, len(stack.items)))
 
 
-def _respelt(stacks: list[Stack], request: Request, what: str) -> list[Stack]:
-    """With one spelling of each person, group and block, no empty RDM, and the scale the right way up."""
+def _with_values(stacks: Sequence[Stack], request: Request, what: str) -> list[Stack]:
+    """Without empty RDMs, and with the scale the right way up."""
     kept = []
     for stack in stacks:
-        empty = np.isnan(stack.values).all(1)
+        empty = np.isnan(stack.values).sum(1) == stack.values.shape[1]
         if empty.any():
-            warn(
-                f"{stack.origin}: the RDM of {stack.texts('subject')[empty.argmax()]!r} has no values, so was left out."
-            )
+            person = stack.texts("subject")[int(empty.argmax())]
+            warn(f"{stack.origin}: the RDM of {person!r} has no values, so was left out.")
         kept += [] if empty.all() else [stack.take(~empty)]
     if not kept:
-        raise InputError(
-            f"{what} has no value for any pair of different items. Check `columns` and `missing`."
-        )
+        raise InputError(f"{what} has no value for any pair of items. Check `columns` and `missing`.")
+    _report_gaps(kept, request.options)
+    if request.options.reverse:
+        ends = np.array([end(stack.values) for stack in kept for end in (np.nanmin, np.nanmax)])
+        return [replace(s, values=reversed_values(s.values, request.options, ends)) for s in kept]
+    return kept
+
+
+def _one_design(kept: list[Stack], request: Request, what: str) -> list[Stack]:
+    """Every file describes its RDMs in the same ways, with one spelling of each person, group and block."""
     for role in DESIGN:
         holders = {role in stack.design: stack.origin for stack in kept}
         if len(holders) > 1 and role == "time" and request.options.missing_time is not None:
@@ -219,10 +226,21 @@ def _respelt(stacks: list[Stack], request: Request, what: str) -> list[Stack]:
             aliases = request.options.aliases if role == "block" else None
             spelt = spellings((text for stack in kept for text in stack.texts(role)), what, aliases)
             kept = [stack.described(**{role: [spelt[text] for text in stack.texts(role)]}) for stack in kept]
-    if request.options.reverse:
-        ends = np.array([end(stack.values) for stack in kept for end in (np.nanmin, np.nanmax)])
-        kept = [replace(stack, values=reversed_values(stack.values, request.options, ends)) for stack in kept]
     return kept
+
+
+def _report_gaps(stacks: Sequence[Stack], options: RDMOptions) -> None:
+    """Missing pairs are allowed. Those that the user expects, having given a code, need no mention."""
+    gaps = [
+        (stack, np.isnan(stack.values)) for stack in stacks if not (options.missing or options.coordinates)
+    ]
+    for stack, missing in [gap for gap in gaps if gap[1].any()][:1]:
+        pair = missing.any(0).argmax()
+        first, second = (stack.items[side[pair]] for side in np.triu_indices(len(stack.items), 1))
+        warn(
+            f"{stack.origin} has no value for {first!r} and {second!r}. Such pairs count as missing: "
+            f"{sum(missing.sum() for _, missing in gaps)} in all."
+        )
 
 
 def _blocks(stacks: Sequence[Stack], request: Request) -> tuple[RDMs, ...]:
@@ -231,8 +249,8 @@ def _blocks(stacks: Sequence[Stack], request: Request) -> tuple[RDMs, ...]:
         for key in zip(*(stack.texts(role) for role in DESIGN), strict=True):
             if key in origins:
                 raise InputError(
-                    f"{stack.origin} has a second RDM of {key[0]!r}, after one in {origins[key]}. Tell them apart "
-                    "by session, time, block or group: in a column, or in the path as {session}."
+                    f"{stack.origin} has a second RDM of {key[0]!r}, after one in {origins[key]}. Tell them "
+                    "apart by session, time, block or group: in a column, or in the path as {session}."
                 )
             origins[key] = stack.origin
     blocks = []

@@ -1,5 +1,6 @@
 """Aliases, and one spelling for each label."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -35,4 +36,18 @@ def spellings(
             f"{what}: labels that differ only in letter case were taken as one ({examples}). If they are "
             "meant to differ, rename them; items can be told apart with `aliases`."
         )
+    _report_lookalikes(best.values(), what)
     return {label: best[label_key(alias[label])] for label in counts}
+
+
+def _report_lookalikes(labels: Iterable[str], what: object) -> None:
+    """Labels such as `polar bear`, `polar_bear` and `polar bear.` stay apart, but are probably slips."""
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        bare = label_key(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".,;: ")
+        if seen.setdefault(bare, label) != label:
+            warn(
+                f"{what} has both {seen[bare]!r} and {label!r}, which were kept apart. If they are one "
+                "thing, spell them alike or add `aliases`."
+            )
+            return

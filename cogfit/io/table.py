@@ -134,7 +134,7 @@ class Table:
     def added(self, role: str, cells: ArrayLike, lines: ArrayLike = 0, columns: ArrayLike = 0) -> Self:
         """With one more column, which takes the role from any that had it."""
 
-        def joined(old: NDArray[np.generic], new: ArrayLike) -> NDArray:  # type: ignore[type-arg]
+        def joined(old: NDArray[np.generic], new: ArrayLike) -> NDArray:
             return np.column_stack([old, np.broadcast_to(np.asarray(new, dtype=old.dtype), len(self))])
 
         return replace(
@@ -197,7 +197,7 @@ class Table:
         mark = "," if "," in text else "."
         if mark != ("," if self.origin.delimiter == ";" else "."):
             row, k = np.argwhere(block == text)[0]
-            doubt = f"{self.place(row, columns[k])} holds {text!r}, whose {mark!r} may mark decimals or thousands."
+            doubt = f"{self.place(row, columns[k])} holds {text!r}: {mark!r} may mark decimals or thousands."
             if mark == ",":
                 raise InputError(f'{doubt} Set decimal = "," or decimal = ".".')
             warn(f'{doubt} It was read as a decimal point; set decimal = "." or decimal = "," to be sure.')

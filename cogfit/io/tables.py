@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,21 +16,12 @@ from cogfit.io.headings import split_headings
 from cogfit.io.options import TableOptions
 from cogfit.io.packed import check_format
 from cogfit.io.paths import Paths, expand
-from cogfit.io.selection import Selection
 from cogfit.io.table import Origin, Table
 from cogfit.io.text import Row, read_text, text_rows
 from cogfit.io.workbooks import is_workbook, sheet_rows
 from cogfit.observations.labels import label_key, tidy_label
 
-Source = Paths | pd.DataFrame
-
-
-def read_table(path: Path, options: TableOptions) -> Table:
-    """The rows of one file that `where` and `exclude` keep."""
-    selection = Selection(options)
-    table = selection.rows(open_table(path, options, {}))
-    selection.finish(str(path), len(table))
-    return table
+Source: TypeAlias = Paths | pd.DataFrame
 
 
 def open_tables(source: Source, base: Path, options: TableOptions, name: str) -> Iterator[Table]:

@@ -1,5 +1,6 @@
 """Delimited text to rows of cells."""
 
+import codecs
 import csv
 import io
 import re
@@ -14,26 +15,25 @@ from cogfit.io.packed import table_bytes
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+
 _SAMPLE_LINES = 60
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """The file's text: UTF-8, UTF-16 or Windows-1252 unless `encoding` says otherwise."""
-    import charset_normalizer
+    """The file's text: UTF-8, UTF-16 or Windows-1252 unless `encoding` says otherwise.
 
+    These three can be told apart exactly. A statistical detector takes some short UTF-8 files for another.
+    """
     data = table_bytes(path)
-    if encoding is None:
-        found = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        encoding = found.encoding if found else "utf_8"
-        if encoding == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", str(found))):
-            warn(f"{path} was read as Windows-1252, giving {word[0]!r}. If that is wrong, set `encoding`.")
+    encoding = encoding or ("utf-16" if data.startswith((codecs.BOM_LE, codecs.BOM_BE)) else None)
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding or "utf-8")
     except (ValueError, LookupError) as error:
-        raise InputError(
-            f"{path} is not {encoding} text ({error}). Save it as UTF-8, or set `encoding`."
-        ) from None
+        if encoding:
+            raise InputError(f"{path} is not {encoding} text ({error}). Check `encoding`.") from None
+        text = data.decode("cp1252", errors="replace")
+        if "\0" not in text and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
+            warn(f"{path} was read as Windows-1252, giving {word[0]!r}. If that is wrong, set `encoding`.")
     if "\0" in text:
         raise InputError(
             f"{path} is not a text table. Save it as CSV in UTF-8, or set `encoding`, such as 'utf-16-le'."

@@ -43,7 +43,7 @@ def label_columns(table: Table, kind: type[Trials]) -> list[int]:
 def long_form(table: Table, kind: type[Trials], options: RatingOptions, selection: Selection) -> Table:
     """The table with a column of responses, whatever its layout."""
     if options.layout == "long" or (options.layout is None and table.has(kind.response)):
-        return table
+        return _without_summary_rows(table) if kind is Covariate else table
     table = without_row_numbers(table)
     if options.layout == "people_as_rows":
         return _from_people_as_rows(table, kind, selection)
@@ -52,13 +52,16 @@ def long_form(table: Table, kind: type[Trials], options: RatingOptions, selectio
     fixed = _describing(table, kind, selection)
     rest = table.others(fixed)
     if options.layout == "wide" and kind is JudgedFeatures and not table.has("feature"):
-        return melted(table, fixed, rest, "feature", kind.response)
+        return melted(_without_summary_rows(table), fixed, rest, "feature", kind.response)
     if options.layout == "wide" or numbered_alike(table, rest):
-        return by_person(_without_summary_rows(table, kind), fixed, kind.response)
+        return by_person(_without_summary_rows(table), fixed, kind.response)
     if kind is Covariate and len(rest) == 1:
-        return table.named(rest[0], kind.response)
+        return _without_summary_rows(table).named(rest[0], kind.response)
     spread = "feature" if kind is JudgedFeatures else "person"
-    mend = f'Name it with columns = {{{kind.response} = "..."}}; or, with a column for each {spread}, set layout = "wide".'
+    mend = (
+        f'Name it with columns = {{{kind.response} = "..."}}; or, with a column for each {spread}, set '
+        'layout = "wide".'
+    )
     return table.named(table.column(kind.response, mend), kind.response)
 
 
@@ -77,17 +80,15 @@ def _from_people_as_rows(table: Table, kind: type[Trials], selection: Selection)
             table = with_label_column(table, "subject")
         else:
             warn(
-                f"{table.origin} has no subject column, so each row is a person and {table.column_name(0)} is an "
-                "item. If it names the people, set columns = {subject = 1}."
+                f"{table.origin} has no subject column, so each row is a person and {table.column_name(0)} "
+                "is an item. If it names the people, set columns = {subject = 1}."
             )
             table = table.added("subject", [f"row {line}" for line in table.lines[:, 0]])
     fixed = _describing(table, kind, selection)
-    return melted(
-        _without_summary_rows(table, kind, "subject"), fixed, table.others(fixed), "item", kind.response
-    )
+    return melted(_without_summary_rows(table, "subject"), fixed, table.others(fixed), "item", kind.response)
 
 
-def _without_summary_rows(table: Table, kind: type[Trials], role: str = "item") -> Table:
+def _without_summary_rows(table: Table, role: str = "item") -> Table:
     """Without closing rows such as `Mean` and `SD`."""
     column = table.column(role) if table.has(role) else 0
     end = len(table)
@@ -95,7 +96,7 @@ def _without_summary_rows(table: Table, kind: type[Trials], role: str = "item") 
         end -= 1
     if end < len(table):
         warn(
-            f"{table.place(end, column)}: the rows from {table.cells[end, column]!r} on were taken for summaries, "
-            "and left out. If they are data, move them up."
+            f"{table.place(end, column)}: the rows from {table.cells[end, column]!r} on were taken for "
+            "summaries, and left out. If they are data, move them up."
         )
     return table.take(range(end))

@@ -136,8 +136,8 @@ def _premises(table: Table, columns: Sequence[int], conclusions: Cells) -> Cells
         lists = each_distinct(_split_premises, first)
         for row in np.flatnonzero(~lists.astype(bool))[:1]:
             raise InputError(
-                f"{table.place(row, columns[0])} holds {first[row][:60]!r}, not a list of premises. Write them "
-                "like robin; sparrow, or in columns premise1, premise2."
+                f"{table.place(row, columns[0])} holds {first[row][:60]!r}, not a list of premises. Write "
+                "them like robin; sparrow, or in columns premise1, premise2."
             )
         return lists
     items = {label_key(label) for label in {*first, *conclusions}}
@@ -210,12 +210,12 @@ def _report_repeats(frame: pd.DataFrame, tables: Sequence[Table], kind: type[Tri
         mend = (
             "If they are not real repeats, correct or remove them."
             if "subject" in frame
-            else 'If they come from different people, say who with columns = {subject = "..."} or {subject} in the path.'
+            else 'If people differ, say who with columns = {subject = "..."} or with {subject} in the path.'
         )
         warn(
             f"{tables[other_file].origin}, {tables[other_file].line_name(other_row)} repeats the "
-            f"{' and '.join(kind.labels)} of {tables[file].origin}, {tables[file].line_name(row)} (repeats in all: "
-            f"{repeated.sum()}). All were kept. {mend}"
+            f"{' and '.join(kind.labels)} of {tables[file].origin}, {tables[file].line_name(row)} (repeats "
+            f"in all: {repeated.sum()}). All were kept. {mend}"
         )
 
 
@@ -229,5 +229,6 @@ def _report_missing(tables: Sequence[Table], frames: Sequence[pd.DataFrame], kin
         places += [(len(blank), table.place(row, column)) for row in blank[:1]]
     if places:
         warn(
-            f"{places[0][1]} has no {kind.response}. Such cells were left out: {sum(n for n, _ in places)} in all."
+            f"{places[0][1]} has no {kind.response}. Such cells were left out: {sum(n for n, _ in places)} "
+            "in all."
         )

@@ -17,18 +17,18 @@ _USUAL_CODES = (-1, -9, -99, -999, -9999, 99, 999, 9999)
 def check_values(
     values: Array, locate: Locate, scale: tuple[float, float] | None, refuse: bool = True
 ) -> None:
-    """Refuse values outside the scale. With no scale, refuse (or only doubt) what looks like a missing code."""
+    """Refuse values outside the scale; with no scale, refuse or doubt what looks like a missing code."""
     if scale:
         for index in np.argwhere((values < scale[0]) | (values > scale[1]))[:1]:
             value = values[tuple(index)]
             raise InputError(
-                f"{locate(*index)} holds {value:g}, outside the scale {scale[0]:g} to {scale[1]:g}. Correct it "
-                f"or `scale`; or, if it means no value, set missing = [{value:g}]."
+                f"{locate(*index)} holds {value:g}, outside the scale {scale[0]:g} to {scale[1]:g}. Correct "
+                f"it or `scale`; or, if it means no value, set missing = [{value:g}]."
             )
     elif (code := _stray_code(values)) is not None:
         doubt = (
-            f"{locate(*np.argwhere(values == code)[0])} holds {code}, which is apart from the other values and "
-            f"looks like a code for a missing one. If it is, set missing = [{code}]."
+            f"{locate(*np.argwhere(values == code)[0])} holds {code}, which is apart from the other values "
+            f"and looks like a code for a missing one. If it is, set missing = [{code}]."
         )
         if refuse:
             raise InputError(f"{doubt} If it is a real value, declare scale = [lowest, highest].")

@@ -8,7 +8,7 @@ import numpy as np
 from cogfit.errors import InputError
 from cogfit.io.cells import as_text
 from cogfit.io.containers import Variable
-from cogfit.io.options import Labels
+from cogfit.io.options import Labels, TableOptions
 from cogfit.io.text import read_text
 from cogfit.observations.labels import tidy_label
 
@@ -21,6 +21,13 @@ NO_LABELS = (
 
 def is_numeric(variable: Variable) -> bool:
     return isinstance(variable, np.ndarray) and variable.dtype.kind in "biuf"
+
+
+def check_array_options(options: TableOptions, path: Path) -> None:
+    """Refuse options that would change a table, as they would do nothing to an array."""
+    for name in ("header", "sheet", "ignore_rows", "ignore_columns", "coordinates"):
+        if getattr(options, name, None):
+            raise InputError(f"{path} is not a table, so `{name}` does not apply. Drop it, or save a CSV.")
 
 
 def pick_variable(

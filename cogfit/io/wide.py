@@ -11,6 +11,7 @@ from cogfit import limits
 from cogfit.arrays import Array
 from cogfit.errors import InputError, warn
 from cogfit.io.cells import heading_key, is_number, is_text
+from cogfit.io.design import DESIGN
 from cogfit.io.table import Table
 from cogfit.observations.labels import label_key
 
@@ -35,57 +36,66 @@ def with_label_column(table: Table, role: str) -> Table:
     """The table, with its first free column in this role unless another has it."""
     if table.has(role):
         return table
-    free = [k for k in table.others([]) if not table.roles[k] and table.keys[k] not in _NEVER_LABELS]
-    if not free or all(is_number(cell) and not cell.isdecimal() for cell in table.cells[:5, free[0]]):
+    free = [k for k in table.others([]) if not table.roles[k] and table.keys[k] not in (*DESIGN, "category")]
+    if not free or _holds_data(table, free[0]):
         raise InputError(
-            f"{table.origin} has no column of {role} labels. Add one, or name it with columns = "
-            f'{{{role} = "..."}}. A matrix without labels needs `items` or `by_position`.'
+            f"{table.origin} has no column of {role} labels. Add one; or, if numbers name the {role}s, say "
+            f"where with columns = {{{role} = 1}}. A matrix without labels needs `items` or `by_position`."
         )
     return table.named(free[0], role)
 
 
-_NEVER_LABELS = ("subject", "session", "group", "block", "time", "category")
+def _holds_data(table: Table, column: int) -> bool:
+    """Numbers pass for labels only as row names with no heading, or if they head the columns too."""
+    cells = table.cells[:, column]
+    if not all(map(is_number, cells)) or set(cells) <= set(table.headings):
+        return False
+    return bool(table.headings[column]) or not all(cell.isdecimal() for cell in cells)
 
 
 def is_summary_name(label: str) -> bool:
     return bool(_SUMMARY.fullmatch(heading_key(label)))
 
 
-def summarises(values: Array, others: Array) -> bool:
+def summarises(values: Array, others: Array, extremes: bool = False) -> bool:
     """Whether `values` (rows,) are, as rounded, a statistic of each row of `others` (rows, columns)."""
-    if others.shape[1] < 2 or len(np.unique(values[np.isfinite(values)])) < 3:
-        return False
-    if (others == values[:, None]).all(0).any():
+    if others.shape[1] < 2:
         return False
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # rows with no values
-        statistics = [
-            np.nanmean(others, 1),
-            np.nansum(others, 1),
-            np.nanstd(others, 1),
-            np.nanstd(others, 1, ddof=1),
-        ]
-    tolerance = min(0.051, 0.05 * float(np.nanstd(values[np.isfinite(values)])))
-    return any(
-        np.allclose(values, statistic, rtol=0, atol=tolerance, equal_nan=True) for statistic in statistics
-    )
+        statistics = [np.nanmean(others, 1), np.nansum(others, 1)]
+        statistics += [np.nanstd(others, 1, ddof=ddof) for ddof in (0, 1)]
+        if extremes:
+            statistics += [np.nanmin(others, 1), np.nanmax(others, 1), np.isfinite(others).sum(1)]
+        digits = next((d for d in range(1, 6) if np.array_equal(values.round(d), values, equal_nan=True)), 6)
+        return any(
+            np.allclose(values, s, rtol=0, atol=0.51 * 10.0**-digits, equal_nan=True) for s in statistics
+        )
 
 
 def people_columns(table: Table, columns: Sequence[int]) -> list[int]:
-    """The columns that hold someone's responses: not the empty ones, nor means and other summaries."""
+    """The columns that hold someone's responses: not the empty ones, nor means and other summaries.
+
+    A summary is known by its heading, or by its values. `Max` may be either a maximum or a person.
+    """
     filled = [k for k in columns if any(table.cells[:, k])]
     people = [k for k in filled if not is_summary_name(table.headings[k])]
     if not people:
-        return filled[:1] if len(filled) == 1 else []
+        return filled if len(filled) == 1 else []
     values = table.parsed(people)[0]
     kept = list(range(len(people)))
-    for last in kept[-_LAST_COLUMNS:] if len(table) >= 5 else ():
-        if summarises(values[:, last], values[:, [k for k in kept if k < last]]):
+    for last in kept[-_LAST_COLUMNS:]:
+        short = heading_key(table.headings[people[last]]) in ("n", "m", "min", "max")
+        telling = len(np.unique(values[:, last])) >= 5 and not numbered_alike(
+            table, [people[0], people[last]]
+        )
+        earlier = values[:, [k for k in kept if k < last]]
+        if (short or telling) and summarises(values[:, last], earlier, short):
             kept.remove(last)
     people = [people[k] for k in kept]
     if summaries := [table.column_name(k) for k in filled if k not in people]:
         warn(
-            f"{table.origin}: {', '.join(summaries)} summarise the others, so were not taken for people. List "
-            "them in `ignore_columns` to confirm it."
+            f"{table.origin}: {', '.join(summaries)} summarise the others, so were not taken for people. "
+            "List them in `ignore_columns` to confirm it."
         )
     return people
 
@@ -104,8 +114,8 @@ def check_headings(table: Table, columns: Sequence[int], role: str) -> None:
         key = label_key(table.headings[column])
         if not key:
             raise InputError(
-                f"{table.origin}: {table.column_name(column)} has no heading to name its {role}. Give it one, "
-                "or list its number in `ignore_columns`."
+                f"{table.origin}: {table.column_name(column)} has no heading to name its {role}. Give it "
+                "one, or list its number in `ignore_columns`."
             )
         if (first := seen.setdefault(key, column)) != column:
             raise InputError(
@@ -115,7 +125,7 @@ def check_headings(table: Table, columns: Sequence[int], role: str) -> None:
 
 
 def melted(table: Table, fixed: Sequence[int], spread: Sequence[int], role: str, response: str) -> Table:
-    """A row for each cell of the `spread` columns: the `fixed` columns, the heading as `role`, and the cell."""
+    """A row for each cell of the `spread` columns: the `fixed` ones, its heading as `role`, and itself."""
     if not spread:
         raise InputError(f"{table.origin} has no column of responses. Check `layout` and `ignore_columns`.")
     if role == "subject":  # people need no names
