@@ -24,22 +24,20 @@ class Interval(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Jackknife:
-    """A `value` of any shape, its `bias`, and for each group how far each person moves it.
+    """A `value` of any shape, and for each group how far each person moves it.
 
     A person's influence is √((n − 1)/n) (θ without them − the mean of such θ), among the n of their group.
     """
 
     value: Array
-    bias: Array
     influences: tuple[Mapping[str, Array], ...]
 
     def __getitem__(self, index: Any) -> "Jackknife":
-        groups = tuple({person: moved[index] for person, moved in group.items()} for group in self.influences)
-        return Jackknife(self.value[index], self.bias[index], groups)
+        return self.map(lambda values: values[index])
 
-    def unbiased(self) -> "Jackknife":
-        """Without the bias that falls as 1/n, such as noise leaves in any square."""
-        return Jackknife(self.value - self.bias, np.zeros_like(self.bias), self.influences)
+    def map(self, linear: Callable[[Array], Array]) -> "Jackknife":
+        groups = tuple({person: linear(x) for person, x in group.items()} for group in self.influences)
+        return Jackknife(linear(self.value), groups)
 
     def variance(self) -> Array:
         """The sum of squared influences. Those of one person in two groups are added first."""
@@ -57,7 +55,8 @@ class Jackknife:
 
     def interval(self) -> Interval:
         """Of a single number."""
-        return interval_of(self.test())
+        test = self.test()
+        return Interval(float(test.estimate), float(test.low), float(test.high))
 
     def correlation(self) -> Interval:
         """Of a single correlation: the interval is made on Fisher's z, so it stays within ±1."""
@@ -68,10 +67,6 @@ class Jackknife:
         return Interval(r, *ends.tolist())
 
 
-def interval_of(test: TTest) -> Interval:
-    return Interval(float(test.estimate), float(test.low), float(test.high))
-
-
 def jackknife(statistic: Callable[..., Array], *groups: Sequence[str]) -> Jackknife:
     """Leave out each person of each group in turn. A group of one is held fixed.
 
@@ -80,17 +75,16 @@ def jackknife(statistic: Callable[..., Array], *groups: Sequence[str]) -> Jackkn
     """
     everybody = [np.ones((1, len(group))) for group in groups]
     value = statistic(*everybody)[0]
-    bias, influences = np.zeros_like(value), list[Mapping[str, Array]]()
+    influences: list[Mapping[str, Array]] = []
     for place, group in enumerate(groups):
         if (count := len(group)) < 2:
             influences.append({})
             continue
         batches = np.split(1 - np.eye(count), np.arange(BATCH, count, BATCH))
         without = np.concatenate([statistic(*everybody[:place], w, *everybody[place + 1 :]) for w in batches])
-        bias = bias + (count - 1) * (without.mean(0) - value)
         moved = np.sqrt((count - 1) / count) * (without - without.mean(0))
         influences.append(dict(zip(map(label_key, group), moved, strict=True)))
-    return Jackknife(value, bias, tuple(influences))
+    return Jackknife(value, tuple(influences))
 
 
 def mean_over_blocks(blocks: Sequence[Jackknife]) -> Jackknife:
@@ -98,7 +92,6 @@ def mean_over_blocks(blocks: Sequence[Jackknife]) -> Jackknife:
     by_group = zip(*(block.influences for block in blocks), strict=True)
     return Jackknife(
         np.mean([block.value for block in blocks], 0),
-        np.mean([block.bias for block in blocks], 0),
         tuple({person: x / len(blocks) for person, x in _added(group).items()} for group in by_group),
     )
 

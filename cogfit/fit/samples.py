@@ -86,7 +86,7 @@ def correlations(first: Array, second: Array, ranks: bool = False) -> Array:
     for rows, has in _by_pattern(first):
         for columns, also in patterns:
             if (both := has & also).sum() >= 3:
-                x, y = _standard(first[rows][:, both], ranks), _standard(second[columns][:, both], ranks)
+                x, y = (_standard(part.compress(both, 1), ranks) for part in (first[rows], second[columns]))
                 r[np.ix_(rows, columns)] = x @ y.T
     return r
 

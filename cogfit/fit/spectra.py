@@ -15,7 +15,7 @@ from cogfit.fit.jackknife import person_mean, ratio
 from cogfit.observations import RDMs
 from cogfit.rsa.geometry import centred_kernel
 
-MOST_MODES = 50
+MOST_MODES = 60
 LARGE = 300
 """Beyond this many items, people are held out in 5 folds. Otherwise in 20, so usually one at a time."""
 
@@ -29,16 +29,17 @@ def unit_kernels(squared: Array) -> Array:
 
 
 def _filled(squared: Array) -> Array:
-    """A missing pair takes the person's own mean, and those who have the pair make up for it.
+    """A missing pair takes the group's mean, with everybody brought to one scale.
 
-    The group's mean is then that of the pairs present, and nobody's noise is copied to anybody else.
+    That alone would make people agree too well. So where k of n people have a pair, their departures from
+    the mean grow by √(n(n − 1)/(k(k − 1))), which leaves products of different people's values unbiased.
     """
-    present, everybody = ~np.isnan(squared), np.ones((1, len(squared)))
+    present, n = ~np.isnan(squared), len(squared)
+    everybody, k = np.ones((1, n)), present.sum(0)
     scaled = squared / np.nanmean(np.abs(squared), 1, keepdims=True)
-    typical = np.abs(person_mean(scaled, everybody))
-    scaled *= (present * typical).sum(1, keepdims=True) / present.sum(1, keepdims=True)
-    level = np.nanmean(scaled, 1, keepdims=True)
-    return level + np.nan_to_num(scaled - level) / present.mean(0)
+    scaled *= person_mean(person_mean(np.abs(scaled), everybody).T, 1.0 * present)
+    mean = person_mean(scaled, everybody)
+    return mean + np.nan_to_num(scaled - mean) * np.sqrt(n * (n - 1) / np.maximum(k * (k - 1), 1))
 
 
 def leading_modes(kernel: Array, count: int) -> Array:
@@ -114,7 +115,7 @@ class Kernels:
 
         People are dealt out by how typical they are, so that their order has no effect.
         """
-        count = min(max((self.items - 1) // 2, 10), MOST_MODES, self.items - 2)
+        count = min(max(self._quarters(3), 10), self.items - 2)
         total = self.values.sum(0)
         if len(self.values) == 1:
             return [(np.arange(1), leading_modes(total, count))]
@@ -130,4 +131,16 @@ class Kernels:
 
     def floors(self) -> Array:
         """c in K = signal + cH for each person: their mean strength outside the stronger half of modes."""
-        return self.spectrum((self.items - 1) // 2)[:, -1]
+        return self.spectrum(self._quarters(2))[:, -1]
+
+    def drop_after(self, quarter: int) -> Array:
+        """For each person, the mean strength of this quarter of the modes less that of all weaker ones."""
+        spectrum = self.spectrum(self._quarters(quarter))
+        return (
+            spectrum[:, min(self._quarters(quarter - 1), spectrum.shape[1] - 2) : -1].mean(1)
+            - spectrum[:, -1]
+        )
+
+    def _quarters(self, count: int) -> int:
+        """The modes in so many quarters of the spectrum. With many items, the last one is larger."""
+        return min(count * (self.items - 1) // 4, count * MOST_MODES // 3)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from cogfit.errors import warn
+from cogfit.errors import InputError, warn
 from cogfit.fit.jackknife import Interval
 from cogfit.fit.samples import as_squared, checked
 from cogfit.fit.spectra import Kernels
@@ -14,7 +14,7 @@ from cogfit.fit.square_law.evidence import Evidence, Verdict, weigh
 from cogfit.observations import Features, RDMs
 from cogfit.rsa.geometry import squared_distances
 
-FEWEST_PEOPLE = 3
+FEWEST_PEOPLE, MOST_LONE_PAIRS = 3, 0.05
 ITEMS_FOR_FLOOR, ITEMS_FOR_CROSSNOBIS = 12, 6
 DISCARDING = {
     "correlation_distance": "holds correlation distances, which discard each item's length and can reverse "
@@ -83,6 +83,8 @@ def fit_square_law(neural: RDMs, behavioral: RDMs, features: Features | None = N
     Each holds one group at one time. With `features`, the table of the whole world, the test allows for
     the stimuli being only a part of it.
     """
+    if (neural.kind, behavioral.kind) == ("behavioral", "neural"):
+        raise InputError(f"{neural.name!r} is behavioral. Give the neural data first.")
     law = Pair.of(*checked(neural, behavioral)).fit(features)
     if features is not None and law.calibration is None:
         warn(f"{features.name!r} lacks some stimuli or cannot tell exponents apart, so it was not used.")
@@ -114,12 +116,12 @@ class Pair:
     def variants(self) -> dict[str, Evidence]:
         """The uncalibrated evidence under other readings of the same numbers."""
         found = {"uncentred": weigh(self.brain, self.behaviour, self.has_floor, centred=False)}
-        for place, (side, rdms) in enumerate((("neural", self.neural), ("behavioral", self.behavioral))):
+        for place, (side, rdms) in enumerate((("brain", self.neural), ("behaviour", self.behavioral))):
             if rdms.measure != "crossnobis":
                 name, other = _other_reading(rdms)
                 sides = [self.brain, self.behaviour]
                 sides[place] = Kernels.of(as_squared(other))
-                found[f"{side} values as {name}"] = weigh(sides[0], sides[1], self.has_floor)
+                found[f"{side} as {name}"] = weigh(sides[0], sides[1], self.has_floor)
         return found
 
     def _obstacles(self) -> tuple[str, ...]:
@@ -130,6 +132,8 @@ class Pair:
             if (people := len(kernels.people)) < FEWEST_PEOPLE:
                 held = "is a single RDM" if people == 1 else f"has only {people} people"
                 found.append(f"{rdms.name} {held}, so its noise cannot be allowed for")
+            elif (lone := np.mean((~np.isnan(rdms.by_subject().values)).sum(0) == 1)) > MOST_LONE_PAIRS:
+                found.append(f"{lone:.0%} of the pairs of {rdms.name} come from one person only")
         if (items := self.brain.items) < ITEMS_FOR_CROSSNOBIS:
             found.append(f"{items} items give too few modes")
         elif self.has_floor and items < ITEMS_FOR_FLOOR:
@@ -140,6 +144,6 @@ class Pair:
 def _other_reading(rdms: RDMs) -> tuple[str, RDMs]:
     """Distances as if they were already squared, and anything else as if it had yet to be."""
     if rdms.measure == "distance":
-        return "squared distances", replace(rdms, measure="squared_distance")
-    values = np.maximum(squared_distances(rdms.values, rdms.measure), 0)
-    return "distances", replace(rdms, values=values, measure="distance")
+        return "squared", replace(rdms, measure="squared_distance")
+    values = squared_distances(rdms.values, rdms.measure)
+    return "unsquared", replace(rdms, values=values * np.abs(values), measure="squared_distance")

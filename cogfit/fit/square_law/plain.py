@@ -21,9 +21,12 @@ def plain_scores(neural: RDMs, behavioral: RDMs) -> Jackknife:
 
     def scores(brains: Array, raters: Array) -> Array:
         linear = person_mean(brain.values, brains)
-        mean = person_mean(behaviour.values, raters)
-        models = np.array([_squared(row) for row in linear]), linear
-        return np.stack([_metrics(model, behaviour.values, mean, raters) for model in models], 1)
+        predicted = np.array([*map(_squared, linear), *linear])
+        each = [correlations(behaviour.values, predicted, ranks) for ranks in (False, True)]
+        of_means = correlations(person_mean(behaviour.values, raters), predicted)
+        table = np.stack([*(person_mean(r, raters) for r in each), of_means], -1)
+        by_sample = table.reshape(len(raters), len(MODELS), len(brains), -1).swapaxes(1, 2)
+        return by_sample.reshape(-1, len(MODELS), len(METRICS))
 
     return jackknife(scores, brain.subjects, behaviour.subjects)
 
@@ -33,9 +36,3 @@ def _squared(distances: Array) -> Array:
     kernel = centred_kernel(np.nan_to_num(distances, nan=np.nanmean(distances)))
     kernel /= np.abs(kernel).max()
     return predicted_rdm(kernel @ kernel, "squared_distance")
-
-
-def _metrics(predicted: Array, people: Array, mean: Array, weights: Array) -> Array:
-    """(samples, METRICS), where either `predicted` or else `mean` and `weights` have a row a sample."""
-    each = [person_mean(correlations(people, predicted, ranks), weights) for ranks in (False, True)]
-    return np.stack([table.ravel() for table in (*each, correlations(mean, predicted))], 1)

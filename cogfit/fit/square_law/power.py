@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogfit.arrays import Array
-from cogfit.fit.jackknife import Jackknife, pair_mean, person_mean, ratio
+from cogfit.fit.jackknife import pair_mean, person_mean, ratio
 from cogfit.fit.spectra import (
     Kernels,
     between_people,
@@ -45,6 +45,11 @@ class Moments:
         """m₁, m₂ and behaviour's strengths, each (samples, k + 1), under these weights of people."""
         m1, m2 = person_mean(self.first, brains), pair_mean(self.second, brains, brains)
         return list(np.broadcast_arrays(m1, m2, person_mean(self.behaviour, raters)))
+
+    def decline(self, brains: Array) -> Array:
+        """Σ a_j (1 − a_j/a_1)/a_1 over the later modes: 0 if each is either tied with the first or absent."""
+        m1, m2 = person_mean(self.first, brains), pair_mean(self.second, brains, brains)
+        return ratio(m1[:, 1:-1].sum(1), m1[:, 0]) - ratio(m2[:, 1:-1].sum(1), m2[:, 0])
 
 
 def read_moments(brain: Kernels, floors: Array, behaviour: Kernels, centred: bool = True) -> Moments:
@@ -99,24 +104,3 @@ def fit_power(m1: Array, m2: Array, observed: Array, directions: Array, square: 
     y = deviations(observed, directions)
     residuals = y - x * ratio((x * y) @ directions, x**2 @ directions)[:, None]
     return np.column_stack([best, r2[:, 0] - r2[:, 1], r2, residuals])
-
-
-def scatter_variance(moments: Moments, fit: Jackknife, square: float) -> tuple[Array, float]:
-    """The variance that modes off the power law add to each entry of `fit`, and its degrees of freedom.
-
-    Each behavioural strength is taken to have a relative error of its own, the same in everybody. Its
-    size is what the residuals' χ² holds beyond its mean plus one SD (after DerSimonian and Laird 1986),
-    and it is carried forward to first order.
-    """
-    step = 0.01
-    m1, m2, observed = moments.means(np.ones((1, len(moments.first))), np.ones((1, len(moments.behaviour))))
-    count = observed.shape[1] - 1
-    heights = observed - observed[:, -1:]
-    moved = observed + step * heights * np.eye(count, count + 1)
-    refits = fit_power(m1.repeat(count, 0), m2.repeat(count, 0), moved, moments.directions, square)
-    spread = ((refits - fit.value) / step) ** 2
-    noise, reach = fit.variance()[RESIDUALS], spread[:, RESIDUALS].sum(0)
-    weights = np.sqrt(reach) / (noise + noise.mean() + 1e-20)
-    excess = (fit.value[RESIDUALS] ** 2 - noise) @ weights - np.sqrt(2) * np.linalg.norm(noise * weights)
-    shares = spread[:, RESIDUALS] @ weights + 1e-30
-    return np.maximum(excess, 0) / shares.sum() * spread.sum(0), float(shares.sum() ** 2 / (shares**2).sum())

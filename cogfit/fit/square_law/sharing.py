@@ -6,6 +6,9 @@ from cogfit.arrays import Array
 from cogfit.fit.jackknife import Jackknife, jackknife, pair_mean, person_mean, ratio
 from cogfit.fit.spectra import Kernels, between_people, directions_in, shape_products, spectrum_correlation
 
+LEAST_ALIKE = 0.7
+"""Spectra that correlate less are mostly noise, and dividing by that would inflate the sharing."""
+
 
 def mode_sharing(first: Kernels, second: Kernels) -> Jackknife:
     """[r(A, B) / r(a, b), the reliability of A, that of B].
@@ -25,7 +28,8 @@ def mode_sharing(first: Kernels, second: Kernels) -> Jackknife:
         signal = [pair_mean(products, w, w) for products, w in zip(within, weights, strict=True)]
         norm = np.sqrt(np.maximum(signal[0], 0) * np.maximum(signal[1], 0))
         a, b = (person_mean(spectrum, w) for spectrum, w in zip(spectra, weights, strict=True))
-        sharing = ratio(ratio(pair_mean(across, *weights), norm), spectrum_correlation(a, b, directions))
+        most = np.fmax(spectrum_correlation(a, b, directions), LEAST_ALIKE)
+        sharing = ratio(pair_mean(across, *weights), norm) / most
         whole = [person_mean(np.diag(products), w) for products, w in zip(own, weights, strict=True)]
         reliable = [ratio(s, w * (len(p) > 1)) for s, w, p in zip(signal, whole, own, strict=True)]
         return np.stack(np.broadcast_arrays(sharing, *reliable), 1)

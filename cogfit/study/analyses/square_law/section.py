@@ -68,7 +68,7 @@ def _exponent(outcome: Outcome) -> Parameter:
     identified = bool(np.isfinite(law.exponent.estimate))
     note = "calibrated by features" if law.calibration else ""
     if not identified:
-        note = "no verdict from these data" if law.reasons else "the interval is too wide"
+        note = wording.why_unidentified(outcome)
     return outcome.keys.fitted("power", "exponent", *law.exponent, identified=identified, note=note)
 
 

@@ -51,10 +51,20 @@ def _verdict(outcome: Outcome) -> str:
     return f"In {name}, {CLAIMS[outcome.verdict]}: R² of square − linear {gain}. {_exponent(outcome)}"
 
 
+def why_unidentified(outcome: Outcome) -> str:
+    if outcome.law.reasons:
+        return "these data allow no verdict"
+    return (
+        "its interval is too wide"
+        if outcome.law.evidence.graded
+        else "the neural modes are too alike in strength"
+    )
+
+
 def _exponent(outcome: Outcome) -> str:
     exponent = outcome.law.exponent
     if np.isnan(exponent.estimate):
-        return "The exponent is not identified."
+        return f"The exponent is not identified: {why_unidentified(outcome)}."
     excluded = [str(value) for value in (1, 2) if not exponent.low - 0.005 <= value <= exponent.high + 0.005]
     both = ", which is neither 1 nor 2" if len(excluded) == 2 else ""
     return f"The exponent is {effect(*exponent)}{both}."
@@ -96,10 +106,11 @@ def _caveats(outcome: Outcome) -> list[str]:
     if law.reasons:
         return found
     if law.calibration is None:
+        lower = "" if outcome.measures[0] == "crossnobis" else ", and lower if weak modes pass for noise"
         why = f"{outcome.features} could not be used" if outcome.features else "no feature table was used"
         found.append(
-            "If the stimuli are only a part of what people know, a true exponent of 2 tends to come out "
-            f"higher, while 1 stays 1. This is not allowed for, because {why}."
+            "A true exponent of 2 can come out higher if the stimuli are only a part of what people "
+            f"know{lower}. A true 1 is not affected. The test was not calibrated, because {why}."
         )
     if law.evidence.scattered:
         found.append(f"In {title(keys)}, modes stray from any one power. The intervals allow for that.")
@@ -118,11 +129,11 @@ def methods(outcomes: Sequence[Outcome]) -> str:
         f"({measures[1]}, n = {behavioral}) over {items} items were converted to squared distances, averaged "
         "over sessions and double-centred. Mode sharing was the correlation of the two kernels, corrected "
         "for noise by products of different people's kernels, as a share of the most that their spectra "
-        f"allow; it had to reach {SHARED} with an interval above {SURELY_SHARED}. Behavioural modes were taken "
-        "from some people, and their strengths in the others were predicted from the neural kernel, its "
-        "square (again from products of different people) or a free power. Intervals are from a jackknife "
-        "over the people of both groups, widened for any scatter of modes about the power, and apply to "
-        "these stimuli. P-values were corrected by Holm's method."
+        f"allow; it had to reach {SHARED} with an interval above {SURELY_SHARED}. Behavioural modes were "
+        "taken from some people, and their strengths in the others were predicted from the neural kernel, "
+        "its square (again from products of different people) or a free power. Intervals are from a "
+        "jackknife over the people of both groups, widened for any scatter of modes about the power, "
+        "and apply to these stimuli. P-values were corrected by Holm's method."
     )
     squares = [number(o.law.calibration.square) for o in outcomes if o.law.calibration]
     if squares:
