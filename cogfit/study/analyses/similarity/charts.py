@@ -136,6 +136,7 @@ def scatter_chart(stratum: Stratum, block: Block, models: Sequence[str]) -> Char
         caption=f"The people's mean in {describe(stratum.keys_of(block))} against the prediction, for "
         f"{which}. The worst predicted are named.",
         panels=tuple(panels),
+        columns=3 if len(panels) == 3 else 2,
     )
 
 

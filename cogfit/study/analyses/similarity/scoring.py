@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -39,6 +40,13 @@ class Scored:
             keys.score(name, metric, test.estimate[k], test.low[k], test.high[k])
             for k, name in enumerate(self.names)
             if np.isfinite(test.estimate[k])
+        ]
+
+    def comparisons(self, keys: Keys, metric: str, pairs: Sequence[tuple[str, str]]) -> list[Comparison]:
+        test = self.inference.differences(*([self.names.index(pair[k]) for pair in pairs] for k in (0, 1)))
+        return [
+            keys.comparison(model, rival, metric, test.estimate[k], test.low[k], test.high[k], test.p[k])
+            for k, (model, rival) in enumerate(pairs)
         ]
 
 
@@ -79,28 +87,28 @@ class Stratum:
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        """Paired tests on the mean over blocks. Those of one metric are corrected together."""
-        rows = []
-        for metric, scored in self.overall.items():
-            pairs = [] if metric == OF_MEANS else self._pairs(scored.names[:-2], metric == self.held_out)
-            first, second = ([scored.names.index(pair[side]) for pair in pairs] for side in (0, 1))
-            test = scored.inference.differences(first, second)
-            numbers = zip(test.estimate, test.low, test.high, test.p, strict=True)
-            rows += holm(
-                [self.keys.comparison(*pair, metric, *row) for pair, row in zip(pairs, numbers, strict=True)]
-            )
-        return rows
+        """Paired tests on the mean over blocks, corrected within each family."""
+        return [
+            row
+            for metric, scored in self.overall.items()
+            for family in self._families(metric)
+            for row in holm(scored.comparisons(self.keys, metric, family))
+        ]
 
-    def _pairs(self, names: Sequence[str], held_out: bool) -> list[tuple[str, str]]:
-        """The theory against its rivals and against itself; without the theory, every pair."""
-        roles = self.roles
+    def _families(self, metric: str) -> list[list[tuple[str, str]]]:
+        """The theory against itself and its rivals; without the theory, every pair.
+
+        Held-out scores ask two things: whether fitting improves the theory, and whether it beats rivals.
+        """
+        if metric == OF_MEANS:
+            return []
+        names, roles = self.overall[metric].names[:-2], self.roles
         ours = [name for name in names if roles[name] != "rival"] or list(names)
-        rivals = [name for name in names if name not in ours]
-        pairs = [(name, rival) for name in ours for rival in rivals]
-        if held_out:
-            pairs = [(name, ours[0]) for name in ours[1:]] + pairs
-            return [pair for pair in pairs if self.fitted.intersection(pair)]
-        return [(name, other) for k, name in enumerate(ours) for other in ours[k + 1 :]] + pairs
+        against_rivals = [(name, rival) for name in ours for rival in names if rival not in ours]
+        if metric != self.held_out:
+            return [[*combinations(ours, 2), *against_rivals]]
+        families = [(name, ours[0]) for name in ours[1:]], against_rivals
+        return [[pair for pair in family if self.fitted.intersection(pair)] for family in families]
 
 
 def score_stratum(

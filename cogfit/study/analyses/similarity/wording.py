@@ -224,7 +224,7 @@ def methods(strata: Sequence[Stratum], options: Options) -> str:
         f"freedom) used the variance of {draws:,} bootstrap resamples of {over}"
         + (", corrected as in Schütt et al. (2023)" if OVER["both"] in over else "")
         + f"; {discarded} resamples were discarded as too small. "
-        "The p-values of each metric were corrected by Holm's method."
+        "The p-values of each metric were corrected by Holm's method; the intervals were not."
     )
     if any(np.isfinite(each.estimates[0, -1]) for each in overall):
         parts.append(
@@ -241,7 +241,8 @@ def methods(strata: Sequence[Stratum], options: Options) -> str:
         parts.append(
             f"Free parameters were fitted within each block, in each of {_span(items)} folds of items"
             f"{crossed}. Held-out scores average {WHOLE_DATA_DRAWS} such splits, and their variance came "
-            f"from {min(draws, options.held_out_resamples)} resamples of {DRAWS} splits each."
+            f"from {min(draws, options.held_out_resamples)} resamples of {DRAWS} splits each. Held-out "
+            "comparisons within the theory and against rivals were corrected as two families."
         )
     if any(DeepTime.name in block.fitted for block in fitted):
         parts.append(f"In {DeepTime.name}, t/τ assumes that every mode starts at {START:g} of the strongest.")
