@@ -18,7 +18,7 @@ from cogfit.study.load import load_study
 from cogfit.study.runner import run_study
 
 ITEMS = [f"item{k}" for k in range(12)]
-SHAPE, PEOPLE = (16, 6, 6), 8
+SHAPE, PEOPLE = (16, 6, 6), 12
 HIDDEN, OUTPUT, EMPTY = slice(0, 4), slice(12, 16), slice(6, 10)
 STUDY = f"""
 [[features]]
@@ -95,7 +95,11 @@ def test_each_planted_geometry_is_found_in_its_own_place(study):
     advantage = maps["brain judged square_minus_linear mean"]
     assert (advantage[HIDDEN] > 0).mean() > 0.95
     assert (advantage[OUTPUT] < 0).mean() > 0.95
-    assert "square fits and is ahead at" in section.findings[-1]
+    tested = maps["brain judged square_minus_linear corrected p"] < 0.05
+    ahead = tested & (advantage > 0) & (maps["brain judged square corrected p"] < 0.05)
+    assert ahead[HIDDEN].any()
+    assert not ahead[OUTPUT].any()
+    assert f"square fits and is ahead at {ahead.sum()} of" in section.findings[-1]
     assert "crossnobis" in section.methods
     assert any("not a test of the square law" in caveat for caveat in section.caveats)
     score = next(row for row in section.scores if row.model == "deep_hidden")

@@ -21,12 +21,11 @@ def three_planes(maps: Maps, keys: Sequence[Keys], whose: str, metric: str) -> l
         volume, affine = _upright(maps, row)
         peak, limit = _peak(volume, keys[row]), _limit([maps], row)
         label = _label(keys[row], metric)
-        panels += [
-            _slice(volume, affine, peak, axis, limit, map_title(keys[row]), label) for axis in range(3)
-        ]
+        titles = (map_title(keys[row]), "", "")
+        panels += [_slice(volume, affine, peak, axis, limit, titles[axis], label) for axis in range(3)]
     caption = (
-        f"Searchlight maps of {whose}, each cut through the patch where it is strongest. Red is a better "
-        "fit, or square ahead of linear. Nothing is thresholded."
+        f"Searchlight maps of {whose}, one in each row, cut through the patch where it is strongest. Red is "
+        "a better fit, or square ahead of linear. Nothing is thresholded."
     )
     return [Chart(name="slices", caption=caption, panels=tuple(panels), columns=3)] if panels else []
 
@@ -102,7 +101,7 @@ def _slice(
     layer = Heatmap(values=values.round(4), x=x, y=y, label=label, diverging=True, limits=(-limit, limit))
     return Panel(
         layers=(layer,),
-        title=f"{title}, {AXES[axis]} = {place[axis]:.0f}",
+        title=f"{title}, {AXES[axis]} = {round(place[axis])}".removeprefix(", "),
         xlabel=DIRECTIONS[across],
         ylabel=DIRECTIONS[up],
         equal_aspect=True,

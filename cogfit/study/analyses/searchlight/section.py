@@ -128,9 +128,8 @@ class _Tested:
             behind = passed[row] & passed[linear] & (self.mean.values[row] < 0)
             if ahead.any() or behind.any():
                 sentences.append(
-                    f"Against {self.keys[row].reference}, square fits and is ahead at {ahead.sum():,} "
-                    f"centres of {data}, and linear at {behind.sum():,}; a map alone does not test the "
-                    "square law."
+                    f"Against {self.keys[row].reference}, square fits and is ahead at {ahead.sum():,} of the "
+                    f"centres in {data}, and linear at {behind.sum():,}; a map does not test the square law."
                 )
         return sentences
 
