@@ -1,0 +1,126 @@
+"""The parameters that set when each mode is learned, and the coordinates that they are fitted in.
+
+The coordinates are ln τ, ln ln(s_1/a0), the onset as a share of the last time, the depth, and 1/hidden.
+Half-times are close to τ ln(s_1/a0)/2s, so in the first two the ridge of the likelihood is nearly straight.
+"""
+
+import itertools
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.errors import InputError
+from cogfit.theory.dynamics import deep_strengths, half_times
+
+Setting = float | tuple[float, float] | Literal["free"]
+"""A number fixes a parameter. "free" frees it, and so does a range (low, high)."""
+
+NAMES = ("tau", "a0", "onset", "depth", "hidden")
+TAU, A0, ONSET, DEPTH, HIDDEN = range(len(NAMES))
+START_RANGE = (1e-12, 0.3)
+"""The default range of a0/s_1."""
+DEPTH_RANGE = (1.5, 4.0)
+HIDDEN_RANGE = (4.0, np.inf)
+LEAST_ROOM = 0.02
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is fixed and what is free. `rank` None keeps a feature table's every mode."""
+
+    tau: Setting = "free"
+    a0: Setting = "free"
+    onset: Setting = 0.0
+    depth: Setting = 2.0
+    hidden: Setting = np.inf
+    rank: int | Literal["free"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.rank not in (None, "free") and not (
+            isinstance(self.rank, int | np.integer) and self.rank > 0
+        ):
+            raise InputError(f'rank is {self.rank!r}. Give a positive whole number, or "free".')
+
+    def limits(self, name: str, default: tuple[float, float], above: float, below: float) -> Array:
+        """The (low, high) of a parameter, which must lie between `above` and `below`."""
+        setting = getattr(self, name)
+        if isinstance(setting, str) and setting == "free":
+            return np.array(default)
+        try:
+            ends = np.broadcast_to(np.asarray(setting, dtype=float), 2)
+        except (TypeError, ValueError):
+            ends = np.full(2, np.nan)
+        if not (above < ends[0] <= ends[1] and (ends[1] < below or name == "hidden")):
+            raise InputError(
+                f'{name} is {setting!r}. Give "free", a number to fix it, or a range (low, high), '
+                f"above {above:.4g} and below {below:.4g}."
+            )
+        return ends
+
+
+class Clock:
+    """Coordinates x of shape (..., 5), their bounds, and the strengths that follow from them."""
+
+    def __init__(self, settings: Settings, times: Array, strongest: float) -> None:
+        ticks = times[np.isfinite(times) & (times > 0)]
+        self.first, self.last = (ticks.min(), ticks.max()) if len(ticks) else (1.0, 1.0)
+        self.strongest = strongest
+        a0 = settings.limits("a0", (START_RANGE[0] * strongest, START_RANGE[1] * strongest), 0, strongest / 2)
+        onset = settings.limits("onset", (-self.last, 0.95 * self.last), -np.inf, self.last)
+        depth = settings.limits("depth", DEPTH_RANGE, 1.01, 100)
+        hidden = settings.limits("hidden", HIDDEN_RANGE, 1, np.inf)
+        waits = np.array([half_times(strongest, 1.0, a0, each) for each in depth])
+        tau = settings.limits(
+            "tau", (1e-3 * self.first / waits.max(), 30 * self.last / waits.min()), 0, np.inf
+        )
+        ends = np.array([np.log(tau), np.log(np.log(strongest / a0)), onset / self.last, depth, 1 / hidden])
+        self.lower, self.upper = ends.min(axis=1), ends.max(axis=1)
+        self.free = np.flatnonzero(self.lower < self.upper)
+
+    def values(self, x: Array) -> Array:
+        """The parameters (..., 5) in their own units, in the order of `NAMES`."""
+        with np.errstate(divide="ignore", over="ignore"):
+            tau, a0 = np.exp(x[..., TAU]), self.strongest * np.exp(-np.exp(x[..., A0]))
+            return np.stack([tau, a0, x[..., ONSET] * self.last, x[..., DEPTH], 1 / x[..., HIDDEN]], axis=-1)
+
+    def strengths(self, x: Array, s: Array, places: Array, times: Array) -> Array:
+        """a(t) of shape (points, times, modes), for x (points, 5+) and s ([points,] modes).
+
+        `places` (modes,) counts the stronger modes, which each use up one of the N hidden units. So a mode
+        starts from a0 (N − place)/N, and those beyond the N-th are never learned.
+        """
+        tau, onset = np.exp(x[:, TAU, None, None]), self.last * x[:, ONSET, None, None]
+        a0, s = self._starts(x, places)[:, None], np.broadcast_to(s, (len(x), len(places)))[:, None]
+        elapsed = times[:, None] - onset
+        a = np.empty((len(x), len(times), len(places)))
+        for depth in np.unique(x[:, DEPTH]):
+            rows = x[:, DEPTH] == depth
+            a[rows] = deep_strengths(s[rows], elapsed[rows], tau[rows], a0[rows], depth)
+        if self.upper[HIDDEN] > 0:
+            a *= np.clip(1 / np.maximum(x[:, HIDDEN, None], 1e-9) - places, 0, 1)[:, None]
+        return a
+
+    def half_times(self, x: Array, s: Array, places: Array) -> Array:
+        """When each mode reaches s/2, in the data's units, as (points, modes)."""
+        s, a0 = np.broadcast_to(s, (len(x), len(places))), self._starts(x, places)
+        waits = [half_times(s[k], np.exp(row[TAU]), a0[k], row[DEPTH]) for k, row in enumerate(x)]
+        return np.array(waits).reshape(s.shape) + self.last * x[:, ONSET, None]
+
+    def _starts(self, x: Array, places: Array) -> Array:
+        room = np.maximum(1 - x[:, HIDDEN, None] * places, LEAST_ROOM)
+        return self.strongest * np.exp(-np.exp(x[:, A0, None])) * room
+
+    def grid(self, lower: Array, upper: Array) -> Array:
+        """Starting points (points, 5) within these bounds, spread evenly over the first log half-time."""
+        steps = [1, 8 if lower[TAU] < upper[TAU] else 40, 5, 4, 1]
+        axes = [np.linspace(*ends) for ends in zip(lower, upper, steps, strict=False)]
+        others = np.array(list(itertools.product(*map(np.unique, axes))))
+        others[:, TAU] = 0
+        waits = self.half_times(others, np.array([self.strongest]), np.zeros(1))
+        waits -= self.last * others[:, ONSET, None]
+        halves = np.append(self.first * 1e-3, np.geomspace(self.first / 60, 3 * self.last, 54))
+        points = np.repeat(others, len(halves), axis=0)
+        points[:, TAU] = np.clip(np.log(halves / waits).ravel(), lower[TAU], upper[TAU])
+        return np.unique(points, axis=0)

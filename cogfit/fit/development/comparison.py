@@ -1,0 +1,126 @@
+"""The deep model against its rivals, on data that none of them was fitted to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cogfit.arrays import Array
+from cogfit.fit.development.design import Design
+from cogfit.fit.development.likelihood import Responses, losses, standardized
+from cogfit.fit.development.rivals import RIVALS, fit_rivals
+from cogfit.fit.development.sampling import Sampling, time_bins
+from cogfit.fit.development.selection import Candidate
+from cogfit.rsa.resampling import t_test
+
+MODELS = ("deep", *RIVALS)
+TIME_FOLDS = 6
+LEAST_DIFFERENCE = 1e-5
+"""Differences in r below this come from where the optimiser stopped, however regular they are."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """`scores` has model, metric, estimate, ci_low, ci_high; `comparisons` has rival, metric, difference,
+    ci_low, ci_high, p. `geometries` holds each rival's prediction (cells,) for each series."""
+
+    scores: pd.DataFrame
+    comparisons: pd.DataFrame
+    metric: str
+    geometries: dict[str, list[Array]]
+    shortfall: tuple[float, float, float]
+    """How far the deep model's held-out r is below the lower noise ceiling, with an interval."""
+
+    @property
+    def unbeaten(self) -> tuple[str, ...]:
+        """The rivals that the deep model does not clearly beat. Needing both calls for no correction."""
+        rows = self.comparisons[self.comparisons["metric"] == self.metric]
+        return tuple(rows["rival"][~(rows["ci_low"] > 0)])
+
+
+def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Contest:
+    """Mean correlations of held-out people (or cells) and of held-out times, and AIC and BIC."""
+    surface, bins = deep.surface, time_bins(sampling.times, TIME_FOLDS)
+    by_time = sampling.full * (bins != np.arange(bins.max() + 1 if bins.max() >= 2 else 0)[:, None])
+    weights, folds = np.vstack([sampling.full, sampling.folds, by_time]), len(sampling.folds)
+    metric = "held_out_people" if sampling.unit == "people" else "held_out_cells"
+    fitted, held = {"deep": surface.correlations(x[None])[0]}, {metric: {"deep": deep.held_out}}
+    counts = {"deep": surface.parameter_count}
+    rivals = [fit_rivals(design, sampling, surface, x, k, weights) for k in range(len(design.series))]
+    rows = np.arange(len(bins))
+    if len(by_time):
+        held["held_out_times"] = {"deep": surface.correlations(surface.fit(by_time))[bins, rows]}
+    for name in RIVALS:
+        parts = [
+            (each, np.repeat(rival[name].predictions, len(each.times), axis=1))
+            for each, rival in zip(surface.responses, rivals, strict=True)
+        ]
+        r = np.hstack([each.correlations(f) for each, f in parts])
+        fitted[name], counts[name] = r[0], sum(rival[name].parameter_count for rival in rivals)
+        held[metric][name] = np.hstack(
+            [sampling.held_out(k, each, f[1 : 1 + folds]) for k, (each, f) in enumerate(parts)]
+        )
+        if len(by_time):
+            held["held_out_times"][name] = r[1 + folds + bins, rows]
+    geometries = {
+        name: [
+            each.in_cells(rival[name].predictions[0, 0])
+            for each, rival in zip(surface.responses, rivals, strict=True)
+        ]
+        for name in RIVALS
+    }
+    ceilings = _ceilings(design) if sampling.unit == "people" else {}
+    shortfall = _mean(ceilings["ceiling_lower"] - deep.held_out, sampling)[:3] if ceilings else (np.nan,) * 3
+    scores = [
+        (model, name, *_mean(r, sampling)[:3]) for name, each in held.items() for model, r in each.items()
+    ]
+    scores += [(model, metric, *_mean(r, sampling)[:3]) for model, r in ceilings.items()]
+    scores += [row for model in MODELS for row in _criteria(model, fitted[model], counts[model], sampling)]
+    comparisons = [
+        (rival, name, *_mean(each["deep"] - each[rival], sampling))
+        for name, each in held.items()
+        for rival in RIVALS
+    ]
+    return Contest(
+        pd.DataFrame(scores, columns=["model", "metric", "estimate", "ci_low", "ci_high"]),
+        pd.DataFrame(comparisons, columns=["rival", "metric", "difference", "ci_low", "ci_high", "p"]),
+        metric,
+        geometries,
+        shortfall,
+    )
+
+
+def _mean(quantities: Array, sampling: Sampling) -> tuple[float, float, float, float]:
+    """The mean over responses, its interval and its two-sided p against zero."""
+    count = sampling.full.sum()
+    variance, dof = sampling.variance(quantities / count)
+    test = t_test(quantities @ sampling.full / count, variance + LEAST_DIFFERENCE**2, dof)
+    return float(test.estimate), float(test.low), float(test.high), float(test.p)
+
+
+def _criteria(
+    model: str, r: Array, count: int, sampling: Sampling
+) -> list[tuple[str, str, float, float, float]]:
+    """From the Gaussian likelihood of z-scored responses, each with three parameters of its own."""
+    cells, parameters = sampling.cells @ sampling.full, count + 3 * sampling.full.sum()
+    deviance = 2 * losses(r, sampling.cells) @ sampling.full + cells * (1 + np.log(2 * np.pi))
+    prices = {"aic": 2, "bic": np.log(cells)}
+    return [(model, name, deviance + price * parameters, np.nan, np.nan) for name, price in prices.items()]
+
+
+def _ceilings(design: Design) -> dict[str, Array]:
+    """Each response against the mean of those at its time: without it, and with it. Nothing if some
+    response has no other at its time."""
+    lower, upper = [], []
+    for series in design.series:
+        _, time_of, sizes = np.unique(series.times, return_inverse=True, return_counts=True)
+        if sizes.min() < 2:
+            return {}
+        present = np.isfinite(series.values) * 1.0
+        z = standardized(series.values) * np.sqrt(present.sum(axis=1, keepdims=True))
+        same = (time_of == np.arange(len(sizes))[:, None]) * 1.0
+        totals, counts = (same @ z)[time_of], (same @ present)[time_of]
+        alone = Responses(series.values, np.arange(len(z), dtype=float))
+        lower.append(alone.correlations(((totals - z) / np.maximum(counts - present, 1))[None])[0])
+        upper.append(alone.correlations((totals / np.maximum(counts, 1))[None])[0])
+    return {"ceiling_lower": np.concatenate(lower), "ceiling_upper": np.concatenate(upper)}

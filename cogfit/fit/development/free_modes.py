@@ -1,0 +1,180 @@
+"""The deep model when the modes are unknown: squared distances of V A(t)^p Vᵀ, with V and s fitted too.
+
+Mode 0 is the general mode. While it is the constant vector, distances cannot see it. With `general`, it
+may lean away from the constant, as a real table's first mode does; the earliest RDMs can show little else.
+Modes 1 to `rank` are the visible ones, and s_1 = 1.
+
+A point is the clock, ln s (rank + 1), and the rows (rank + 1, items) that V is the orthonormal basis of.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cogfit.arrays import Array, Mask
+from cogfit.fit.development.clock import NAMES, Clock
+from cogfit.fit.development.likelihood import Responses, loss_slopes
+from cogfit.fit.development.optimize import Solver, inverse_curvature
+from cogfit.fit.development.readouts import mode_distances
+from cogfit.fit.development.sampling import time_bins
+from cogfit.fit.development.surface import Surface
+from cogfit.rsa.geometry import centred_kernel, item_count
+
+WEAKEST, STRONGEST_GENERAL = 0.01, 20.0
+STEP = 1e-6
+STARTS = 2
+
+
+class FreeModes(Surface):
+    """One set of modes behind every series, each with its own power p."""
+
+    memory = 8
+
+    def __init__(
+        self,
+        clock: Clock,
+        responses: Sequence[Responses],
+        cells: Array,
+        powers: Sequence[int],
+        rank: int,
+        general: bool = False,
+    ) -> None:
+        super().__init__(clock, responses, cells)
+        self.powers, self.rank, self.general = powers, rank, general
+        self.items = item_count(responses[0].width)
+        self.places, self.tolerance = np.arange(rank + 1.0), 5e-3
+        self._split = len(NAMES) + rank + 1
+        self._rows = np.split(np.arange(len(cells)), np.cumsum([len(each) for each in responses])[:-1])
+        lean = (1 + general * np.array([[-1.0], [1.0]])) * np.ones(self.items) / np.sqrt(self.items)
+        loose = np.full(rank * self.items, np.inf)
+        weakest = np.log([1, 1, *[WEAKEST] * (rank - 1)])
+        strongest = np.log([STRONGEST_GENERAL if general else 1, *[1] * rank])
+        self.lower = np.concatenate([clock.lower, weakest, lean[0], -loose])
+        self.upper = np.concatenate([clock.upper, strongest, lean[1], loose])
+
+    @property
+    def parameter_count(self) -> int:
+        directions = self.rank * (self.items - 1) - self.rank * (self.rank + 1) // 2
+        return len(self.clock.free) + self.rank - 1 + directions + self.general * self.items
+
+    def final_strengths(self, x: Array) -> Array:
+        return np.exp(x[:, len(NAMES) : self._split])
+
+    def directions(self, x: Array) -> Array:
+        """V, of shape (points, items, rank + 1)."""
+        return self._factors(x)[0]
+
+    def _factors(self, x: Array) -> tuple[Array, Array]:
+        return np.linalg.qr(x[:, self._split :].reshape(len(x), self.rank + 1, self.items).swapaxes(1, 2))
+
+    def mode_weights(self, x: Array, index: int, times: Array) -> Array:
+        return self.clock.strengths(x, self.final_strengths(x), self.places, times) ** self.powers[index]
+
+    def read_out(self, x: Array, index: int, weights: Array) -> Array:
+        return weights @ mode_distances(self.directions(x))
+
+    def starts(self, weights: Array) -> Array:
+        """V from the mean kernel, s from the latest one, and then the best of a grid of clocks."""
+        kernels = self._kernels(weights)
+        constant = np.full(self.items, self.items**-0.5)
+        mean = kernels[int(self.general and len(kernels) > 1) :].mean(axis=0)
+        outside = np.linalg.svd(constant[None])[2][1:].T
+        v = outside @ np.linalg.eigh(outside.T @ mean @ outside)[1][:, ::-1]
+        latest = np.einsum("im,ij,jm->m", v, kernels[-1], v)
+        above = latest[: self.rank] - (latest[self.rank :].min() if self.rank < len(latest) else 0)
+        s = np.clip(above / (abs(above[0]) + 1e-300), 0.02, 1) ** (1 / max(self.powers))
+        lean = 0.1 * self.general * np.linalg.eigh(kernels[0])[1][:, -1]
+        rows = np.vstack([constant + lean, v[:, : self.rank].T])
+        x = np.clip(np.concatenate([self.clock.lower, np.log([2, *s]), rows.ravel()]), self.lower, self.upper)
+        return self.scan(x, weights, self.lower, self.upper, STARTS)
+
+    def _kernels(self, weights: Array) -> Array:
+        """The centred kernel (bins, items, items) of the mean standardised RDM in a few runs of times."""
+        used = weights > 0
+        times = np.concatenate([each.times[each.time_of] for each in self.responses])[used]
+        z = np.vstack([each.z for each in self.responses])[used]
+        bins = time_bins(times, 6)
+        return centred_kernel(np.array([z[bins == k].mean(axis=0) for k in range(bins.max() + 1)]))
+
+    def slope(self, x: Array, weights: Array) -> tuple[Array, Solver]:
+        parts = [self._slope(x[part], weights[part]) for part in self.batches(len(x))]
+        gradient, v, information, turning, growing = (
+            np.concatenate(each) for each in zip(*parts, strict=True)
+        )
+
+        def solver(direction: Array, held: Mask) -> Array:
+            """Fisher scoring, taking the turn of each mode towards each other one as independent."""
+            inverse = inverse_curvature(information, held[:, : self._split])
+            head = (inverse @ direction[:, : self._split, None])[..., 0]
+            rows = direction[:, self._split :].reshape(len(x), self.rank + 1, self.items)
+            inside = rows @ v
+            outside = (rows - inside @ v.swapaxes(1, 2)) / growing[..., None]
+            moves = outside + np.triu(inside / turning, 1) @ v.swapaxes(1, 2)
+            return np.hstack([head, moves.reshape(len(x), -1)])
+
+        return gradient, solver
+
+    def _slope(self, x: Array, weights: Array) -> tuple[Array, ...]:
+        """The gradient, V, the information on the clock and ln s, and that on turns within and out of V."""
+        v, triangle = self._factors(x)
+        basis = mode_distances(v)
+        centred = basis - basis.mean(axis=-1, keepdims=True)
+        gram = centred @ centred.swapaxes(1, 2)
+        head, by_basis = np.zeros((len(x), self._split)), np.zeros(basis.shape)
+        information, products = np.zeros((len(x), self._split, self._split)), np.zeros(gram.shape)
+        for index, (each, rows) in enumerate(zip(self.responses, self._rows, strict=True)):
+            w, jacobian = self._weights_and_jacobian(x, index)
+            f = w @ basis
+            r = each.correlations(f)
+            slopes = weights[:, rows] * loss_slopes(r, self.cells[rows])
+            by_f = -each.pull(f, r, slopes)
+            by_basis += w.swapaxes(1, 2) @ by_f
+            head += np.einsum("ptm,ptkm->pk", by_f @ basis.swapaxes(1, 2), jacobian)
+            along = w @ gram
+            squares = np.sum(along * w, axis=-1) + 1e-24 * np.sum(w**2, axis=-1) + 1e-300
+            precision = each.by_time(slopes * r) / squares
+            across = jacobian - (jacobian @ along[..., None]) * (w / squares[..., None])[:, :, None]
+            weighed = across @ gram[:, None] * precision[..., None, None]
+            information += (weighed @ across.swapaxes(2, 3)).sum(axis=1)
+            products += (w * precision[..., None]).swapaxes(1, 2) @ w
+        gradient = np.hstack([head, _through_qr(v, triangle, by_basis).swapaxes(1, 2).reshape(len(x), -1)])
+        return gradient, v, information, *self._turns(v, products)
+
+    def _weights_and_jacobian(self, x: Array, index: int) -> tuple[Array, Array]:
+        """w (points, times, modes), and its derivatives (points, times, coordinates, modes)."""
+        free, modes = self.clock.free, np.arange(self.rank + 1)
+        moves = np.zeros((len(free) + 2, self._split))
+        moves[1 + np.arange(len(free)), free] = moves[-1, len(NAMES) :] = STEP
+        points = (x[None, :, : self._split] + moves[:, None]).reshape(-1, self._split)
+        w = self.mode_weights(points, index, self.responses[index].times).reshape(
+            len(moves), len(x), -1, len(modes)
+        )
+        changes = (w[1:] - w[0]) / STEP
+        jacobian = np.zeros((*w.shape[1:3], self._split, len(modes)))
+        jacobian[:, :, free] = changes[:-1].transpose(1, 2, 0, 3)
+        jacobian[:, :, len(NAMES) + modes, modes] = changes[-1]
+        return w[0], jacobian
+
+    def _turns(self, v: Array, products: Array) -> tuple[Array, Array]:
+        """Turning modes α and β by an angle changes the kernel by (w_α − w_β) times it, and the squared
+        length of the distances by about 8 times the square of that."""
+        seen = np.ones(products.shape[:2])
+        seen[:, 0] = np.sqrt(np.maximum(1 - v[:, :, 0].sum(axis=1) ** 2 / self.items, 1e-3)) * self.general
+        products = 8 * products * seen[:, :, None] * seen[:, None]
+        own = np.diagonal(products, axis1=1, axis2=2)
+        both = own[:, :, None] + own[:, None]
+        turning = np.maximum(both - 2 * products, 0.01 * both)
+        turning[:, 0] = both[:, 0]
+        return turning + 1, own + 1
+
+
+def _through_qr(v: Array, triangle: Array, by_basis: Array) -> Array:
+    """The gradient in the columns that V was made from, given that in the modes' squared distances."""
+    first, second = np.triu_indices(v.shape[1], 1)
+    edges = np.zeros((len(v), v.shape[2], v.shape[1], v.shape[1]))
+    edges[..., first, second] = edges[..., second, first] = by_basis
+    rows = v.swapaxes(1, 2)
+    by_v = 2 * (edges.sum(axis=-1) * rows - (edges @ rows[..., None])[..., 0]).swapaxes(1, 2)
+    inside = rows @ by_v
+    mirrored = np.triu(inside) + np.triu(inside, 1).swapaxes(1, 2)
+    return np.linalg.solve(triangle, (by_v - v @ mirrored).swapaxes(1, 2)).swapaxes(1, 2)

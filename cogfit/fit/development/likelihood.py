@@ -1,0 +1,126 @@
+"""The observation model: y = c + g f + σ ε, with c, g ≥ 0 and σ free for each person at each time.
+
+With those three at their best, −ln L = (n/2) ln(1 − r²) plus a constant, where r is the correlation of the
+response y with the prediction f over its n cells. That loss gives the estimates. It takes cells to be
+independent, which they are not, so their uncertainty comes from `sampling` instead.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices
+from cogfit.fit.development.series import FEWEST_CELLS
+
+LEAST_NOISE = 0.003
+"""Added to 1 − r², so that no response outweighs the rest by being fitted exactly."""
+FLAT = 1e-12
+"""A prediction is constant if its variance is below this share of its mean square."""
+
+
+def losses(r: Array, cells: Array) -> Array:
+    """(n/2) ln(1 − r²) for each response. A negative correlation is no better than none."""
+    return cells / 2 * np.log(1 + LEAST_NOISE - np.clip(r, 0, 1) ** 2)
+
+
+def loss_slopes(r: Array, cells: Array) -> Array:
+    """−∂loss/∂r."""
+    r = np.clip(r, 0, 1)
+    return cells * r / (1 + LEAST_NOISE - r**2)
+
+
+def standardized(values: Array) -> Array:
+    """Rows centred and of unit length, with 0 for a missing cell and for all of a row that says nothing."""
+    present = np.isfinite(values)
+    counts = present.sum(axis=-1, keepdims=True)
+    filled = np.where(present, values, 0)
+    centred = np.where(present, filled - filled.sum(axis=-1, keepdims=True) / np.maximum(counts, 1), 0)
+    squares = np.sum(centred**2, axis=-1, keepdims=True)
+    varied = (squares > FLAT**2 * np.sum(filled**2, axis=-1, keepdims=True)) & (counts >= FEWEST_CELLS)
+    return centred / np.sqrt(np.where(varied, squares, np.inf))
+
+
+@dataclass(frozen=True, eq=False)
+class _Stack:
+    """The times that have one number of responses, stacked so that one matrix product serves them all."""
+
+    times: Indices | slice
+    rows: Indices  # (times, responses)
+    z: Array  # (times, responses, cells)
+    present: Array | None  # like z, if any cell is missing
+
+
+class Responses:
+    """Responses (responses, cells), ready to be correlated with many predictions.
+
+    `span` (modes, cells) holds vectors that all predictions are sums of. If no cell is missing, everything
+    then happens on the orthonormal `axes` of that span, and the number of cells no longer matters.
+    """
+
+    def __init__(self, values: Array, times: Array, span: Array | None = None) -> None:
+        self.times, self.time_of = np.unique(times, return_inverse=True)
+        self.z, present = standardized(values), np.isfinite(values)
+        self.width, self.ones = values.shape[1], np.ones(values.shape[1])
+        self.axes: Array | None = None
+        if span is not None and present.all() and len(span) + 1 < self.width:
+            self.axes = np.linalg.qr(np.vstack([self.ones, span]).T)[0]
+            self.z, self.ones = self.z @ self.axes, self.ones @ self.axes
+        self.present = None if present.all() else present
+        self._stacks = list(self._stacked())
+
+    def _stacked(self) -> Iterator[_Stack]:
+        sizes = np.bincount(self.time_of)
+        for size in np.unique(sizes):
+            times = np.flatnonzero(sizes == size)
+            rows = np.array([np.flatnonzero(self.time_of == time) for time in times])
+            present = None if self.present is None else self.present[rows].astype(float)
+            yield _Stack(times if len(times) < len(sizes) else slice(None), rows, self.z[rows], present)
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def in_cells(self, predictions: Array) -> Array:
+        return predictions if self.axes is None else predictions @ self.axes.T
+
+    def correlations(self, predictions: Array) -> Array:
+        """r of shape (points, responses), from predictions (points, times, cells or axes)."""
+        r = np.empty((len(predictions), len(self)))
+        for stack in self._stacks:
+            f = predictions[:, stack.times].swapaxes(0, 1)
+            r[:, stack.rows] = (f @ stack.z.swapaxes(1, 2) / self._moments(f, stack)[1]).swapaxes(0, 1)
+        return r
+
+    def pull(self, predictions: Array, r: Array, weights: Array) -> Array:
+        """∂(Σ weights × r)/∂predictions, with `r` and `weights` of shape (points, responses)."""
+        gradient = np.empty_like(predictions)
+        for stack in self._stacks:
+            f = predictions[:, stack.times].swapaxes(0, 1)
+            mean, length = self._moments(f, stack)
+            towards = weights[:, stack.rows].swapaxes(0, 1) / length
+            back = towards * r[:, stack.rows].swapaxes(0, 1) / length
+            if stack.present is None:
+                own = back.sum(axis=-1, keepdims=True) * (f - mean * self.ones)
+            else:
+                own = back @ stack.present * f - (back * mean) @ stack.present
+            gradient[:, stack.times] = (towards @ stack.z - own).swapaxes(0, 1)
+        return gradient
+
+    def by_time(self, quantities: Array) -> Array:
+        """Sums (points, times) of `quantities` (points, responses)."""
+        sums = np.empty((len(quantities), len(self.times)))
+        for stack in self._stacks:
+            sums[:, stack.times] = quantities[:, stack.rows].sum(axis=-1)
+        return sums
+
+    def _moments(self, f: Array, stack: _Stack) -> tuple[Array, Array]:
+        """The mean and the centred length of f (times, points, cells) over each response's cells."""
+        if stack.present is None:
+            count, total = np.array(self.width), (f @ self.ones)[..., None]
+            squares = np.einsum("...i,...i->...", f, f)[..., None]
+        else:
+            present = stack.present.swapaxes(1, 2)
+            count, total = np.maximum(present.sum(axis=1, keepdims=True), 1), f @ present
+            squares = f**2 @ present
+        centred = squares - total**2 / count
+        return total / count, np.sqrt(np.where(centred > FLAT * squares, centred, np.inf))

@@ -1,0 +1,101 @@
+"""The two rivals. Neither changes its geometry with time, though its signal and noise are free to.
+
+shallow   every mode grows at one pace, so the geometry is that of t = ∞ throughout
+static    each mode has a free weight of its own, as if learning had stopped anywhere
+
+Without features the strengths are free in both, so the two are one model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from cogfit.arrays import Array
+from cogfit.fit.development.design import Design
+from cogfit.fit.development.known_modes import KnownModes
+from cogfit.fit.development.likelihood import loss_slopes, losses
+from cogfit.fit.development.readouts import Linear
+from cogfit.fit.development.sampling import Sampling
+from cogfit.fit.development.selection import STILL, choose_free
+from cogfit.fit.development.surface import Surface
+
+RIVALS = ("shallow", "static")
+MOST_KNOTS = 20
+STEP = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A rival's prediction (fits, 1, cells or axes) for one series, for each row of weights it was given."""
+
+    predictions: Array
+    parameter_count: int
+
+
+def fit_rivals(
+    design: Design, sampling: Sampling, deep: Surface, x: Array, index: int, weights: Array
+) -> dict[str, Geometry]:
+    """Both rivals for one series. `weights` (fits, rows) covers all series; `x` is the deep model's fit."""
+    rows = sampling.slices[index]
+    if not isinstance(deep, KnownModes):
+        still = choose_free(design, sampling, [index], STILL, None).best.surface
+        geometry = Geometry(still.predictions(still.fit(weights[:, rows]), 0), still.parameter_count)
+        return dict.fromkeys(RIVALS, geometry)
+    learned = deep.kept[index] * deep.modes[index].s ** deep.powers[index]
+    shallow = deep.readouts[index](np.tile(learned, (len(weights), 1, 1)))
+    static = _Static(deep, x, index, sampling.cells[rows])
+    fitted = np.array([static.fit(row) for row in weights[:, rows]])
+    return {"shallow": Geometry(shallow, 0), "static": Geometry(fitted[:, None], len(static.sets) - 1)}
+
+
+class _Static:
+    """Non-negative weights, one for each set of tied modes.
+
+    Readouts that are not linear are costly and turn on ratios of weights. For them the weights are fitted
+    as logarithms, which beyond `MOST_KNOTS` sets are interpolated between that many of the sets.
+    """
+
+    def __init__(self, deep: KnownModes, x: Array, index: int, cells: Array) -> None:
+        self.readout, self.responses, self.cells = deep.readouts[index], deep.responses[index], cells
+        groups = deep.modes[index].tied_groups()
+        place = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        self.linear = isinstance(self.readout, Linear)
+        knots = np.arange(len(groups))
+        if not self.linear and len(groups) > MOST_KNOTS:
+            knots = np.unique(np.geomspace(1, len(groups), MOST_KNOTS).round().astype(int)) - 1
+        self.sets = np.array([np.interp(place, knots, unit) for unit in np.eye(len(knots))])
+        stages = deep.mode_weights(x[None], index, np.append(self.responses.times, np.inf))[0]
+        stages = stages[:, [groups[knot][0] for knot in knots]]
+        if self.linear:
+            basis, ones = self.readout(self.sets), self.responses.ones
+            lengths = np.linalg.norm(basis - np.outer(basis @ ones, ones) / self.responses.width, axis=1)
+            lengths = np.where(lengths > 1e-9, lengths, np.inf)
+            self.basis, stages = basis / lengths[:, None], stages * np.where(lengths < np.inf, lengths, 0)
+        stages = stages / (stages.max(axis=1, keepdims=True) + 1e-300)
+        self.starts = stages if self.linear else np.log(np.maximum(stages, 1e-12))
+
+    def predict(self, u: Array) -> Array:
+        return u @ self.basis if self.linear else self.readout(np.exp(u @ self.sets))
+
+    def fit(self, weights: Array) -> Array:
+        """The prediction, from the best of the geometries that the deep model passes through."""
+        scale = self.cells @ weights + 1
+
+        def objective(u: Array) -> tuple[float, Array]:
+            f = self._at_all_times(self.predict(u[None]))
+            r = self.responses.correlations(f)
+            by_f = -self.responses.pull(f, r, weights * loss_slopes(r, self.cells))[0].sum(axis=0)
+            jacobian = (
+                self.basis if self.linear else (self.predict(u + STEP * np.eye(len(u))) - f[0, 0]) / STEP
+            )
+            return losses(r[0], self.cells) @ weights / scale, jacobian @ by_f / scale
+
+        r = self.responses.correlations(self._at_all_times(self.predict(self.starts)))
+        start = self.starts[np.argmin(losses(r, self.cells) @ weights)]
+        bounds = optimize.Bounds(0, np.inf) if self.linear else optimize.Bounds(-30, 10)
+        limits = {"ftol": 1e-7, "maxiter": 200}
+        return self.predict(optimize.minimize(objective, start, jac=True, bounds=bounds, options=limits).x)
+
+    def _at_all_times(self, predictions: Array) -> Array:
+        return np.repeat(predictions[:, None], len(self.responses.times), axis=1)

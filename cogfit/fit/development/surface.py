@@ -1,0 +1,105 @@
+"""The loss of the deep model over its coordinates: what the fits with and without features share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.fit.development.clock import NAMES, Clock
+from cogfit.fit.development.likelihood import Responses, losses
+from cogfit.fit.development.optimize import Solver, minimize
+
+BATCH_NUMBERS = 400_000
+"""Points are evaluated in batches of about this many predicted numbers, which stay in the cache."""
+
+
+class Surface(ABC):
+    """Points x (points, d) begin with the clock's coordinates. Rows run over all `responses` in turn."""
+
+    memory: int
+    tolerance: float
+    lower: Array
+    upper: Array
+    places: Array
+    """For each mode of `final_strengths`, the number of stronger ones."""
+
+    def __init__(self, clock: Clock, responses: Sequence[Responses], cells: Array) -> None:
+        self.clock, self.responses, self.cells = clock, responses, cells
+        self._batch = max(BATCH_NUMBERS // sum(len(r.times) * len(r.ones) for r in responses), 1)
+
+    @property
+    @abstractmethod
+    def parameter_count(self) -> int: ...
+
+    @abstractmethod
+    def final_strengths(self, x: Array) -> Array:
+        """s, of shape (points, modes)."""
+
+    @abstractmethod
+    def mode_weights(self, x: Array, index: int, times: Array) -> Array:
+        """a(t)^p for one series, of shape (points, times, modes)."""
+
+    @abstractmethod
+    def read_out(self, x: Array, index: int, weights: Array) -> Array:
+        """Predictions (points, times, cells or axes) for one series from its mode weights."""
+
+    @abstractmethod
+    def slope(self, x: Array, weights: Array) -> tuple[Array, Solver]: ...
+
+    @abstractmethod
+    def starts(self, weights: Array) -> Array:
+        """A few starting points (starts, d) for one row of weights, from the rows that it weighs alone."""
+
+    def predictions(self, x: Array, index: int, times: Array | None = None) -> Array:
+        times = self.responses[index].times if times is None else times
+        return self.read_out(x, index, self.mode_weights(x, index, times))
+
+    def correlations(self, x: Array, one_geometry: bool = False) -> Array:
+        """r of shape (points, rows). Say `one_geometry` if the points differ in their clocks alone."""
+        r = []
+        for part in self.batches(len(x)):
+            geometry = x[:1] if one_geometry else x[part]
+            row = [
+                each.correlations(self.read_out(geometry, k, self.mode_weights(x[part], k, each.times)))
+                for k, each in enumerate(self.responses)
+            ]
+            r.append(np.hstack(row))
+        return np.vstack(r)
+
+    def row_losses(self, x: Array, one_geometry: bool = False) -> Array:
+        return losses(self.correlations(x, one_geometry), self.cells)
+
+    def loss(self, x: Array, weights: Array) -> Array:
+        return np.sum(self.row_losses(x) * weights, axis=-1)
+
+    def batches(self, points: int) -> Iterator[slice]:
+        return (slice(start, start + self._batch) for start in range(0, points, self._batch))
+
+    def with_clocks(self, x: Array, clocks: Array) -> Array:
+        """One point x (d,) with each of these clock coordinates (points, 5) in place of its own."""
+        return np.hstack([clocks, np.tile(x[len(NAMES) :], (len(clocks), 1))])
+
+    def scan(self, x: Array, weights: Array, lower: Array, upper: Array, count: int) -> Array:
+        """The best few points (count, d) among x and a grid of other clocks within these bounds."""
+        clocks = np.vstack([x[: len(NAMES)], self.clock.grid(lower, upper)])
+        grid = self.with_clocks(x, clocks)
+        return best_apart(grid, self.row_losses(grid, one_geometry=True) @ weights, count)
+
+    def fit(self, weights: Array) -> Array:
+        """The best point (fits, d) for each row of `weights` (fits, rows). No fit starts from another."""
+        starts = [self.starts(row) for row in weights]
+        owner = np.repeat(np.arange(len(weights)), [len(each) for each in starts])
+        x, loss = minimize(self, np.vstack(starts), weights[owner], self.lower, self.upper)
+        return np.array([x[owner == k][np.argmin(loss[owner == k])] for k in range(len(weights))])
+
+    def refit(self, x: Array, weights: Array) -> Array:
+        """The minima (fits, d) nearest to one point x."""
+        return minimize(self, np.tile(x, (len(weights), 1)), weights, self.lower, self.upper)[0]
+
+
+def best_apart(grid: Array, loss: Array, count: int) -> Array:
+    """The best points of a clock grid, no two of which differ in τ alone."""
+    order = np.argsort(loss, kind="stable")
+    firsts = np.unique(grid[order, 1 : len(NAMES)], axis=0, return_index=True)[1]
+    return grid[order[np.sort(firsts)[:count]]]
