@@ -77,6 +77,11 @@ def is_text(text: str) -> bool:
     return any_number(text) is None
 
 
+def has_two_readings(text: str) -> bool:
+    """Whether the text is a number with a single mark, for either decimals or thousands."""
+    return bool(re.fullmatch(r"[+−-]?[1-9][0-9]{0,2}[.,][0-9]{3}", text))
+
+
 def shown_decimal(texts: Iterable[str]) -> str | None:
     """The decimal mark of the first number that can be read in only one way."""
     for text in texts:

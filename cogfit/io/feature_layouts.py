@@ -18,6 +18,7 @@ from cogfit.io.spelling import spellings
 from cogfit.io.table import Table
 from cogfit.io.values import check_values
 from cogfit.io.variables import (
+    HAS_LABELS,
     ITEM_VARIABLES,
     NO_LABELS,
     check_array_options,
@@ -63,6 +64,8 @@ def table_matrix(table: Table, options: FeatureOptions, selection: Selection, ba
     described = [k for k in selection.columns(table) if table.keys[k] not in AXES]
     rows, columns = AXES[::-1] if layout == "features_as_rows" else AXES
     labelled = not (options.items or options.by_position) or bool(rows == "feature" and table.has(rows))
+    if (table.has("item") and not labelled) or (layout == "long" and options.feature_names):
+        raise InputError(f"{table.origin} {HAS_LABELS}")
     if layout != "long" and labelled:
         if not table.origin.headings and not table.has(rows) and options.header is None:
             raise InputError(f"{table.origin} {NO_LABELS}")
@@ -147,9 +150,7 @@ def _labelled(
     """With the labels that the options give, where the file has none."""
     count, width = matrix.values.shape
     if matrix.items and (items or options.by_position):
-        raise InputError(
-            f"{matrix.origin} labels its items. Drop `items` and `by_position`; rename with `aliases`."
-        )
+        raise InputError(f"{matrix.origin} {HAS_LABELS}")
     if not (matrix.items or items or options.by_position):
         raise InputError(f"{matrix.origin} {NO_LABELS}")
     for labels, size, axis in ((items, count, "items"), (features, width, "features")):

@@ -38,6 +38,8 @@ def expand(paths: Paths, base: Path = Path(), placeholders: Collection[str] = PL
 
 
 def _matches(pattern: str, base: Path, placeholders: Collection[str]) -> list[Found]:
+    if "\0" in pattern:
+        raise InputError(f"{pattern!r} is not a path. Write it with forward slashes.")
     if os.path.isfile(base / pattern):  # noqa: PTH113 (Path.is_file raises on an overlong name)
         return [Found(base / pattern, {})]
     wildcard, expression = _translate(Path(pattern.replace("\\", "/")).as_posix(), placeholders)

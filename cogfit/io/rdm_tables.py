@@ -17,7 +17,7 @@ from cogfit.io.selection import Selection
 from cogfit.io.spelling import spellings
 from cogfit.io.table import Table
 from cogfit.io.values import check_values
-from cogfit.io.variables import NO_LABELS, given_labels
+from cogfit.io.variables import HAS_LABELS, NO_LABELS, given_labels
 from cogfit.io.wide import (
     by_person,
     check_headings,
@@ -41,9 +41,7 @@ def table_stacks(table: Table, request: Request, selection: Selection) -> list[S
     pairs = options.layout in ("long", "wide") or (options.layout is None and any(map(table.has, _PAIR)))
     unlabelled = options.items is not None or options.by_position
     if unlabelled and (pairs or options.coordinates):
-        raise InputError(
-            f"{table.origin} labels its items. Drop `items` and `by_position`; rename with `aliases`."
-        )
+        raise InputError(f"{table.origin} {HAS_LABELS}")
     if pairs and not options.coordinates:
         table = _with_values(table, request, selection)
     later = [role for role in DESIGN if not table.has(role)] + ([] if options.coordinates else ["item"])
@@ -283,9 +281,9 @@ def _matrix(table: Table, columns: Sequence[int], request: Request) -> tuple[lis
 def _check_same_items(table: Table, down: list[str], across: list[str], matrix: Array) -> None:
     """Rows and columns hold the same items, though one triangle may leave out its empty row and column."""
     lone = sorted(set(down) ^ set(across))
-    given = ~np.isnan(matrix) & ~np.eye(len(matrix), dtype=bool)
-    one_triangle = len(down) > 1 and len(lone) <= 2 and (given ^ given.T).sum() == given.size - len(given)
-    for label in lone[:1] if not one_triangle else ():
+    given = ~np.isnan(matrix)
+    one_triangle = len(lone) <= 2 and np.array_equal(given ^ given.T, ~np.eye(len(given), dtype=bool))
+    for label in () if one_triangle and len(down) > 1 and not given.trace() else lone[:1]:
         side, other, rest = ("row", "column", across) if label in down else ("column", "row", down)
         close = near_misses(label, set(lone) & set(rest))
         mend = (
@@ -293,6 +291,6 @@ def _check_same_items(table: Table, down: list[str], across: list[str], matrix: 
             if close
             else f"List it in `ignore_{side}s`."
             if is_summary_name(label)
-            else "A matrix needs the same items both ways. For pairs, name item1, item2 and value in `columns`."
+            else "A matrix has the same items both ways. For pairs, give item1, item2 and value in `columns`."
         )
         raise InputError(f"{table.origin}: {label!r} names a {side} but no {other}. {mend}")

@@ -20,6 +20,7 @@ class Selection:
         self._conditions = [("where", *pair) for pair in options.where.items()]
         self._conditions += [("exclude", *pair) for pair in options.exclude.items()]
         self._aliases = {label_key(old): label_key(new) for old, new in options.aliases.items()}
+        self._missing_time = options.missing_time
         self._met: set[tuple[str, Value]] = set()
         self._examples: dict[str, set[str]] = {}
 
@@ -34,6 +35,9 @@ class Selection:
             for option, name, _ in self._conditions
             if heading_key(name) not in later
         }
+        if "time" in columns and self._missing_time is not None:
+            blank = np.isnan(table.parsed([table.column("time")])[0][:, 0])
+            columns["time"] = np.where(blank, as_text(self._missing_time), columns["time"])
         return table.take(self.mask(columns, len(table))) if columns else table
 
     def mask(self, columns: Mapping[str, Cells], count: int) -> Mask:

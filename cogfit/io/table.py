@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.errors import InputError, warn
-from cogfit.io.cells import Cells, MissingCodes, each_distinct, heading_key, shown_decimal, to_number
+from cogfit.io.cells import (
+    Cells,
+    MissingCodes,
+    each_distinct,
+    has_two_readings,
+    heading_key,
+    shown_decimal,
+    to_number,
+)
 from cogfit.io.workbooks import column_letters
 from cogfit.observations.labels import label_key, near_misses, tidy_label
 
@@ -160,7 +168,7 @@ class Table:
         """Numbers of shape (rows, columns), NaN where missing or text, and where the text is."""
         block = self.cells[:, columns]
         codes, texts = pd.factorize(block.ravel())
-        decimal = self.origin.decimal or shown_decimal(texts) or self._assumed_decimal(block, texts, columns)
+        decimal = self.origin.decimal or self._decimal(block, texts, columns)
         numbers = [to_number(text, decimal) for text in texts]
         known = self.origin.missing.texts
         text = [n is None and label_key(t) not in known for n, t in zip(numbers, texts, strict=True)]
@@ -184,21 +192,19 @@ class Table:
             raise InputError(f"{self.place(row, columns[k])} holds {cell!r}, not a finite number. {mend}")
         return values
 
-    def _assumed_decimal(self, block: Cells, texts: Cells, columns: Sequence[int] | Indices) -> str:
-        """The mark to use when the numbers have none, or all look like 1,234 or 1.234."""
-        doubtful = (
-            t for t in texts if ("," in t or "." in t) and (to_number(t) or 0) != (to_number(t, ",") or 0)
-        )
-        text = next(doubtful, None)
+    def _decimal(self, block: Cells, texts: Cells, columns: Sequence[int] | Indices) -> str:
+        """The decimal mark that the numbers show. One such as 1,234 shows none, and may need a word."""
+        shown = shown_decimal(texts)
+        marks = {".": ",", ",": ".", None: ".,"}[shown]
+        text = next((t for t in texts if t[-4:-3] and t[-4] in marks and has_two_readings(t)), None)
         if text is None:
-            return "."
-        if shown := shown_decimal(pd.unique(self.cells.ravel())):
-            return shown
-        mark = "," if "," in text else "."
-        if mark != ("," if self.origin.delimiter == ";" else "."):
+            return shown or "."
+        mark = text[-4]
+        shown = shown or shown_decimal(pd.unique(self.cells.ravel()))
+        if mark != (shown or ("," if self.origin.delimiter == ";" else ".")):
             row, k = np.argwhere(block == text)[0]
             doubt = f"{self.place(row, columns[k])} holds {text!r}: {mark!r} may mark decimals or thousands."
-            if mark == ",":
+            if shown is None and mark == ",":
                 raise InputError(f'{doubt} Set decimal = "," or decimal = ".".')
-            warn(f'{doubt} It was read as a decimal point; set decimal = "." or decimal = "," to be sure.')
-        return mark
+            warn(f"{doubt} It was read as {to_number(text, shown or mark):g}. Set `decimal` to be sure.")
+        return shown or mark

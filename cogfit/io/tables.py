@@ -76,6 +76,8 @@ def frame_table(frame: pd.DataFrame, options: TableOptions, name: str) -> Table:
     if frame.empty:
         raise InputError(f"{origin} is empty. Give at least one row.")
     limits.TABLE_CELLS.check(frame.size, origin)
+    if options.missing_time is None and "time" in frame and frame["time"].isna().to_numpy().all():
+        frame = frame.drop(columns="time")  # how cogfit's own tables say that they have no time
     headings = [as_text(heading) for heading in frame.columns]
     columns = [frame.iloc[:, k].tolist() for k in range(frame.shape[1])]
     index = frame.index

@@ -57,7 +57,7 @@ def _likely_delimiter(lines: list[str]) -> str:
     filled = (line for line in lines if line.strip(" \t;,|\n"))
     sample = [line[:2000] for line in islice(filled, _SAMPLE_LINES)]
     scores = {}
-    for mark in "\t;|,":
+    for mark in "\t;|," if sample else ",":
         rows = [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in sample]
         split = sum(len(row) > 1 for row in rows)
         if 2 * split >= len(rows):

@@ -114,9 +114,11 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
     response = table.column(kind.response)
     values = table.numbers([response])[:, 0]
     check_values(values, lambda row: table.place(row, response), options.scale, refuse=kind is not Covariate)
-    rows = np.flatnonzero(~np.isnan(values))
-    table = table.take(rows)
     design = [table.column(role) for role in DESIGN if table.has(role)]
+    rows = np.flatnonzero(~np.isnan(values))
+    if not rows.size:
+        return pd.DataFrame(index=rows)
+    table = table.take(rows)
     columns: dict[str, Any] = {kind.response: values[rows], "time": times(table, options)}
     for k in [*labels, *design]:
         if table.keys[k] not in ("time", *PREMISES) and (k in labels or any(table.cells[:, k])):
@@ -167,7 +169,7 @@ def _split_premises(text: str) -> tuple[str, ...]:
 def _extra(table: Table, column: int) -> Any:
     """A further column: numbers if it holds only numbers, otherwise text."""
     cells = table.cells[:, column]
-    if each_distinct(is_text, cells[:100], bool).mean() > 0.5 if len(table) else True:
+    if each_distinct(is_text, cells[:100], bool).mean() > 0.5:
         return cells
     try:
         return table.numbers([column])[:, 0]

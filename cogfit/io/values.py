@@ -40,7 +40,9 @@ def _stray_code(values: Array) -> int | None:
     present = [code for code in _USUAL_CODES if (values == code).any()]
     rest = values[~np.isin(values, present) & ~np.isnan(values)] if present else np.empty(0)
     for code in present if rest.size else ():
-        lone_negative = code < 0 <= rest.min() and rest.max() != -code
+        # -1 beside 0 and 1 may be a response, if it is about as common as they are.
+        balanced = rest.max() == -code and (rest.min() == -code or (values == code).sum() > rest.size / 4)
+        lone_negative = code < 0 <= rest.min() and not balanced
         if lone_negative or (abs(code) > 9 and abs(code) > 3 * np.abs(rest).max()):
             return code
     return None

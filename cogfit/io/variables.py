@@ -17,6 +17,10 @@ NO_LABELS = (
     'has no item labels. Give them in the file\'s order with items = [...] or items = "labels.txt"; or set '
     "by_position = true if all the study's files share one order."
 )
+HAS_LABELS = (
+    "has labels of its own. Drop `items`, `feature_names` and `by_position`; rename items with `aliases`, "
+    "and pick some with where = {item = [...]}."
+)
 
 
 def is_numeric(variable: Variable) -> bool:

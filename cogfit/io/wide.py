@@ -19,6 +19,7 @@ _SUMMARY = re.compile(
     r"(row|grand|overall)?(mean|average|avg|median|sd|std|stdev|stddev|standarddeviation|se|sem|var|variance"
     r"|nonmissing|count|total|sum|freq|frequency)(rating|score)?"
 )
+_PERSON = re.compile(r"(p|pp|s|id|sub|subj|subject|participant|person|rater|respondent|child)[0-9]+")
 _LAST_COLUMNS = 8
 
 
@@ -101,10 +102,9 @@ def people_columns(table: Table, columns: Sequence[int]) -> list[int]:
 
 
 def numbered_alike(table: Table, columns: Sequence[int]) -> bool:
-    """Whether these columns, summaries aside, are headed like P1, P2, P3."""
-    headings = [table.headings[k] for k in columns if not is_summary_name(table.headings[k])]
-    stems = {heading_key(heading).rstrip("0123456789") for heading in headings}
-    return len(headings) > 1 and len(stems) == 1 and all(heading[-1:].isdecimal() for heading in headings)
+    """Whether these columns, summaries aside, are headed like P1, P2, P3, and not like age4, age8."""
+    keys = [heading_key(table.headings[k]) for k in columns if not is_summary_name(table.headings[k])]
+    return len(keys) > 1 and all(map(_PERSON.fullmatch, keys))
 
 
 def check_headings(table: Table, columns: Sequence[int], role: str) -> None:
