@@ -68,7 +68,7 @@ def test_a_covariate_that_causes_the_ratings_leaves_the_theory_nothing(simulated
 def test_faster_answers_to_typical_items_favour_the_theory(simulated, rng):
     trials = simulated.typicality
     trials["order"] = rng.permutation(len(trials))
-    trials["rt"] = np.exp(-trials["rating"] - 0.01 * trials["order"] + 0.3 * rng.normal(size=len(trials)))
+    trials["RT"] = np.exp(-trials["rating"] - 0.01 * trials["order"] + 0.3 * rng.normal(size=len(trials)))
     section = run(simulated.study(), response_time="rt", covariates=["order"])
     speed = [row for row in section.comparisons if row.metric == "slope on speed (−ln rt)"]
     assert speed[0].ci_low > 0

@@ -164,8 +164,10 @@ def test_a_planted_parameter_is_recovered_and_others_are_doubted(rng):
     found = estimate(model, model.values[3] + 0.3 * noise)
     assert (found.best, found.doubt) == (3, "")
     assert 1 <= found.low < 3 < found.high <= 5
-    assert "edge" in estimate(model, second - first).doubt
-    assert "all over" in estimate(grid_of(np.tile(first, (5, 1))), first + noise).doubt
+    beyond = estimate(model, second - first)
+    assert (beyond.low, beyond.doubt) == (7, "best at 8, but resamples reach the end of the grid at 8")
+    assert np.isnan(beyond.high)
+    assert "at 0 and 4" in estimate(grid_of(np.tile(first, (5, 1))), first + noise).doubt
 
 
 def test_results_do_not_depend_on_the_number_of_workers(rng):

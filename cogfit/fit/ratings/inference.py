@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from cogfit.arrays import Array, Indices
+from cogfit.arrays import Array, Indices, Mask
 from cogfit.fit.ratings.design import Design, Predictions, Responses, codes_of
 from cogfit.fit.ratings.folds import Folds, HoldOut
 from cogfit.fit.ratings.scoring import Scores, best_settings, held_out_ranks, score
@@ -35,7 +35,7 @@ class Evaluation:
     folds: Folds
     observed: Scores
     samples: Array
-    optima: tuple[Array, ...]
+    optima: tuple[Mask, ...]
 
     @cached_property
     def held_out(self) -> Array:
@@ -136,7 +136,7 @@ def _resample(
     responses: Responses,
     folds: Folds,
     task: tuple[int, np.random.Generator],
-) -> tuple[Array, list[Array]]:
+) -> tuple[Array, list[Mask]]:
     """Cases are drawn within blocks. A case that none of the drawn people rated keeps its mean."""
     count, rng = task
     weights = np.empty((count, len(design)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cogfit.arrays import Array, Mask
 from cogfit.fit.ratings.inference import Evaluation
 from cogfit.fit.ratings.scoring import best_settings
 from cogfit.rsa.resampling import LEVEL
@@ -22,33 +23,33 @@ class GridEstimate:
 
 def best_setting(evaluation: Evaluation, model: int) -> int:
     """The setting that scores best on all the data: the middle one, if several do."""
-    tied = np.flatnonzero(best_settings(evaluation.observed.grids[model][0]))
-    return int(tied[len(tied) // 2])
+    return _middle(best_settings(evaluation.observed.grids[model][0]) > 0)
 
 
 def grid_estimates(evaluation: Evaluation, model: int) -> list[GridEstimate]:
-    """Percentile intervals of the resamples' best values, each end moved out to the next grid point.
+    """One for each parameter that has several values."""
+    settings = evaluation.models[model].settings
+    chosen = np.vstack([best_settings(evaluation.observed.grids[model][0]) > 0, evaluation.optima[model]])
+    grids = {name: np.array([setting[name] for setting in settings]) for name in settings[0]}
+    return [grid_estimate(name, grid, chosen) for name, grid in grids.items() if len(set(grid)) > 1]
 
-    Where several settings tie, the lowest counts towards the lower end and the highest towards the upper.
+
+def grid_estimate(name: str, grid: Array, chosen: Mask) -> GridEstimate:
+    """`chosen` (1 + resamples, settings) marks the best settings for the data, and then for each resample.
+
+    The interval is their percentiles, moved out by one point since the truth may lie between points. Where
+    they reach an end of the grid, that side is open (NaN) and the data do not hold the parameter.
     """
-    settings, optima = evaluation.models[model].settings, evaluation.optima[model]
-    tied = best_settings(evaluation.observed.grids[model][0]) > 0
-    estimates = []
-    for name in settings[0]:
-        grid, places = np.unique([setting[name] for setting in settings], return_inverse=True)
-        if (last := len(grid) - 1) == 0:
-            continue
-        best = places[best_setting(evaluation, model)]
-        low = int(np.quantile(np.where(optima, places, last).min(axis=1), (1 - LEVEL) / 2, method="lower"))
-        high = int(np.quantile(np.where(optima, places, 0).max(axis=1), (1 + LEVEL) / 2, method="higher"))
-        wider = max(min(low, best) - 1, 0), min(max(high, best) + 1, last)
-        edges = [grid[end] for end in (0, last) if end in places[tied]]
-        doubt = ""
-        if ((low, high) if edges else wider) == (0, last):
-            doubt = "resamples favour values from all over the grid"
-        elif np.isinf(grid[wider[1]]):
-            doubt = "the data allow infinity, so they give only a lower bound"
-        elif edges:
-            doubt = f"the best value is at the edge of the grid, {edges[0]:g}"
-        estimates.append(GridEstimate(name, grid[best], grid[wider[0]], grid[wider[1]], doubt))
-    return estimates
+    points, places = np.unique(grid, return_inverse=True)
+    lowest, highest = np.where(chosen, places, len(points)).min(1), np.where(chosen, places, 0).max(1)
+    below = min(lowest[0], np.quantile(lowest, (1 - LEVEL) / 2, method="lower")) - 1
+    above = max(highest[0], np.quantile(highest, (1 + LEVEL) / 2, method="higher")) + 1
+    low, high = (points[place] if 0 <= place < len(points) else np.nan for place in (below, above))
+    best, doubt = grid[_middle(chosen[0])], ""
+    if ends := [f"{end:.3g}" for end, edge in ((points[0], low), (points[-1], high)) if np.isnan(edge)]:
+        doubt = f"best at {best:.3g}, but resamples reach the end of the grid at {' and '.join(ends)}"
+    return GridEstimate(name, best, low, high, doubt.replace("inf", "∞"))
+
+
+def _middle(marked: Mask) -> int:
+    return int(np.flatnonzero(marked)[marked.sum() // 2])

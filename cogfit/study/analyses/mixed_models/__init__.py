@@ -3,11 +3,14 @@
 import numpy as np
 from pydantic import Field
 
+from cogfit.observations import label_key
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Section
 from cogfit.study.analyses import AnalysisOptions
 from cogfit.study.analyses.mixed_models.regressions import check_names, regressions
 from cogfit.study.analyses.mixed_models.section import section
+from cogfit.study.analyses.mixed_models.terms import numeric_columns
+from cogfit.study.analyses.ratings.matching import RatingData
 from cogfit.study.analyses.ratings.strata import LEADING
 from cogfit.study.data import Study
 
@@ -35,14 +38,15 @@ def obstacle(study: Study) -> str | None:
 
 
 def run(study: Study, options: Options, rng: np.random.Generator, workers: Workers = SERIAL) -> list[Section]:
-    available = [*study.typicality, *study.induction]
+    available: list[RatingData] = [*study.typicality, *study.induction]
     check_names("data", options.data or (), [data.name for data in available])
     sets = [data for data in available if options.data is None or data.name in options.data]
-    columns = [str(column) for data in sets for column in data.to_frame().select_dtypes("number")]
-    check_names("outcome", [options.outcome], columns)
-    check_names("response_time", [options.response_time] if options.response_time else [], columns)
+    columns = [column for data in sets for column in numeric_columns(data.to_frame())]
+    check_names("outcome", [label_key(options.outcome)], columns)
+    check_names("response_time", [label_key(options.response_time)] if options.response_time else [], columns)
     listed = [covariate.name for covariate in study.covariates]
-    check_names("covariates", options.covariates or (), [*listed, *columns])
+    named = [name if name in listed else label_key(name) for name in options.covariates or ()]
+    check_names("covariates", named, [*listed, *columns])
     covariates = listed if options.covariates is None else options.covariates
     models = options.models or (LEADING, *(model.name for model in study.models))
     outcomes = [(options.outcome, False), *([(options.response_time, True)] if options.response_time else [])]

@@ -16,6 +16,7 @@ from cogfit.fit.ratings.scoring import held_out_ranks, score
 from cogfit.models import models_for
 from cogfit.models.induction import SimilarityCoverageRated
 from cogfit.models.protocol import TASKS
+from cogfit.observations import label_key
 from cogfit.results import Dropped, Keys
 from cogfit.study.analyses.mixed_models import terms
 from cogfit.study.analyses.ratings.matching import Matched, RatingData, match, predictions
@@ -54,9 +55,7 @@ def check_names(key: str, names: Sequence[str], available: Sequence[str]) -> Non
     for name in names:
         if name not in available:
             choices = ", ".join(dict.fromkeys(available))
-            raise InputError(
-                f"[mixed_models] {key} names {name!r}, which is not there. Choose from {choices}."
-            )
+            raise InputError(f"[mixed_models] {key} names {name!r}. Choose from {choices}.")
 
 
 def regressions(
@@ -79,7 +78,7 @@ def regressions(
         keys = Keys(analysis="mixed_models", data=data.name, group=group, time=time)
         trials = matched.trials(rows)
         for column, timed in outcomes:
-            if column not in trials.select_dtypes("number") or trials.empty:
+            if label_key(column) not in terms.numeric_columns(trials):
                 plan.drop(f"{column} in {describe(keys)}", "there are no such trials with features")
                 continue
             columns = terms.covariate_columns(study, matched, trials, [c for c in covariates if c != column])

@@ -34,9 +34,15 @@ def within_blocks(values: Array, design: Design) -> Array:
     return scaled
 
 
+def numeric_columns(trials: pd.DataFrame) -> dict[str, Array]:
+    """The columns that hold numbers, by the key of their heading."""
+    numbers = trials.select_dtypes("number").dropna(axis="columns", how="all")
+    return {label_key(heading): cells.to_numpy(dtype=float) for heading, cells in numbers.items()}
+
+
 def outcome_of(trials: pd.DataFrame, column: str, timed: bool, data: str) -> Array:
     """The column, or −ln of a response time, so that a positive slope always favours a model."""
-    values = trials[column].to_numpy(dtype=float)
+    values = numeric_columns(trials)[label_key(column)]
     if timed and (values <= 0).any():
         raise InputError(
             f"{data!r}: the response times in {column!r} include {np.nanmin(values):g}. Give positive times, "
@@ -53,9 +59,7 @@ def covariate_columns(
     listed = {covariate.name: covariate.to_frame() for covariate in study.covariates}
     for name in names:
         if name not in listed:
-            columns[name] = pd.to_numeric(trials.get(name, trials["rating"] * np.nan), "coerce").to_numpy(
-                float
-            )
+            columns[name] = numeric_columns(trials).get(label_key(name), np.full(len(trials), np.nan))
             continue
         value = listed[name].groupby(listed[name]["item"].map(label_key))["value"].mean().to_dict()
         first = [(key[1],) if isinstance(key[1], str) else key[1] for key in matched.keys]
