@@ -7,8 +7,8 @@ from cogfit.observations import label_key
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Section
 from cogfit.study.analyses import AnalysisOptions
-from cogfit.study.analyses.mixed_models.regressions import check_names, regressions
-from cogfit.study.analyses.mixed_models.section import section
+from cogfit.study.analyses.mixed_models.regressions import check_names, plan_regressions
+from cogfit.study.analyses.mixed_models.section import fitted_section
 from cogfit.study.analyses.mixed_models.terms import numeric_columns
 from cogfit.study.analyses.ratings.matching import RatingData
 from cogfit.study.analyses.ratings.strata import LEADING
@@ -50,4 +50,6 @@ def run(study: Study, options: Options, rng: np.random.Generator, workers: Worke
     covariates = listed if options.covariates is None else options.covariates
     models = options.models or (LEADING, *(model.name for model in study.models))
     outcomes = [(options.outcome, False), *([(options.response_time, True)] if options.response_time else [])]
-    return [section(regressions(study, data, models, covariates, outcomes), workers) for data in sets]
+    return [
+        fitted_section(plan_regressions(study, data, models, covariates, outcomes), workers) for data in sets
+    ]

@@ -58,7 +58,7 @@ def check_names(key: str, names: Sequence[str], available: Sequence[str]) -> Non
             raise InputError(f"[mixed_models] {key} names {name!r}. Choose from {choices}.")
 
 
-def regressions(
+def plan_regressions(
     study: Study,
     data: RatingData,
     tested: Sequence[str],

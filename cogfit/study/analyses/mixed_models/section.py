@@ -51,7 +51,7 @@ def _fit(regression: Regression) -> MixedFit | str:
         return "the fit is singular, as when the terms leave no noise to estimate"
 
 
-def section(plan: Plan, workers: Workers) -> Section:
+def fitted_section(plan: Plan, workers: Workers) -> Section:
     fitted = []
     for r, fit in zip(plan.regressions, workers.map(_fit, plan.regressions, "mixed models"), strict=True):
         if isinstance(fit, str):

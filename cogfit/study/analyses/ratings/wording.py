@@ -16,14 +16,14 @@ from cogfit.study.summary import ALPHA, CEILINGS, describe, effect, number, verd
 UNRELIABLE = 0.5
 FEW_PEOPLE = 8
 FEW_CASES = 15
-MOST_LISTED = 6
+MOST_LISTED = 9
 CASES = {"typicality": "items", "induction": "arguments"}
 
 
 def _listed(names: Sequence[str]) -> str:
-    shown = list(names[:MOST_LISTED])
+    shown = list(names)
     if len(names) > MOST_LISTED:
-        shown.append(f"{len(names) - MOST_LISTED} more")
+        shown[MOST_LISTED - 1 :] = [f"{len(names) - MOST_LISTED + 1} more"]
     glue = "; " if any("," in name for name in shown) else ", "
     return f"{glue.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
 
