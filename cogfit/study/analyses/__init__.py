@@ -14,6 +14,7 @@ ANALYSES = (
     "typicality",
     "induction",
     "similarity",
+    "transfer",
     "mixed_models",
     "development",
     "square_law",

@@ -1,0 +1,175 @@
+"""The table, the figure and the words of a transfer."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+
+import pandas as pd
+
+from cogfit.results import Chart, Dropped, Estimates, Panel, Section, Table
+from cogfit.study.analyses.transfer.cells import Cell
+from cogfit.study.analyses.transfer.targets import Target
+from cogfit.study.summary import (
+    ALPHA,
+    EXTENSION_COLOR,
+    RIVAL_COLOR,
+    THEORY_COLOR,
+    describe,
+    effect,
+    number,
+    p_value,
+)
+
+COLORS = {"theory": THEORY_COLOR, "extension": EXTENSION_COLOR, "rival": RIVAL_COLOR}
+TABLE = "One representation on every task: score [95% interval], and the cost of not fitting to that task"
+CHART = (
+    "Each representation's score on each data set, with 95% intervals. An arrow names the data that its "
+    "parameter was fitted on; where those are the panel's own, the score is held out. If one representation "
+    "serves every task, a model's rows line up in every panel."
+)
+CAVEATS = (
+    "A small cost says that the tasks agree on a parameter, or that it matters little. It does not say that "
+    "the model is good: read the scores, and each task's own rivals and noise ceiling.",
+    "Where a source holds its parameter loosely, its transfers have wide intervals, and even a large cost "
+    "may not be reliable.",
+    "Scores of ratings are for group means and scores of similarity are for single people, so compare within "
+    "a column.",
+)
+
+
+def section(
+    title: str, targets: Sequence[Target], cells: Sequence[Cell], resamples: int, dropped: Sequence[Dropped]
+) -> Section:
+    timed = [describe(target.keys) for target in targets if not math.isnan(target.keys.time)]
+    rows = [list(row) for _, row in groupby(cells, lambda cell: (cell.model, cell.source))]
+    return Section(
+        analysis="transfer",
+        title=title,
+        findings=[*_costs(cells), *_best(rows)],
+        caveats=[*CAVEATS, *([f"Only the last time is used: {'; '.join(timed)}."] if timed else [])],
+        methods=_methods(resamples),
+        tables=(
+            Table.of("transfer", "Transfer, one score a row", _long(cells), shown=0),
+            Table.of("transfer_overview", TABLE, _wide(rows), shown=len(rows)),
+        ),
+        charts=(_chart(targets, cells),),
+        dropped=tuple(dropped),
+    )
+
+
+def _heading(target: Target) -> str:
+    return target.task if target.keys.data == target.task else f"{target.task}: {target.keys.data}"
+
+
+def _named(target: Target) -> str:
+    return target.task if target.keys.data == target.task else f"{target.task} (“{target.keys.data}”)"
+
+
+def _setting(cell: Cell) -> str:
+    return ", ".join(f"{name} = {value:.3g}".replace("inf", "∞") for name, value in cell.setting.items())
+
+
+def _costs(cells: Sequence[Cell]) -> list[str]:
+    crossing = [
+        (cell, cell.cost, cell.source) for cell in cells if cell.crosses_tasks and cell.cost and cell.source
+    ]
+    costly = [each for each in crossing if each[1].p_adjusted < ALPHA and each[1].difference > 0]
+    if not crossing:
+        return []
+    cell, cost, source = max(costly or crossing, key=lambda each: round(each[1].difference, 10))
+    claim = (
+        f"The tasks do not agree on one fitted representation: {len(costly)} of the {len(crossing)} transfers "
+        "between tasks are reliably worse than a fit to the task itself."
+        if costly
+        else f"None of the {len(crossing)} transfers between tasks is reliably worse than a fit to the task "
+        "itself, so these data do not rule out one representation."
+    )
+    if not costly and (loose := sum(each[1].ci_low > 0 for each in crossing)):
+        claim += f" Before correction for their number, {loose} would be."
+    test = "" if math.isnan(cost.p_adjusted) else f", corrected {p_value(cost.p_adjusted)}"
+    return [
+        claim,
+        f"The largest {'such ' * bool(costly)}cost is that of {cell.model.name} fitted on {_named(source)} "
+        f"and applied to {_named(cell.target)}: {effect(cost.difference, cost.ci_low, cost.ci_high)}{test}.",
+    ]
+
+
+def _best(rows: Sequence[Sequence[Cell]]) -> list[str]:
+    fixed = [
+        row for row in rows if row[0].source is None and all(math.isfinite(c.score.estimate) for c in row)
+    ]
+    if not fixed:
+        return []
+    best = max(fixed, key=lambda row: round(sum(cell.score.estimate for cell in row), 10))
+    scores = "; ".join(
+        f"{effect(c.score.estimate, c.score.ci_low, c.score.ci_high)} on {_named(c.target)}" for c in best
+    )
+    return [f"With nothing fitted, {best[0].model.name} has the highest mean score: {scores}."]
+
+
+def _methods(resamples: int) -> str:
+    return (
+        "Each kernel's free parameters were chosen on one data set, from a grid shared by all, and the same "
+        "kernel was then read out for the others. Scores are correlations, which leave only the response scale "
+        "free. The cost of a transfer is the held-out score of the same model fitted on the target, less the "
+        f"transferred score, on the same folds. Intervals come from {resamples} resamples of the target's people "
+        "and items, and were widened by the variance that resampling the source gives to the target's score. "
+        "The costs' p-values were corrected together by Holm's method."
+    )
+
+
+def _long(cells: Sequence[Cell]) -> pd.DataFrame:
+    records = []
+    for cell in cells:
+        score, cost = cell.score, cell.cost
+        numbers = (
+            (cost.difference, cost.ci_low, cost.ci_high, cost.p, cost.p_adjusted) if cost else [math.nan] * 5
+        )
+        records.append(
+            score.model_dump(exclude={"analysis", "block"})
+            | {"task": cell.target.task, "reference_task": cell.source.task if cell.source else ""}
+            | {"setting": _setting(cell)}
+            | dict(zip(("cost", "cost_low", "cost_high", "p", "p_adjusted"), numbers, strict=True))
+        )
+    return pd.DataFrame(records)
+
+
+def _wide(rows: Sequence[Sequence[Cell]]) -> pd.DataFrame:
+    records = []
+    for row in rows:
+        first = row[0]
+        source = f"{first.source.keys.data} ({_setting(first)})" if first.source else "nothing"
+        described = {"group": first.score.group, "model": first.model.name, "fitted_on": source}
+        records.append(described | {_heading(cell.target): _entry(cell) for cell in row})
+    return pd.DataFrame(records)
+
+
+def _entry(cell: Cell) -> str:
+    text = _interval(cell.score.estimate, cell.score.ci_low, cell.score.ci_high)
+    if cell.cost:
+        return f"{text}; cost {_interval(cell.cost.difference, cell.cost.ci_low, cell.cost.ci_high)}"
+    return f"{text}; held out" if cell.source else text
+
+
+def _interval(*numbers: float) -> str:
+    estimate, low, high = (number(round(value, 2)) for value in numbers)
+    return (
+        estimate
+        if math.isnan(numbers[1])
+        else f"{estimate}\N{NO-BREAK SPACE}[{low},\N{NO-BREAK SPACE}{high}]"
+    )
+
+
+def _chart(targets: Sequence[Target], cells: Sequence[Cell]) -> Chart:
+    panels = []
+    for target in targets:
+        own = [cell for cell in cells if cell.target is target]
+        layer = Estimates(
+            names=[f"{c.model.name} ← {c.source.keys.data}" if c.source else c.model.name for c in own],
+            estimate=[cell.score.estimate for cell in own],
+            low=[cell.score.ci_low for cell in own],
+            high=[cell.score.ci_high for cell in own],
+            colors=[COLORS[cell.model.role] for cell in own],
+        )
+        panels.append(Panel(layers=(layer,), title=_heading(target), xlabel=target.metric))
+    return Chart(name="transfer between tasks", caption=CHART, panels=tuple(panels))
