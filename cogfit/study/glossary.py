@@ -31,6 +31,7 @@ GLOSSARY = {
     "static": "Rival: a structure that never changes, seen through more or less noise.",
     "square": "The theory: behavioural similarity is the matrix square of neural similarity.",
     "linear": "Rival: behavioural similarity is neural similarity itself, as ordinary RSA assumes.",
+    "square_minus_linear": "In a searchlight, the fit of square less that of linear.",
     "power": "Behavioural similarity is a fitted power γ of neural similarity (2 is square, 1 is linear).",
     "ceiling_lower": "The noise ceiling lies between this and ceiling_upper: about the best that any model "
     "could score, given how much people disagree.",

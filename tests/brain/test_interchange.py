@@ -38,6 +38,7 @@ def theirs(rng, **descriptors):
     return rsatoolbox.rdm.RDMs(rng.random((2, 3)), **descriptors)
 
 
+@pytest.mark.filterwarnings("ignore:.*count as missing")
 def test_objects_and_files_go_both_ways_with_accented_labels(rdms, tmp_path):
     path = tmp_path / "rdms.hdf5"
     write_rsatoolbox_hdf5(rdms, path)

@@ -91,7 +91,7 @@ def test_each_planted_geometry_is_found_in_its_own_place(study):
     assert output[OUTPUT].mean() > max(0.7, hidden[OUTPUT].mean())
     significant = maps["brain deep_hidden corrected p"] < 0.05
     assert significant[HIDDEN].mean() > 0.9
-    assert not significant[EMPTY].any()
+    assert significant[EMPTY].mean() < 0.02  # one group in twenty has a false alarm somewhere
     advantage = maps["brain judged square_minus_linear mean"]
     assert (advantage[HIDDEN] > 0).mean() > 0.95
     assert (advantage[OUTPUT] < 0).mean() > 0.95

@@ -32,7 +32,7 @@ FEWEST_TESTED = 6
 def section_of(
     title: str, targets: Targets, scans: Sequence[ScanMaps], options: Options, rng: np.random.Generator
 ) -> Section:
-    keys, laws, data = map_keys(targets.found), law_rows(targets.found), describe(targets.keys)
+    keys, laws, data = map_keys(targets.found), law_rows(targets.found), f"“{describe(targets.keys)}”"
     means = centre_means(scans)
     scores = [_score(key, column, options) for key, column in zip(keys, means.T, strict=True)]
     findings = [_overall(data, scores, scans, options)]
@@ -121,21 +121,22 @@ class _Tested:
         ]
         sentences = [
             f"Of {len(self.mean.voxels):,} searchlight centres in {data}, the fit is above zero (corrected "
-            f"p < {ALPHA}) for {', '.join(counts) or 'no model at any'}."
+            f"p < {ALPHA}) for {'; '.join(counts) or 'no model at any'}."
         ]
         for row, (square, linear) in enumerate(laws, start=fits):
             ahead = passed[row] & passed[square] & (self.mean.values[row] > 0)
             behind = passed[row] & passed[linear] & (self.mean.values[row] < 0)
             if ahead.any() or behind.any():
                 sentences.append(
-                    f"Against {self.keys[row].reference}, square fits and is ahead at {ahead.sum():,} of the "
-                    f"centres in {data}, and linear at {behind.sum():,}; a map does not test the square law."
+                    f"Against “{self.keys[row].reference}”, square fits and is ahead at {ahead.sum():,} of "
+                    f"the centres in {data}, and linear at {behind.sum():,}; a map does not test the square "
+                    "law."
                 )
         return sentences
 
     def table(self) -> Table:
         frame = _peaks(self.mean, self.keys).assign(significant_centres=(self.p < ALPHA).sum(axis=1))
-        caption = "The peak of each group map (x, y, z in mm), and its centres with corrected p < .05."
+        caption = "Peaks of the group maps (mm), and centres with corrected p < .05"
         return Table.of("searchlight_group", caption, frame)
 
 
@@ -160,7 +161,7 @@ def _peaks_by_person(scans: Sequence[ScanMaps], keys: Sequence[Keys]) -> Table:
         _peaks(own.maps, keys).assign(subject=own.scan.recording.subject, session=own.scan.recording.session)
         for own in scans
     ]
-    caption = "Each person's maps: defined and undefined centres, the mean, and the peak (x, y, z in mm)."
+    caption = "Centres, means and peaks (mm) of each person's maps"
     return Table.of("searchlight_people", caption, pd.concat(frames), shown=0)
 
 

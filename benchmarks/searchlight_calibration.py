@@ -1,4 +1,4 @@
-"""Does the searchlight's map of square − linear lean the right way under noise?
+"""Does the searchlight's map of square − linear lean the right way under noise, and do its tests hold?
 
 Up to 8 modes of strength α^−0.8, and 100 spheres of 33 voxels. Each cell is the share of 200 data sets in
 which the mean advantage over spheres is positive: it should be 0% at γ = 1 and 100% at γ = 2.
@@ -9,7 +9,10 @@ from scipy.spatial.distance import pdist
 from scipy.stats import zscore
 
 from cogfit.fit.searchlight import law_models
+from cogfit.observations.patterns import Grid, Patterns
 from cogfit.rsa.geometry import centred_kernel, predicted_rdm
+from cogfit.rsa.searchlight import searchlight
+from cogfit.rsa.searchlight_group import corrected_p
 
 MODES, SPHERES, VOXELS, DATA_SETS = 8, 100, 33, 200
 SETTINGS = ((40, 10, 0.9), (40, 10, 3.0), (40, 1, 3.0), (12, 10, 3.0), (12, 1, 3.0), (6, 10, 3.0))
@@ -37,6 +40,15 @@ def leanings(rng, exponent, items, people, neural_noise):
     )
 
 
+def false_alarm(rng, measure, people=12, items=12, shape=(6, 6, 6)):
+    """Whether a group searchlight through pure noise has any centre with corrected p < .05."""
+    grid, voxels = Grid(shape, np.diag([2.0, 2, 2, 1])), np.arange(np.prod(shape))
+    model = pdist(rng.normal(size=(items, 3)), "sqeuclidean")[None]
+    noise = (Patterns(range(items), rng.normal(size=(2, items, len(voxels)))) for _ in range(people))
+    maps = [searchlight(own, grid, voxels, model, radius=4, measure=measure).scores[0] for own in noise]
+    return corrected_p(np.array(maps), 1000, rng).min() < 0.05
+
+
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     print("| items | people judging | neural noise ÷ signal | γ = 1 | γ = 2 | brain squared: γ = 1 | γ = 2 |")
@@ -48,3 +60,6 @@ if __name__ == "__main__":
             *(f"{share:.0%}" for share in np.transpose(shares).flat),
         ]
         print(f"| {' | '.join(cells)} |")
+    print("\n| distance | pure-noise groups, of 300, with any corrected p < .05 |\n|---|---|")
+    for measure in ("correlation_distance", "crossnobis"):
+        print(f"| {measure} | {np.mean([false_alarm(rng, measure) for _ in range(300)]):.1%} |")
