@@ -1,18 +1,21 @@
 """Does the square-law test recover a planted exponent, and stay silent when it should?
 
-python benchmarks/square_law_recovery.py [--runs 200] [--jobs 2] [--only home|away|leuven]
+python benchmarks/square_law_recovery.py [--runs 200] [--jobs 2] [--only home|away|leuven|conservation]
 
 The Leuven table needs the public data (see docs/datasets.md).
 """
 
 import argparse
+import math
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from cogfit import datasets
+from cogfit.fit.conservation import measure_conservation
 from cogfit.fit.square_law import fit_square_law
 from cogfit.observations import RDMs
 from cogfit.parallel import Workers
@@ -167,7 +170,7 @@ AWAY = {
     "8 tied modes": Design(decay=0),
     "one mode": Design(modes=1),
     "people with their own weights and modes": Design(own_weights=0.4, own_modes=0.3),
-    "the same, and the same people on both sides": Design(own_weights=0.4, own_modes=0.3, same_people=True),
+    "such people, each on both sides": Design(own_weights=0.4, own_modes=0.3, same_people=True),
     "unequal item noise (log SD 0.1)": Design(item_noise=0.1),
     "unequal item noise (log SD 0.2)": Design(item_noise=0.2),
     "unequal item noise (log SD 0.2), crossnobis": Design(item_noise=0.2, crossnobis=True),
@@ -181,7 +184,7 @@ AWAY = {
 }
 LEUVEN = {
     "30 of 129 animals": Leuven(30),
-    "the same, with features": Leuven(30, calibrated=True),
+    "30, with features": Leuven(30, calibrated=True),
     "60 of 129 animals": Leuven(60),
     "60, with features": Leuven(60, calibrated=True),
     "all 129, correlation distance": Leuven(129, measure="correlation_distance"),
@@ -212,28 +215,47 @@ def recover(task):
     }
 
 
+def conserve(task):
+    """At γ = 1 the two simulated groups have one geometry, and differ only in their noise."""
+    design, _, runs, rng = task
+    found = pd.DataFrame(
+        measure_conservation(*simulate(design, 1, rng)).summary().loc["relative"] for _ in range(runs)
+    )
+    covered = (found.ci_low <= 1) & (found.ci_high >= 1)
+    return {"bias": found.estimate.mean() - 1, "coverage": covered.mean()}
+
+
+TABLES = {  # the measurement, its designs, their exponents and their share of the runs
+    "home": (recover, HOME, (1, 2), 1),
+    "away": (recover, AWAY, (1, 2), 0.5),
+    "leuven": (recover, LEUVEN, (1, 2), 0.25),
+    "conservation": (
+        conserve,
+        {"10 people a group": Design(), "4 people a group": Design(people=4)},
+        (1,),
+        1,
+    ),
+}
+FORMATS = {"naive γ": ".2f", "bias": "+.2f", "median low": ".2f", "median high": ".2f"}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--only", choices=["home", "away", "leuven"])
+    parser.add_argument("--only", choices=list(TABLES))
     given = parser.parse_args()
-    tables = {
-        "home": (HOME, given.runs),
-        "away": (AWAY, given.runs // 2),
-        "leuven": (LEUVEN, given.runs // 4),
-    }
-    for seed, (name, (designs, runs)) in enumerate(tables.items()):
+    for seed, (name, (measure, designs, exponents, share)) in enumerate(TABLES.items()):
         if given.only not in (None, name):
             continue
-        cases = [(label, exponent) for label in designs for exponent in (1, 2)]
+        runs, cases = math.ceil(share * given.runs), list(product(designs, exponents))
         rngs = np.random.default_rng(seed).spawn(len(cases))
         tasks = [(designs[label], gamma, runs, rng) for (label, gamma), rng in zip(cases, rngs, strict=True)]
-        lines = Workers(given.jobs).map(recover, tasks)
-        print(f"\n| {name}, {runs} runs a line | γ | {' | '.join(lines[0])} |\n|---|{'--:|' * 10}")
+        lines = Workers(given.jobs).map(measure, tasks)
+        print(f"\n| {name}, {runs} runs a line | γ | {' | '.join(lines[0])} |")
+        print(f"|---|{'--:|' * (len(lines[0]) + 1)}")
         for (label, exponent), line in zip(cases, lines, strict=True):
-            formats = {"naive γ": ".2f", "bias": "+.2f", "median low": ".2f", "median high": ".2f"}
-            cells = ["" if np.isnan(x) else format(x, formats.get(key, ".0%")) for key, x in line.items()]
+            cells = ["" if np.isnan(x) else format(x, FORMATS.get(key, ".0%")) for key, x in line.items()]
             print(f"| {label if exponent == 1 else ''} | {exponent} | {' | '.join(cells)} |", flush=True)
 
 

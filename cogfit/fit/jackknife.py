@@ -44,7 +44,7 @@ class Jackknife:
         people = _added(self.influences)
         return np.sum(np.square(list(people.values())), 0) if people else np.full_like(self.value, np.nan)
 
-    def test(self, more_variance: ArrayLike = 0.0, its_dof: float = 1.0) -> TTest:
+    def test(self, more_variance: Array | float = 0.0, its_dof: float = 1.0) -> TTest:
         """t intervals, with Satterthwaite's degrees of freedom over the groups and any further variance."""
         groups = [np.array(list(group.values())) for group in self.influences if group]
         parts = np.array([*((group**2).sum(0) for group in groups), more_variance + 0 * self.value]) + 1e-30

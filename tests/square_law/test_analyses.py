@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.square_law_recovery import Design, simulate
 from cogfit import datasets
+from cogfit.errors import InputError, InputWarning
 from cogfit.observations import RDMs
 from cogfit.parallel import SERIAL
 from cogfit.results import Section
@@ -150,6 +151,17 @@ def test_tiny_noise_gives_scores_and_no_verdict(rng, items, people):
         assert np.isfinite(list(estimates([section], "pearson").values())).all()
         assert section.findings[0].startswith("No verdict")
     assert np.isfinite(list(estimates(sections(conservation, *data), "pearson").values())).all()
+
+
+def test_many_regions_are_compared_only_on_request(rng):
+    neural = simulate(Design(items=6, modes=3, people=3), 1, rng)[0]
+    regions = [replace(neural, name=f"region {k}") for k in range(11)]
+    with pytest.warns(InputWarning, match="Pick some with `between`"):
+        assert len(sections(conservation, *regions)) == 1
+    found = sections(conservation, *regions, between=("region 7", "region 2"))
+    assert list(estimates(found, "pearson_of_means")) == [("region 2", "region 7", "all", "")]
+    with pytest.raises(InputError, match="Did you mean"):
+        sections(conservation, *regions, between=("regoin 1",))
 
 
 def test_obstacles(rng):

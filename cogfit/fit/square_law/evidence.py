@@ -102,7 +102,7 @@ def weigh(
 def _spectra(moments: power.Moments, brain: Kernels, behaviour: Kernels) -> pd.DataFrame:
     """Both sides' strengths along behaviour's modes, less their floors and as shares of the largest."""
     heights = moments.behaviour - behaviour.floors()[:, None]
-    table = {"mode": np.arange(1, heights.shape[1])}
+    table: dict[str, np.ndarray] = {"mode": np.arange(1, heights.shape[1])}
     for side, values, people in (("neural", moments.first, brain), ("behavioral", heights, behaviour)):
         test = jackknife(lambda w, x=values[:, :-1]: w @ x / w.sum(1, keepdims=True), people.people).test()
         for suffix, column in (("", test.estimate), ("_low", test.low), ("_high", test.high)):

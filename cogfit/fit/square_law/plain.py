@@ -33,6 +33,6 @@ def plain_scores(neural: RDMs, behavioral: RDMs) -> Jackknife:
 
 def _squared(distances: Array) -> Array:
     """A pair that only the person left out had takes the mean of the rest."""
-    kernel = centred_kernel(np.nan_to_num(distances, nan=np.nanmean(distances)))
+    kernel = centred_kernel(np.nan_to_num(distances, nan=float(np.nanmean(distances))))
     kernel /= np.abs(kernel).max()
     return predicted_rdm(kernel @ kernel, "squared_distance")

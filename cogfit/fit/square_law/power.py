@@ -41,10 +41,11 @@ class Moments:
     behaviour: Array
     directions: Array
 
-    def means(self, brains: Array, raters: Array) -> list[Array]:
+    def means(self, brains: Array, raters: Array) -> tuple[Array, Array, Array]:
         """m₁, m₂ and behaviour's strengths, each (samples, k + 1), under these weights of people."""
         m1, m2 = person_mean(self.first, brains), pair_mean(self.second, brains, brains)
-        return list(np.broadcast_arrays(m1, m2, person_mean(self.behaviour, raters)))
+        m1, m2, observed = np.broadcast_arrays(m1, m2, person_mean(self.behaviour, raters))
+        return m1, m2, observed
 
     def decline(self, brains: Array) -> Array:
         """Σ a_j (1 − a_j/a_1)/a_1 over the later modes: 0 if each is either tied with the first or absent."""

@@ -7,8 +7,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from cogfit.errors import warn
 from cogfit.fit.conservation import Conservation, conserved, metric_intervals
 from cogfit.fit.jackknife import Interval
+from cogfit.observations.labels import positions_of
 from cogfit.parallel import Workers
 from cogfit.results import Chart, Dropped, Estimates, Keys, Line, Panel, Points, Rule, Section, Table
 from cogfit.study import pairing
@@ -17,7 +19,7 @@ from cogfit.study.data import Study
 from cogfit.study.pairing import Case, Part, title
 from cogfit.study.summary import effect
 
-MOST_PANELS, MOST_FINDINGS = 6, 3
+MOST_PANELS, MOST_FINDINGS, MOST_SETS = 6, 3, 10
 JACKKNIFE = " Intervals are from a jackknife over people and apply to these stimuli."
 ACROSS_PEOPLE = (
     "Squared distances were correlated between single sessions of two people (pearson, spearman), and "
@@ -38,7 +40,8 @@ SHARED_STIMULI = (
 
 
 class Options(AnalysisOptions):
-    pass
+    between: tuple[str, ...] | None = None
+    """The neural data sets to set against each other. By default all, unless they are too many."""
 
 
 def obstacle(study: Study) -> str | None:
@@ -50,12 +53,12 @@ def obstacle(study: Study) -> str | None:
 
 
 def run(study: Study, options: Options, rng: np.random.Generator, workers: Workers) -> list[Section]:
-    sets = [pairing.parts_of(blocks) for blocks in study.rdm_sets("neural").values()]
+    sets = {name: pairing.parts_of(blocks) for name, blocks in study.rdm_sets("neural").items()}
     within, between = _Plan(), _Plan()
-    for parts in sets:
+    for parts in sets.values():
         within.add([[part] for part in parts if len(set(part.rdms.subjects)) > 1])
         between.add([(a, b) for a, b in combinations(parts, 2) if _rival_groups(a, b)])
-    for sides in combinations(sets, 2):
+    for sides in combinations([sets[name] for name in _chosen(list(sets), options)], 2):
         if pairs := pairing.matched(*sides):
             between.add(pairs)
             between.dropped += pairing.unpaired(*sides, pairs)
@@ -67,7 +70,22 @@ def run(study: Study, options: Options, rng: np.random.Generator, workers: Worke
     ]
 
 
+def _chosen(names: list[str], options: Options) -> list[str]:
+    if options.between is not None:
+        places = positions_of(options.between, names, "neural data sets (in `between` of [conservation])")
+        return [names[place] for place in np.unique(places)]
+    if len(names) > MOST_SETS:
+        warn(
+            f"The {len(names)} neural data sets were not set against each other. "
+            "Pick some with `between` in [conservation]."
+        )
+        return []
+    return names
+
+
 class _Plan:
+    """The cases of one section, and what was left out of it."""
+
     def __init__(self) -> None:
         self.cases: list[Case] = []
         self.dropped: list[Dropped] = []
@@ -115,7 +133,7 @@ def _section(across: str, plan: _Plan, results: Sequence[Conservation], methods:
         scores=tuple(scores),
         tables=(Table.of("conservation_modes", MODES, pd.DataFrame(modes), shown=0),),
         charts=(
-            _overall_chart(across, overall),
+            *([_overall_chart(across, overall)] if len(overall) > 1 else []),
             Chart(
                 name=f"modes across {across}",
                 caption=f"{MODES} Bars are 95% intervals.",
@@ -145,14 +163,14 @@ def _finding(keys: Keys, found: dict[str, Interval]) -> str:
     relative = found["relative"]
     if keys.reference:
         text = f"The mean geometries of {title(keys)} correlate {effect(*found['pearson_of_means'])}."
-        limit = "what their reliabilities allow"
+        limit, lacking = "what their reliabilities allow", "a reliability for both"
     else:
         text = f"In {title(keys)}, two people's geometries correlate {effect(*found['pearson'])}."
-        limit = "the agreement between one person's sessions"
+        limit, lacking = "that between one person's sessions", "repeated sessions"
     if not found["pearson"].low > 0:
         return text + (" That is not clearly above chance." if found["pearson"].low <= 0 else "")
     if np.isnan(relative.low):
-        return f"{text} With no measure of reliability, noise cannot be told from real differences."
+        return f"{text} Without {lacking}, noise cannot be told from real differences."
     claim = "so they differ by more than noise" if relative.high < 1 else "so noise may explain the rest"
     return f"{text} Their agreement is {effect(*relative)} of {limit}, {claim}."
 

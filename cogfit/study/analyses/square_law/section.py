@@ -127,8 +127,9 @@ def _spectra_panels(outcome: Outcome) -> list[Panel]:
     x = np.array([min(clear.neural.min(), 0.5) / 1.15, 1.15])
     scaled, height = x / clear.neural.iloc[0], clear.behavioral.iloc[0]
     square = outcome.law.calibration.square if outcome.law.calibration else 2
+    here = " on these stimuli" if outcome.law.calibration else ""
     layers = (
-        Line(x=x, y=height * scaled**square, label=f"square (slope {square:.2g})", color=THEORY_COLOR),
+        Line(x=x, y=height * scaled**square, label=f"square (slope {square:.2g}{here})", color=THEORY_COLOR),
         Line(x=x, y=height * scaled, label="linear (slope 1)", color=RIVAL_COLOR, style="dashed"),
         Points(
             x=clear.neural.to_numpy(),

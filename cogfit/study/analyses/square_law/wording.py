@@ -10,11 +10,8 @@ from cogfit.study.analyses.square_law.outcome import Outcome
 from cogfit.study.pairing import MISSING, SHARED_PEOPLE, SINGLE_RDM, shares_people, title
 from cogfit.study.summary import effect, number, p_value
 
-STEPS = "The three steps for each block, group and time. A reliability is the mean r between two people."
-READINGS = (
-    "The test under other readings of the same numbers, uncorrected for repetition. A positive advantage "
-    "favours square. Only the first row is calibrated by features, and only it is a result."
-)
+STEPS = "The three steps in each block, group and time"
+READINGS = "Other readings of the same numbers (uncalibrated, and not corrected for repetition)"
 SPECTRA = "Strengths along the behavioural modes of other people, above the noise floor."
 CHART = (
     "Left: the strength of each behavioural mode in the brain and in held-out behaviour, above the noise "
@@ -111,6 +108,10 @@ def _caveats(outcome: Outcome) -> list[str]:
         found.append(
             "A true exponent of 2 can come out higher if the stimuli are only a part of what people "
             f"know{lower}. A true 1 is not affected. The test was not calibrated, because {why}."
+        )
+    else:
+        found.append(
+            f"The test takes {outcome.features} as all that people know, and their learning as over."
         )
     if law.evidence.scattered:
         found.append(f"In {title(keys)}, modes stray from any one power. The intervals allow for that.")
