@@ -18,6 +18,12 @@ _HOMES = {
         "read_rdms",
         "read_judged_features",
     ),
+    "io.interchange": ("to_rsatoolbox", "from_rsatoolbox", "write_rsatoolbox_hdf5"),
+    "io.interchange_models": ("to_rsatoolbox_models",),
+    "fit.development": ("fit_development", "simulate_development"),
+    "fit.square_law": ("fit_square_law",),
+    "fit.conservation": ("measure_conservation",),
+    "models": ("Model",),
     "models.network": ("DeepLinear", "ShallowLinear"),
     "observations": ("Features", "Typicality", "Induction", "RDMs", "JudgedFeatures"),
 }

@@ -86,6 +86,8 @@ def _height(panel: Panel, width: float) -> float:
     if isinstance(first, Estimates):
         return 1.0 + 0.22 * len(first.names)
     if isinstance(first, Heatmap) and first.rows and len(first.rows) <= 40:
+        if len(first.rows) == len(first.columns) and not first.annotate:
+            return min(0.85 * width, 5.5)
         return max(min(0.85 * width, 1.6 + 0.4 * len(first.rows)), 1.4 + 0.14 * len(first.rows))
     return min(max(0.74 * width, 2.5), 4.0)
 

@@ -98,7 +98,7 @@ def _heatmap(ax: Axes, layer: Heatmap) -> None:
         square = values.shape[0] == values.shape[1] and not layer.annotate
         image = ax.imshow(values, aspect="equal" if square else "auto", interpolation="nearest", **colors)
         _name_cells(ax, layer)
-    bar = ax.figure.colorbar(image, ax=ax, shrink=0.8, aspect=25, pad=0.03)
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.05, 0.035, 0.9)))
     bar.set_label(literal(layer.label, 40), fontsize=8)
     bar.outline.set_visible(False)
     if layer.annotate:

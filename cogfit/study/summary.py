@@ -11,9 +11,9 @@ from cogfit.errors import warn
 from cogfit.observations import Match, RDMs
 from cogfit.observations.trials import Trials
 from cogfit.results import Comparison, Dropped, Estimates, Keys, Panel, Points, Score
+from cogfit.rsa.scores import CEILINGS
 
 ALPHA = 0.05
-CEILINGS = ("ceiling_lower", "ceiling_upper")
 THEORY_COLOR, RIVAL_COLOR, EXTENSION_COLOR = 0, 1, 2
 MOST_TIMES = 12
 
@@ -68,12 +68,13 @@ def describe(keys: Keys) -> str:
 
 
 def holm(family: Sequence[Comparison]) -> list[Comparison]:
-    """The comparisons with `p_adjusted` set by Holm's method. Undefined p-values stay undefined."""
-    from statsmodels.stats.multitest import multipletests
+    """The comparisons with `p_adjusted` set by Holm's method. Undefined p-values stay undefined.
 
+    statsmodels gives the same, but collects garbage on each call, which doubles the time of a recovery study.
+    """
     adjusted = np.array([row.p for row in family], dtype=float)
-    if (defined := np.isfinite(adjusted)).any():
-        adjusted[defined] = multipletests(adjusted[defined], method="holm")[1]
+    order = np.argsort(adjusted)[: np.isfinite(adjusted).sum()]
+    adjusted[order] = np.minimum(np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)), 1)
     return [row.model_copy(update={"p_adjusted": float(p)}) for row, p in zip(family, adjusted, strict=True)]
 
 

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from statsmodels.stats.multitest import multipletests
+
+from cogfit.models.registry import RESERVED
+from cogfit.results import Keys
+from cogfit.study.glossary import GLOSSARY
+from cogfit.study.summary import holm, number, verdict
+
+
+def comparison(p, difference=0.1):
+    return Keys(analysis="similarity").comparison("a", "b", "pearson", difference, -0.3, 0.3, p)
+
+
+def test_holm_equals_statsmodels_and_leaves_undefined_tests_out(rng):
+    p = np.append(rng.random(11) ** 3, [0.01, 0.01])
+    adjusted = [row.p_adjusted for row in holm([comparison(value) for value in [np.nan, *p]])]
+    np.testing.assert_allclose(adjusted, [np.nan, *multipletests(p, method="holm")[1]])
+
+
+@pytest.mark.parametrize(
+    ("p", "difference", "claim"),
+    [
+        (0.01, 0.1, "a beats b"),
+        (0.01, -0.1, "a loses to b"),
+        (0.06, 0.1, "cannot tell"),
+        (np.nan, 0.1, "cannot tell"),
+    ],
+)
+def test_a_verdict_follows_the_corrected_test(p, difference, claim):
+    assert claim in verdict(comparison(p, difference))
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.674, "0.67"), (-0.5, "−0.50"), (5234.2, "5,230"), (3.2e-5, "3.2e-05"), (-1e-17, "0.00")],
+)
+def test_numbers_in_sentences(value, text):
+    assert number(value) == text
+
+
+def test_every_built_in_model_is_explained():
+    assert RESERVED - GLOSSARY.keys() == {"ceiling_upper"}
