@@ -26,6 +26,10 @@ HIDDEN_RANGE = (4.0, np.inf)
 LEAST_ROOM = 0.02
 
 
+class SettingError(InputError):
+    """The fault is in what was fixed or freed, and not in the data."""
+
+
 @dataclass(frozen=True)
 class Settings:
     """What is fixed and what is free. `rank` None keeps a feature table's every mode."""
@@ -41,7 +45,7 @@ class Settings:
         if self.rank not in (None, "free") and not (
             isinstance(self.rank, int | np.integer) and self.rank > 0
         ):
-            raise InputError(f'rank is {self.rank!r}. Give a positive whole number, or "free".')
+            raise SettingError(f'rank is {self.rank!r}. Give a positive whole number, or "free".')
 
     def limits(self, name: str, default: tuple[float, float], above: float, below: float) -> Array:
         """The (low, high) of a parameter, which must lie between `above` and `below`."""
@@ -53,7 +57,7 @@ class Settings:
         except (TypeError, ValueError):
             ends = np.full(2, np.nan)
         if not (above < ends[0] <= ends[1] and (ends[1] < below or name == "hidden")):
-            raise InputError(
+            raise SettingError(
                 f'{name} is {setting!r}. Give "free", a number to fix it, or a range (low, high), '
                 f"above {above:.4g} and below {below:.4g}."
             )

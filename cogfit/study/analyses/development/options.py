@@ -1,0 +1,37 @@
+"""The `[development]` table of a study file."""
+
+import math
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from cogfit.fit.development.clock import NAMES, Setting
+from cogfit.fit.development.fitting import MOST_REFITS
+from cogfit.study.analyses import AnalysisOptions
+
+
+class Truth(AnalysisOptions):
+    """The values that a simulated study was made with, in the units of its feature table."""
+
+    tau: PositiveFloat
+    a0: PositiveFloat
+
+
+class Options(AnalysisOptions):
+    tau: Setting = "free"
+    a0: Setting = "free"
+    onset: Setting = 0.0
+    depth: Setting = 2.0
+    hidden: Setting = math.inf
+    rank: PositiveInt | Literal["free"] | None = None
+    kernels: dict[str, Literal["hidden", "output"]] = Field(default_factory=dict)
+    data: tuple[str, ...] | None = None
+    features: bool = True
+    joint: bool = True
+    refits: int | None = Field(None, ge=0, le=MOST_REFITS)
+    unit: str = ""
+    truth: Truth | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """The keywords of `fit_development` that fix or free parameters."""
+        return {name: getattr(self, name) for name in (*NAMES, "rank")}

@@ -1,0 +1,165 @@
+"""The sentences of the development sections."""
+
+import math
+from collections.abc import Mapping
+
+import pandas as pd
+
+from cogfit.fit.development import DevelopmentFit
+from cogfit.fit.development.clock import NAMES
+from cogfit.fit.development.estimates import UNSHARED
+from cogfit.fit.development.series import Series
+from cogfit.observations import JudgedFeatures, RDMs
+from cogfit.results import Keys
+from cogfit.study.summary import describe, effect, number, p_value
+
+RATIO_METHODS = (
+    "Each group was fitted on its own, with its own a0. Intervals for ratios combine the two groups' "
+    "intervals in logarithms (Zou & Donner 2008), and take the groups to be different people."
+)
+LARGE_SHORTFALL = 0.02
+
+
+def title(keys: Keys) -> str:
+    return f"Development: {describe(keys)}"
+
+
+def findings(fit: DevelopmentFit, keys: Keys, unit: str, truth: pd.Series) -> list[str]:
+    data, unit = f"“{describe(keys)}”", f" {unit}" if unit else ""
+    sentences = [_verdict(fit, data)] if len(fit.evidence.design.times) > 1 else []
+    sentences.append(_speed(fit, data, unit, truth))
+    if fit.structure:
+        sentences.append(_modes(fit, data))
+    if fit.evidence.sharing:
+        shared = "differ in" if fit.sharing_p < 0.05 else "show no sign of differing in"
+        sentences.append(
+            f"The data sets in {data} {shared} their course of learning ({p_value(fit.sharing_p)})."
+        )
+    return sentences
+
+
+def _effect(fit: DevelopmentFit, name: str, unit: str = "") -> str:
+    text = effect(*fit.table.loc[name, ["estimate", "ci_low", "ci_high"]])
+    return text.replace(" (", f"{unit} (", 1)
+
+
+def _verdict(fit: DevelopmentFit, data: str) -> str:
+    contest = fit.evidence.contest
+    rows = fit.comparisons[fit.comparisons["metric"] == contest.metric]
+    closest = rows.sort_values("ci_low", kind="stable").iloc[0]
+    rival = (
+        f"the closer rival, {closest['rival']}," if fit.evidence.design.readings else "an unchanging geometry"
+    )
+    if fit.deep_wins:
+        claim = f"In {data}, structure emerges in stages as the deep model predicts"
+    elif (rows["ci_high"] < 0).any():
+        claim = f"In {data}, the deep model loses to a geometry that does not change"
+    else:
+        claim = f"The data in {data} cannot tell the deep model from a geometry that does not change"
+    difference = effect(*closest[["difference", "ci_low", "ci_high"]], digits=3)
+    return f"{claim}: its held-out correlation differs from that of {rival} by {difference}."
+
+
+def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
+    if "t_over_tau" in fit.table.index and fit.evidence.has_clock and not fit.identified["tau"]:
+        low = fit.table["ci_low"]["t_over_tau"]
+        held = f"t/τ is at least {number(low)}" if low > 0 else "t/τ is not identified either"
+        held = f"t/τ is {_effect(fit, 't_over_tau')}" if fit.identified["t_over_tau"] else held
+        return f"One time cannot give τ for {data}; {held}."
+    if not fit.identified["tau"]:
+        return f"No τ is reported for {data}: {fit.notes['tau']}."
+    scale = "" if fit.evidence.design.readings else ", with the strongest visible mode as s = 1,"
+    value = (
+        f"fixed at {number(fit.params['tau'])}" if fit.notes["tau"] == "fixed" else _effect(fit, "tau", unit)
+    )
+    sentence = f"For {data}{scale} τ is {value}"
+    if len(truth):
+        return f"{sentence}, against a true {number(truth['tau'])}."
+    if fit.identified["half_time_1"]:
+        return f"{sentence}, and the first mode is half learned at {_effect(fit, 'half_time_1', unit)}."
+    return f"{sentence}; half-times are not identified: {fit.notes['half_time_1']}."
+
+
+def _modes(fit: DevelopmentFit, data: str) -> str:
+    rank, low, high, note = fit.table.loc["rank", ["optimum", "ci_low", "ci_high", "note"]]
+    modes = f"{rank:.0f} mode{'s' * int(rank != 1)}"
+    if note == "fixed":
+        return f"The fit to {data} has {modes}, as was asked."
+    if math.isnan(low):
+        return f"No mode of {data} predicts held-out data."
+    others = f"{low:.0f} or more" if math.isinf(high) else f"{low:.0f} to {high:.0f}"
+    return f"Held-out data choose {modes} for {data}" + (
+        f" ({others} fit about as well)." if high > low else "."
+    )
+
+
+def ratio_finding(
+    keys: Keys, above: str, below: str, ratios: Mapping[str, tuple[float, float, float]]
+) -> str:
+    data = f"“{describe(keys)}”"
+    if math.isnan(ratios["tau"][0]):
+        return f"In {data}, “{above}” and “{below}” cannot be compared, as τ is not identified in both."
+    _, low, high = ratios["tau"]
+    claim = "slower" if low > 1 else "faster" if high < 1 else "not clearly slower or faster"
+    return f"In {data}, learning is {claim} in “{above}” than in “{below}”: the ratio of τ is {effect(*ratios['tau'])}."
+
+
+def caveats(fit: DevelopmentFit) -> list[str]:
+    evidence, notes = fit.evidence, []
+    contest, design = evidence.contest, evidence.design
+    if evidence.sampling.unit == "items":
+        notes.append(
+            "There are too few people, or only group means, so intervals and tests come from leaving out "
+            "items (features, for a judged table with a feature table). They leave out differences between people."
+        )
+    elif evidence.sampling.count < 10:
+        notes.append(f"Intervals rest on only {evidence.sampling.count} people.")
+    if contest.shortfall[1] > 0 and contest.shortfall[0] > LARGE_SHORTFALL:
+        notes.append(
+            f"The deep model falls {effect(*contest.shortfall)} short of the noise ceiling. Its parameters "
+            "describe an approximation, and their intervals do not allow for that."
+        )
+    by_time = fit.comparisons[fit.comparisons["metric"] == "held_out_times"]
+    if fit.deep_wins and not (len(by_time) and (by_time["ci_low"] > 0).all()):
+        notes.append("The deep model's win is not confirmed at held-out times, so its curves are not tested.")
+    if fit.identified["tau"] and "onset" not in fit.table.index:
+        notes.append('Learning is taken to begin at time 0. To test that, set onset = "free".')
+    if UNSHARED <= fit.sharing_p < 0.05:
+        notes.append("The data sets may not share one course of learning. Compare their separate fits.")
+    if fit.structure and evidence.has_clock and not fit.deep_wins:
+        notes.append("The strengths and modes are those of the deep model's best fit, which did not win.")
+    if not design.readings:
+        notes.append(
+            "Without features, strengths and τ are relative to the strongest mode that distances can see, "
+            "and shallow and static are one model."
+        )
+    return notes
+
+
+def methods(fit: DevelopmentFit) -> str:
+    evidence = fit.evidence
+    design, sampling = evidence.design, evidence.sampling
+    kernels = {
+        f"“{each.name}” from {_kernel_name(each)}"
+        + (f" as {each.source.measure.replace('_', ' ')}" if isinstance(each.source, RDMs) else "")
+        for each in design.series
+    }
+    free = [NAMES[k].replace("tau", "τ") for k in evidence.surface.clock.free]
+    free += [] if design.readings else ["the modes and their strengths"]
+    people = sampling.unit == "people"
+    resampled = "bootstrap refits of people, within ages" if people else "jackknife refits over items"
+    return (
+        f"The deep linear model (Saxe, McClelland & Ganguli 2019) was fitted at {len(design.times)} times by "
+        f"maximum likelihood, with a free scale, offset and noise for each response, reading "
+        f"{' and '.join(sorted(kernels))}. Free parameters: {', '.join(free) or 'none'}. Profile intervals were "
+        f"calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come from "
+        f"{len(evidence.refits)} {resampled}. Models were compared by the correlation with held-out "
+        f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to win "
+        "only if it beat both rivals at p < 0.05. AIC and BIC treat cells as independent and decided nothing."
+    )
+
+
+def _kernel_name(series: Series) -> str:
+    if isinstance(series.source, JudgedFeatures):
+        return "the network's outputs"
+    return "the hidden kernel" if series.power == 1 else "the output kernel"
