@@ -14,6 +14,8 @@ from cogfit.rsa.scores import resampled_scores
 
 BATCH = 250
 HELD_OUT_BATCH = 100
+MOST_PRODUCTS = 2**24
+"""Batches shrink so as to hold no more products than this, which matters with hundreds of people."""
 DRAWS = 2
 """Splits into folds for each resample: the fewest that show how much of the variance is the split's."""
 WHOLE_DATA_DRAWS = 50
@@ -36,7 +38,10 @@ class Resamples:
         """Everybody and every item once."""
         return Resamples(np.ones((times, self.people.shape[1])), np.ones((times, self.items.shape[1])))
 
-    def batches(self, size: int) -> list["Resamples"]:
+    def batches(self, most: int, rdms: int, passes: int = 1) -> list["Resamples"]:
+        """Parts for scoring `rdms` model RDMs, when each resample takes `passes` sets of products."""
+        people = self.people.shape[1]
+        size = min(max(MOST_PRODUCTS // (passes * people * (people + rdms)), 1), most)
         return [self[start : start + size] for start in range(0, len(self), size)]
 
     def inference(self, estimates: Array, samples: Array, over: Over) -> Inference:
@@ -67,8 +72,10 @@ def bootstrap(
     if len(resamples):
         score = partial(resampled_scores, models, data, metrics, rank_ceilings=rank_ceilings)
         samples[:, 0] = score(whole.items, resamples.people)
-        batches = workers.map(partial(_with_items_drawn, score), resamples.batches(BATCH), "Resampling RDMs")
-        samples[:, 1:] = np.concatenate(batches, axis=2)
+        batches = resamples.batches(BATCH, len(models))
+        samples[:, 1:] = np.concatenate(
+            workers.map(partial(_with_items_drawn, score), batches, "Resampling RDMs"), axis=2
+        )
     return {
         metric: resamples.inference(estimates[k], samples[k, :, :, None], over)
         for k, metric in enumerate(metrics)
@@ -100,9 +107,14 @@ def held_out_bootstrap(
     folded = _Folded(
         models, data, metric, folds or default_folds(people, items), rng.random((DRAWS, 1, items))
     )
-    whole = resamples.whole(WHOLE_DATA_DRAWS)
-    estimates = folded.scores(whole.items, rng.random(whole.items.shape), whole.people, rng)
-    batches = resamples.batches(HELD_OUT_BATCH)
+    rdms = sum(len(model.rdms) for model in models)
+    wholes, batches = (
+        each.batches(HELD_OUT_BATCH, rdms, 2 * folded.folds[1] + 1)
+        for each in (resamples.whole(WHOLE_DATA_DRAWS), resamples)
+    )
+    estimates = np.concatenate(
+        [folded.scores(w.items, rng.random(w.items.shape), w.people, rng) for w in wholes]
+    )
     tasks = list(zip(batches, rng.spawn(len(batches)), strict=True))
     none = np.empty((3, 0, DRAWS, len(models) + 2))
     samples = np.concatenate([none, *workers.map(folded, tasks, "Cross-validating RDM models")], axis=1)

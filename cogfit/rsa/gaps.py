@@ -1,5 +1,7 @@
 """Which people and pairs can be scored when some cells are missing."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from cogfit.arrays import Array, Mask
@@ -23,12 +25,14 @@ def varies(values: Array) -> Mask:
     return enough & (np.fmax.reduce(values, axis=-1) > np.fmin.reduce(values, axis=-1))
 
 
-def usable_cells(data: Array, lacking: Mask) -> tuple[Array, Mask]:
-    """The RDMs (people kept, pairs) that can be scored without the pairs `lacking`, and who was kept.
+def usable_cells(data: Array, models: Iterable[Array]) -> tuple[Array, Mask]:
+    """The RDMs (people kept, pairs) that can be scored against `models`, and who was kept.
 
     Near ties become exact, as a mean over sessions can break them.
     """
-    values = np.where(lacking, np.nan, [settled(row) for row in data])
+    values = np.array([settled(row) for row in data])
+    for model in models:
+        values[:, np.isnan(model)] = np.nan
     if (kept := varies(values)).any():
         values[kept] = _on_shared_pairs(values[kept])
         kept &= varies(values)

@@ -42,7 +42,7 @@ def score_rdms(
     _check(data, metrics, over, resamples)
     data = data.sorted().by_subject()
     names, predicted = _predictions(data, models)
-    values, kept = usable_cells(data.values, np.isnan(predicted).any(0))
+    values, kept = usable_cells(data.values, predicted)
     for k in np.flatnonzero(~kept):
         warn(f"Subject {data.subjects[k]} of {data.name!r} is left out: under three pairs, or all one value.")
     if not kept.any():

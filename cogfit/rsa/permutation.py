@@ -20,12 +20,15 @@ def permutation_test(
     ours, theirs = (_standardised(rows, ranked) for rows in (models, data))
     held = ~np.isnan(ours).any(0)
     ours = np.where(held, ours, 0)
-    pool, seen = square(np.nansum(theirs, 0)).ravel(), square(np.isfinite(theirs).any(0) * 1.0).ravel()
+    pool, seen = (
+        square(np.nansum(theirs, 0)).ravel(),
+        square(np.where(np.isfinite(theirs).any(0), 1.0, 0)).ravel(),
+    )
     items = item_count(data.shape[1])
     orders = np.tile(np.arange(items), (permutations + 1, 1))
     orders[1:] = rng.permuted(orders[1:], axis=1)
     i, j = np.triu_indices(items, 1)
-    sides = np.vstack([ours, ours**2, held]).T
+    sides = np.vstack([ours, ours**2, held], dtype=float).T
     scores = []
     for batch in np.array_split(orders, min(max(orders.size * items // CELLS, 1), len(orders))):
         cells = batch[:, i] * items + batch[:, j]

@@ -101,7 +101,7 @@ def _weighted_sums(rows: Array, first: Indices, second: Indices, counts: Array) 
     i, j = np.triu_indices(counts.shape[1], 1)
     by_item = np.ascontiguousarray(counts.T)
     products, sums = np.zeros((len(counts), len(first))), np.zeros((len(counts), len(rows)))
-    step = max(CELLS // max(len(counts), len(first)), 512)
+    step = max(CELLS // max(len(counts), len(first)), 64)
     for start in range(0, len(i), step):
         part = slice(start, start + step)
         weights, values = (by_item[i[part]] * by_item[j[part]]).T, rows[:, part]

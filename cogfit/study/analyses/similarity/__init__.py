@@ -110,7 +110,7 @@ def _tables(
             weights,
             10 * single,
         ),
-        ("permutations", "Pearson r against shuffled items (one-sided p)", tables.stacked(permutations), 0),
+        ("permutations", "Scores against shuffled items (one-sided p)", tables.stacked(permutations), 0),
         ("design", "What each block was scored on", tables.stacked([*map(tables.design_table, strata)]), 12),
     ]
     return tuple(

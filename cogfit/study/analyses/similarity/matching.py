@@ -62,7 +62,8 @@ class Matcher:
         for source in sources:
             items = match_labels(items, source.items).found
         if not sources or len(items) < FEWEST_ITEMS:
-            return self._drop(rdms, "the RDMs", "no features or model RDMs hold three of their items")
+            self._drop(rdms, "the RDMs", "no features or model RDMs hold three of their items")
+            return None
         given = rdms.select(items)
         rivals = self._model_rdms(given, [source for source in sources if isinstance(source, RDMs)])
         if (data := self._scorable(given, rivals)) is None:
@@ -80,7 +81,8 @@ class Matcher:
             values = oriented(rival.select(data.items).values[0], rival.measure, data.measure)
             self._add_fixed(block, name, values, "rival")
         if not block.fixed:
-            return self._drop(rdms, "the RDMs", "no model predicts any difference between their pairs")
+            self._drop(rdms, "the RDMs", "no model predicts any difference between their pairs")
+            return None
         if world and world.modes.rank and self._fits(block) and MODE_WEIGHTS not in block.roles:
             block.fitted[MODE_WEIGHTS] = Weighted(mode_rdms(world, data.items, data.measure))
             block.roles[MODE_WEIGHTS] = "extension"
@@ -131,16 +133,15 @@ class Matcher:
 
     def _scorable(self, data: RDMs, rivals: dict[str, RDMs]) -> RDMs | None:
         """The people, pairs and items that are left once missing cells are allowed for."""
-        lacking = np.any([np.isnan(rival.values[0]) for rival in rivals.values()], axis=0)
-        values, kept = usable_cells(data.values, lacking)
+        values, kept = usable_cells(data.values, [rival.values[0] for rival in rivals.values()])
         for k in np.flatnonzero(~kept):
             self._drop(data, f"subject {data.subjects[k]}", "under three pairs, or one value for all of them")
         if not kept.any():
             return None
-        paired = square(np.isfinite(values).any(0) * 1.0).any(0)
-        for k in np.flatnonzero(~paired):
+        paired = np.flatnonzero(square(np.isfinite(values).sum(0, dtype=float)).sum(0))
+        for k in np.setdiff1d(np.arange(len(data.items)), paired):
             self._drop(data, data.items[k], "none of its pairs can be scored")
-        return replace(data.take(kept), values=values).select(data.items[k] for k in np.flatnonzero(paired))
+        return replace(data.take(kept), values=values).select(data.items[k] for k in paired)
 
     def _fits(self, block: Block) -> bool:
         return self.options.fitted and not block.large and len(block.data.items) >= FEWEST_TO_FIT
@@ -153,7 +154,8 @@ class Matcher:
             settings = model.settings([world])
             rdms = np.array([model_rdm(model.at(each), world, data.items, data.measure) for each in settings])
         except Unavailable as reason:
-            return self._drop(data, f"model {model.name}", str(reason))
+            self._drop(data, f"model {model.name}", str(reason))
+            return
         if model.grid:
             block.fitted[model.name], block.settings[model.name] = Choice(rdms), settings
             block.roles[model.name] = model.role

@@ -8,7 +8,7 @@ import pandas as pd
 from cogfit.arrays import Array, Mask
 from cogfit.models import World
 from cogfit.results import Keys, Parameter
-from cogfit.rsa.bootstrap import Resamples
+from cogfit.rsa.bootstrap import BATCH, Resamples
 from cogfit.rsa.fitted import TIED, fitted_weights, rows_of
 from cogfit.rsa.predictions import mode_groups
 from cogfit.rsa.products import inverse_root
@@ -55,7 +55,10 @@ def _refits(block: Block, resamples: Resamples, options: Options) -> dict[str, A
     if options.over != "people" or len(values) == 1:
         counts.items[1:] = drawn.items
     models = list(block.fitted.values())
-    weights = fitted_weights(models, values, options.held_out_metric, counts.items, counts.people)
+    batches = counts.batches(BATCH, rows_of(models)[-1].stop)
+    weights = np.concatenate(
+        [fitted_weights(models, values, options.held_out_metric, b.items, b.people) for b in batches]
+    )
     return {name: weights[:, rows] for name, rows in zip(block.fitted, rows_of(models), strict=True)}
 
 

@@ -141,7 +141,8 @@ def score_stratum(
 def _fixed(block: Block, resamples: Resamples, options: Options, workers: Workers) -> dict[str, Scored]:
     metrics = list(dict.fromkeys([*STANDARD, *options.metrics]))
     slow = [metric for metric in metrics if block.large and metric in RANK_METRICS]
-    models, found = np.array(list(block.fixed.values())), {}
+    models = np.array(list(block.fixed.values()))
+    found: dict[str, Inference] = {}
     for part, counts in (
         ([metric for metric in metrics if metric not in slow], resamples),
         (slow, resamples[:0]),

@@ -61,8 +61,11 @@ def permutation_table(stratum: Stratum, shuffles: int, rng: np.random.Generator)
     def test(block: Block) -> pd.DataFrame:
         if block.large:
             return pd.DataFrame()
-        p = permutation_test(np.array(list(block.fixed.values())), block.data.values, shuffles, rng)
-        return pd.DataFrame({"model": list(block.fixed), "shuffles": shuffles, "p": p})
+        models, frames = np.array(list(block.fixed.values())), []
+        for metric in ("pearson", "spearman"):
+            p = permutation_test(models, block.data.values, shuffles, rng, ranked=metric == "spearman")
+            frames.append(pd.DataFrame({"model": list(block.fixed), "metric": metric, "p": p}))
+        return stacked(frames)
 
     return by_block(stratum, test)
 
@@ -98,15 +101,16 @@ def worst_pairs(stratum: Stratum, models: Sequence[str]) -> pd.DataFrame:
             top, errors = worst_places(predicted, observed)
             first, second = pair_names(block, pairs[top])
             alike = (errors > 0) == (block.data.measure == "similarity")
-            columns = {"model": name, "item1": first, "item2": second}
-            columns |= {
+            columns = {
+                "model": name,
+                "item1": first,
+                "item2": second,
                 "observed": observed[top],
                 "predicted": predicted[top],
                 "rank_error": np.abs(errors),
+                "model_says": np.where(alike, "too alike", "too different"),
             }
-            frames.append(
-                pd.DataFrame(columns | {"model_says": np.where(alike, "too alike", "too different")})
-            )
+            frames.append(pd.DataFrame(columns))
         return stacked(frames)
 
     table = by_block(stratum, worst)
