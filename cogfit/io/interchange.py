@@ -92,12 +92,6 @@ def rsatoolbox_stack(
     return _stack(content, str(path), measure, items, columns)
 
 
-def read_rsatoolbox_hdf5(
-    path: Path, *, measure: Measure, kind: Kind, name: str, items: Any, columns: Any
-) -> RDMs:
-    return joined([rsatoolbox_stack(path, measure, items, columns)], measure, kind, name)
-
-
 def write_rsatoolbox_hdf5(rdms: RDMs, path: str | os.PathLike[str]) -> None:
     """Write a new file for `rsatoolbox.rdm.load_rdm`.
 

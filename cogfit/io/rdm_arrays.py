@@ -19,7 +19,6 @@ from cogfit.io.variables import (
     ITEM_VARIABLES,
     NO_LABELS,
     as_labels,
-    check_array_options,
     given_labels,
     is_numeric,
     numbered,
@@ -32,10 +31,9 @@ _SESSION = re.compile(r"session\s*:?\s*(\S.*)", re.IGNORECASE)
 _LABEL_VARIABLES = {*ITEM_VARIABLES, *DESIGN, *(f"{role}s" for role in DESIGN)}
 
 
-def read_arrays(path: Path, request: Request) -> list[Stack]:
+def read_arrays(path: Path, request: Request) -> Stack:
     """The RDMs of an npy, npz or MAT file."""
-    check_array_options(options := request.options, path)
-    variables = read_variables(path)
+    options, variables = request.options, read_variables(path)
     labelling = {*_LABEL_VARIABLES, options.items, *options.columns.values()}
     name = pick_variable(
         variables, options.variable, lambda k, v: k not in labelling and bool(_arrays(v)), path
@@ -58,7 +56,7 @@ def read_arrays(path: Path, request: Request) -> list[Stack]:
     names = _struct_names(variables[name]) if len(values) == len(arrays) else []
     design = _design_from_names(names, origin, request)
     design |= _design_from_variables(variables, len(values), origin, request)
-    return [Stack(origin, parts[0].items, values, design)]
+    return Stack(origin, parts[0].items, values, design)
 
 
 def _field(entry: Variable, name: str) -> Variable:

@@ -38,7 +38,7 @@ def table_stacks(table: Table, request: Request, selection: Selection) -> list[S
     table = category_as_block(table)
     if request.kind == "model" and table.has("model") and not table.has("subject"):
         table = table.named(table.column("model"), "subject")
-    pairs = options.layout in ("long", "wide") or (options.layout is None and any(map(table.has, _PAIR)))
+    pairs = options.layout in ("long", "wide") or (options.layout is None and _lists_pairs(table))
     unlabelled = options.items is not None or options.by_position
     if unlabelled and (pairs or options.coordinates):
         raise InputError(f"{table.origin} {HAS_LABELS}")
@@ -56,6 +56,11 @@ def table_stacks(table: Table, request: Request, selection: Selection) -> list[S
     if unlabelled:
         return [_from_numbers(table, request)]
     return list(_from_matrices(table, request, described))
+
+
+def _lists_pairs(table: Table) -> bool:
+    """Columns item1 and item2 hold pairs, unless they start a matrix of item 1, item 2, item 3, ..."""
+    return any(map(table.has, _PAIR)) and (table.has("value") or not table.has("item3"))
 
 
 def _groups(table: Table, request: Request, roles: Sequence[str]) -> Iterator[tuple[dict[str, str], Indices]]:

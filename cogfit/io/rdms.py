@@ -14,6 +14,8 @@ from cogfit.errors import InputError, warn
 from cogfit.io.cells import MissingCodes, any_number, as_text, heading_key
 from cogfit.io.containers import is_container
 from cogfit.io.design import DESIGN
+from cogfit.io.interchange import is_rsatoolbox_hdf5, rsatoolbox_stack
+from cogfit.io.meadows import is_meadows, read_meadows
 from cogfit.io.options import RDMOptions, checked
 from cogfit.io.packed import check_format
 from cogfit.io.paths import Found, expand
@@ -25,7 +27,7 @@ from cogfit.io.selection import Selection
 from cogfit.io.spelling import aliased, spellings
 from cogfit.io.tables import Source, check_roles, default_name, frame_table, open_table
 from cogfit.io.values import reversed_values
-from cogfit.io.variables import given_labels, numbered
+from cogfit.io.variables import HAS_LABELS, check_array_options, given_labels
 from cogfit.observations import Kind, Measure, RDMs
 from cogfit.observations.labels import distinct_labels, sorted_labels
 
@@ -106,38 +108,30 @@ def _read(source: Any, request: Request, selection: Selection) -> list[Stack]:
 
 
 def _read_file(file: Found, request: Request, selection: Selection) -> list[Stack]:
-    from cogfit.io.interchange import is_rsatoolbox_hdf5, read_rsatoolbox_hdf5
-    from cogfit.io.meadows import is_meadows, read_meadows
-
     path, options = file.path, request.options
     check_format(path)
-    stated: dict[str, Any] = {"measure": request.measure, "kind": request.kind, "name": request.name}
+    if is_container(path):
+        check_array_options(options, path)
     if is_meadows(path):
-        stacks = [_foreign(read_meadows(path, **stated), path, request)]
+        if options.items or options.by_position:
+            raise InputError(f"{path} {HAS_LABELS}")
+        rdms = read_meadows(path, measure=request.measure, kind=request.kind, name=request.name)
+        stack = _checked(Stack.of(rdms, str(path)), request)
     elif not is_container(path):
         return table_stacks(open_table(path, options, file.fields), request, selection)
     elif is_rsatoolbox_hdf5(path):
         items = given_labels(options.items, request.base)
-        stacks = [
-            _foreign(
-                read_rsatoolbox_hdf5(path, items=items, columns=options.columns, **stated), path, request
-            )
-        ]
+        stack = _checked(rsatoolbox_stack(path, request.measure, items, options.columns), request)
     else:
-        stacks = read_arrays(path, request)
-    return [_finished(stack, request, file.fields) for stack in stacks]
+        stack = read_arrays(path, request)
+    return [_finished(stack, request, file.fields)]
 
 
-def _foreign(rdms: RDMs, path: Path, request: Request) -> Stack:
-    """RDMs from another tool's format, checked like any others."""
-    values = MissingCodes.of(request.options.missing).blank_out(rdms.values)
-    check_pairs(values, lambda k, pair: f"{path}, RDM {k + 1}, pair {pair + 1}", request)
-    stack = replace(Stack.of(rdms, str(path)), values=values)
-    if list(rdms.subjects) == numbered(len(rdms)):  # the file names nobody
-        return replace(
-            stack, design={role: texts for role, texts in stack.design.items() if role != "subject"}
-        )
-    return stack
+def _checked(stack: Stack, request: Request) -> Stack:
+    """RDMs from another tool's format, with their values checked like any others."""
+    values = MissingCodes.of(request.options.missing).blank_out(stack.values)
+    check_pairs(values, lambda k, pair: f"{stack.origin}, RDM {k + 1}, pair {pair + 1}", request)
+    return replace(stack, values=values)
 
 
 def _finished(stack: Stack, request: Request, fields: Mapping[str, str]) -> Stack:

@@ -103,7 +103,7 @@ def _filled(rows: Iterable[Row], origin: Origin, options: TableOptions) -> list[
     lines = {place for place in options.ignore_rows if isinstance(place, int)}
     labels = {label_key(place) for place in options.ignore_rows if isinstance(place, str)}
     kept: list[Row] = []
-    width = 0
+    width, most = 0, limits.TABLE_CELLS.most
     for line, cells in rows:
         if (
             any(cells)
@@ -112,7 +112,8 @@ def _filled(rows: Iterable[Row], origin: Origin, options: TableOptions) -> list[
         ):
             kept.append((line, cells))
             width = max(width, len(cells))
-            limits.TABLE_CELLS.check(len(kept) * width, origin)
+            if len(kept) * width > most:
+                limits.TABLE_CELLS.check(len(kept) * width, origin)
     if not kept:
         raise InputError(f"{origin} is empty. Check that it is the right file.")
     return kept

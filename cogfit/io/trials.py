@@ -200,7 +200,7 @@ def _respell(frame: pd.DataFrame, what: str, aliases: Mapping[str, str]) -> None
     for role in ("item", "category", "block", "feature", "subject", "session", "group"):
         if role in frame and not pd.api.types.is_numeric_dtype(frame[role]):
             own = aliases if role in ("item", "category", "block") else None
-            frame[role] = frame[role].map(spellings(frame[role].dropna(), what, own))
+            frame[role] = frame[role].map(spellings(frame[role].dropna().tolist(), what, own))
 
 
 def _report_repeats(frame: pd.DataFrame, tables: Sequence[Table], kind: type[Trials]) -> None:
@@ -227,7 +227,10 @@ def _report_missing(tables: Sequence[Table], frames: Sequence[pd.DataFrame], kin
     for table, frame in zip(tables, frames, strict=True):
         column = table.column(kind.response)
         rows = np.setdiff1d(np.arange(len(table)), frame.index)
-        blank = rows[each_distinct(is_na, table.cells[rows, column], bool)]
+        cells, declared = table.cells[rows, column], table.origin.missing.texts
+        blank = rows[
+            np.array([is_na(cell) and label_key(cell) not in declared for cell in cells], dtype=bool)
+        ]
         places += [(len(blank), table.place(row, column)) for row in blank[:1]]
     if places:
         warn(

@@ -16,6 +16,7 @@ ITEMS = list("abcd")
 PAIRS = np.array([2.0, 3, 4, 5, 6, 7])
 PEOPLE = np.array([PAIRS, PAIRS + 1, PAIRS * 2])
 SQUARES = np.array([squareform(pairs) for pairs in PEOPLE])
+NUMBERED = {"item1": "a", "item2": "b", "item3": "c"}
 ABC = {"items": list("abc")}
 
 
@@ -35,6 +36,7 @@ def distances(source, **options):
         ("a,0,2,3\nb,2,0,4\nc,3,4,0\n", {"header": False}),
         (",2,1,3\n1,2,0,3\n2,0,2,4\n3,4,3,0\n", {"aliases": {"1": "a", "2": "b", "3": "c"}}),
         (",time,block,c\ntime,0,2,3\nblock,2,0,4\nc,3,4,0\n", {"aliases": {"time": "a", "block": "b"}}),
+        (",item1,item2,item3\nitem1,0\nitem2,2,0\nitem3,3,4,0\n", {"aliases": NUMBERED}),
         ("0 2 3\n2 0 4\n3 4 0\n", ABC),
         ("2\n3 4\n", ABC),
         (",2,3\n,,4\n,,\n", ABC),

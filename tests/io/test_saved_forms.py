@@ -126,6 +126,7 @@ def test_a_missing_rating_is_left_out_and_reported(write, spelling):
     path = write(f"item,category,rating\na,c,1\nb,c,{spelling}\n")
     with pytest.warns(InputWarning, match=r"line 3, column 3 \('rating'\) has no rating"):
         assert read_typicality(path).items == ("a",)
+    assert read_typicality(path, missing=spelling).items == ("a",)
 
 
 @pytest.mark.parametrize(
