@@ -38,7 +38,6 @@ def theirs(rng, **descriptors):
     return rsatoolbox.rdm.RDMs(rng.random((2, 3)), **descriptors)
 
 
-@pytest.mark.filterwarnings("ignore:.*count as missing")
 def test_objects_and_files_go_both_ways_with_accented_labels(rdms, tmp_path):
     path = tmp_path / "rdms.hdf5"
     write_rsatoolbox_hdf5(rdms, path)
@@ -46,7 +45,9 @@ def test_objects_and_files_go_both_ways_with_accented_labels(rdms, tmp_path):
     assert loaded.pattern_descriptors["item"] == list(rdms.items)
     assert loaded.subset("subject", "Zoë").n_rdm == 2
     objects = [from_rsatoolbox(own, measure="crossnobis") for own in (to_rsatoolbox(rdms), loaded)]
-    for back in (*objects, read_rdms(path, measure="crossnobis").sorted()):
+    with pytest.warns(InputWarning, match="count as missing"):
+        objects.append(read_rdms(path, measure="crossnobis").sorted())
+    for back in objects:
         assert_array_equal(back.values, rdms.values)
         assert [getattr(back, field) for field in FIELDS] == [getattr(rdms, field) for field in FIELDS]
 

@@ -24,10 +24,10 @@ __all__ = ["Options", "obstacle", "run"]
 def obstacle(study: Study) -> str | None:
     if not any(images.has_volumes for images in study.images):
         return "needs an [[rdm]] whose `images` are NIfTI volumes"
-    if "searchlight" not in study.options and "searchlight" not in (study.analyses or ()):
-        return "runs only on request: add a [searchlight] table"
     if not (study.features or study.rdm_sets("model", "behavioral")):
         return "needs features, model RDMs or behavioral RDMs to look for"
+    if "searchlight" not in study.options and "searchlight" not in (study.analyses or ()):
+        return "runs only on request: add a [searchlight] table"
     return None
 
 
