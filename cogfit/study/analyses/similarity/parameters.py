@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array, Mask
+from cogfit.fit.ratings.parameters import grid_estimate
 from cogfit.models import World
 from cogfit.results import Keys, Parameter
 from cogfit.rsa.bootstrap import BATCH, Resamples
@@ -42,7 +43,9 @@ def fit_block(stratum: Stratum, number: int, options: Options) -> tuple[list[Par
         else:
             chosen = _alike(block.fitted[name].rdms[:, scored])[weights.argmax(1)]
             for parameter, grid in pd.DataFrame(block.settings[name]).items():
-                rows.append(_on_grid(keys, name, str(parameter), grid.to_numpy(), chosen))
+                fit = grid_estimate(str(parameter), grid.to_numpy(), chosen)
+                numbers = fit.best, fit.low, fit.high
+                rows.append(keys.fitted(name, fit.name, *numbers, identified=not fit.doubt, note=fit.doubt))
     return rows, table
 
 
@@ -67,23 +70,6 @@ def _alike(rdms: Array) -> Mask:
     centred = rdms - rdms.mean(1, keepdims=True)
     unit = centred * inverse_root((centred**2).sum(1, keepdims=True))
     return (unit @ unit.T > 1 - TIED) | np.eye(len(rdms), dtype=bool)
-
-
-def _on_grid(keys: Keys, model: str, parameter: str, grid: Array, chosen: Mask) -> Parameter:
-    """`chosen` (1 + resamples, candidates) marks the best candidates of the whole data and of each resample.
-
-    The interval runs one step beyond their percentiles, as the truth may lie between points. If they reach an
-    end of the grid, that side is open and the parameter is not identified.
-    """
-    points, places = np.unique(grid, return_inverse=True)
-    least, most = np.where(chosen, places, len(points)).min(1), np.where(chosen, places, -1).max(1)
-    first = min(np.quantile(least, TAILS[0], method="lower"), least[0])
-    last = max(np.quantile(most, TAILS[1], method="higher"), most[0])
-    low = points[first - 1] if first > 0 else math.nan
-    high = points[last + 1] if last < len(points) - 1 else math.nan
-    ends = [f"{points[k]:.3g}" for k, end in ((0, low), (-1, high)) if math.isnan(end)]
-    note = f"the best fits reach the grid's end at {' and '.join(ends)}" if ends else ""
-    return keys.fitted(model, parameter, grid[chosen[0].argmax()], low, high, identified=not ends, note=note)
 
 
 def _mode_shares(world: World, weights: Array) -> pd.DataFrame:
