@@ -1,0 +1,159 @@
+"""The command, from files to folder."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import cogfit
+from cogfit.cli import app
+from tests.report.browser import inspect_page
+
+ROOT = Path(__file__).parents[1]
+KEYS = ["analysis", "data", "reference", "block", "group", "time", "model"]
+
+
+def cogfit_command(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def snapshot(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def example_study(folder, settings=""):
+    shutil.copytree(ROOT / "data", folder, dirs_exist_ok=True)
+    study = folder / "study.toml"
+    study.write_text(settings + study.read_text().replace("resamples = 1000", "resamples = 100"))
+    return study
+
+
+def test_the_demo_finds_the_truth_that_it_planted_and_its_report_opens(tmp_path, chromium):
+    outcome = cogfit_command("demo", "--out", tmp_path)
+    assert outcome.exit_code == 0, outcome.output
+    assert "SIMULATED" in (tmp_path / "study/study.toml").read_text()
+    for name, last in {"scores": "metric", "parameters": "parameter", "comparisons": "rival"}.items():
+        table = pd.read_csv(tmp_path / f"tables/{name}.csv")
+        assert list(table.columns[:8]) == [*KEYS, last]
+        assert not table.duplicated([*KEYS, last, *table.columns.intersection(["metric"])]).any()
+    fitted = cogfit.load_results(tmp_path).parameters.query("analysis in ('development', 'square_law')")
+    estimates = fitted.set_index("parameter")["estimate"]
+    assert estimates["tau"] == pytest.approx(500, rel=0.1)
+    assert estimates["exponent"] == pytest.approx(2, abs=0.25)
+    page = inspect_page(tmp_path / "report.html", chromium)
+    assert (page.errors, page.requests, page.broken) == ([], [], [])
+    assert (
+        page.figures
+        == len(list(tmp_path.glob("figures/*.svg")))
+        == len(list(tmp_path.glob("figures/*.png")))
+        > 10
+    )
+    assert "These data are simulated" in page.text
+
+
+def test_neither_the_order_in_files_nor_the_number_of_jobs_changes_a_number(tmp_path, rng):
+    study = example_study(tmp_path, 'models = ["own.py"]\n')
+    (tmp_path / "own.py").write_text(
+        "def rooted(features):\n    return features**0.5 @ features.T**0.5 + 1\n"
+    )
+    expected = cogfit.run(study)
+    assert not expected.failures
+    for path in tmp_path.glob("*.csv"):
+        table = pd.read_csv(path, dtype=str, keep_default_na=False)
+        columns = [0, *(1 + rng.permutation(table.shape[1] - 1))]
+        table.iloc[rng.permutation(len(table)), columns].to_csv(path, index=False)
+    shuffled = cogfit.run(study, jobs=2).tables
+    for name, table in expected.tables.items():
+        pd.testing.assert_frame_equal(shuffled[name], table, check_exact=True, obj=name)
+
+
+def test_one_failing_analysis_keeps_the_others_and_the_earlier_results(tmp_path, monkeypatch):
+    study = example_study(tmp_path, 'analyses = ["induction", "conservation"]\n')
+    monkeypatch.chdir(tmp_path)
+    assert cogfit_command("run", study).exit_code == 0
+    earlier = snapshot(tmp_path / "study")
+
+    def broken(*_):
+        raise np.linalg.LinAlgError("no convergence")
+
+    monkeypatch.setattr("cogfit.study.analyses.induction.run", broken)
+    outcome = cogfit_command("run", study)
+    assert outcome.exit_code == 1
+    assert "induction failed" in outcome.output and "Traceback" not in outcome.output
+    assert set(cogfit.load_results("study").scores["analysis"]) == {"conservation"}
+    assert "The induction analysis failed" in (tmp_path / "study/report.html").read_text(encoding="utf-8")
+    assert str(ROOT) not in (tmp_path / "study/results.json").read_text(encoding="utf-8")
+    (aside,) = (tmp_path / "study").glob("earlier-*")
+    assert snapshot(aside) == earlier
+
+
+def test_bad_input_exits_2_names_the_place_and_changes_nothing(tmp_path):
+    study = example_study(tmp_path, 'analyses = ["conservation"]\n')
+    assert cogfit_command("run", study, "--out", tmp_path / "out").exit_code == 0
+    (tmp_path / "typicality.csv").write_text(
+        "item,category,rating\nrobin,bird,7\neagle,bird,high\neel,fish,2\n"
+    )
+    before = snapshot(tmp_path)
+    for arguments in (["run", study, "--out", tmp_path / "out"], ["check", study]):
+        outcome = cogfit_command(*arguments)
+        assert outcome.exit_code == 2
+        assert all(part in outcome.output for part in ("typicality.csv", "line 3", "'high'"))
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("command", ["run", "check", "report", "init", "recover"])
+def test_a_missing_file_exits_2(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outcome = cogfit_command(command, "absent.csv")
+    assert outcome.exit_code == 2 and "absent.csv" in outcome.output
+    assert not snapshot(tmp_path)
+
+
+def test_init_never_overwrites_a_study(tmp_path):
+    study = example_study(tmp_path)
+    before = study.read_bytes()
+    assert cogfit_command("init", tmp_path / "features.csv", "--out", study).exit_code == 2
+    assert study.read_bytes() == before
+
+
+def test_format_1_results_reopen_whole_and_rebuild(tmp_path):
+    shutil.copy(ROOT / "tests/fixtures/format-1/results.json", tmp_path)
+    saved = (tmp_path / "results.json").read_bytes()
+    assert cogfit_command("report", tmp_path).exit_code == 0
+    assert (tmp_path / "results.json").read_bytes() == saved
+    sections = json.loads(saved)["sections"]
+    for name, column in {"scores": "estimate", "parameters": "estimate", "comparisons": "difference"}.items():
+        stored = np.array([row[column] for section in sections for row in section[name]], dtype=float)
+        assert len(stored)
+        np.testing.assert_allclose(pd.read_csv(tmp_path / f"tables/{name}.csv")[column], stored)
+    assert len(list(tmp_path.glob("figures/*.svg"))) == sum(len(section["charts"]) for section in sections)
+    assert len(list(tmp_path.glob("maps/*"))) == sum(len(section["volumes"]) for section in sections) > 0
+
+
+def test_a_format_1_study_file_runs():
+    results = cogfit.run(ROOT / "tests/fixtures/format-1/study.toml")
+    saved = cogfit.load_results(ROOT / "tests/fixtures/format-1").scores
+    assert not results.failures
+    both = saved.merge(results.scores, on=[*KEYS, "metric"], how="left").query("model == 'deep_hidden'")
+    assert len(both)
+    np.testing.assert_allclose(both["estimate_y"], both["estimate_x"], atol=1e-6)
+
+
+def test_results_show_in_a_notebook_inside_their_own_frame(tmp_path):
+    shown = cogfit.run(example_study(tmp_path, 'analyses = ["conservation"]\n'))._repr_html_()
+    assert shown.startswith("<iframe") and shown.count("<") == 2 and "Findings" in shown
+
+
+def test_import_and_help_load_no_heavy_library():
+    code = (
+        "import sys, cogfit; from cogfit.cli import app; app(['--help'], standalone_mode=False);"
+        "print('loaded', {'numpy', 'pandas', 'matplotlib', 'pydantic'} & sys.modules.keys())"
+    )
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "demo" in output and output.endswith("loaded set()\n")
