@@ -9,7 +9,7 @@ from typing import Any
 from cogfit._version import __version__
 
 _HOMES = {
-    "api": ("run", "load_results", "Results"),
+    "api": ("run", "recover", "load_results", "Results"),
     "errors": ("InputError", "InputWarning"),
     "io": (
         "read_features",

@@ -3,7 +3,10 @@
 import hashlib
 import html
 import os
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +17,7 @@ from cogfit.parallel import SERIAL, Progress, Workers, open_workers
 from cogfit.report.files import ALWAYS_WRITTEN, RESULTS, result_files
 from cogfit.report.page import draw_pictures, render_page
 from cogfit.results import Record
+from cogfit.study.data import Study
 from cogfit.study.load import load_study
 from cogfit.study.runner import collect_warnings, run_study
 
@@ -93,12 +97,41 @@ def run(
     `jobs` is a number of local processes and `scheduler` the address of a Dask scheduler; neither changes a
     result. `progress` is called with a label, the steps done and the steps in all.
     """
+    return _results(partial(load_study, Path(study)), run_study, out, open_workers(jobs, scheduler, progress))
+
+
+def recover(
+    study: AnyPath,
+    out: AnyPath | None = None,
+    *,
+    runs: int | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Results:
+    """Simulate a study's design from each model and refit: parameter recovery, confusion and power.
+
+    The study needs no responses yet. `runs` is the number of simulated studies behind each figure, and
+    overrides that under [recover]. The other arguments are those of `run`.
+    """
+    from cogfit.study.recovery.runner import recover_study
+
+    load, analyse = partial(load_study, Path(study), planned=True), partial(recover_study, runs=runs)
+    return _results(load, analyse, out, open_workers(jobs, scheduler, progress))
+
+
+def _results(
+    load: Callable[[], Study],
+    analyse: Callable[[Study, Workers, Sequence[str]], Record],
+    out: AnyPath | None,
+    pool: AbstractContextManager[Workers],
+) -> Results:
     if out is not None:
         check_folder(Path(out), ALWAYS_WRITTEN)
     with collect_warnings() as messages:
-        loaded = load_study(Path(study))
-    with open_workers(jobs, scheduler, progress) as workers:
-        record = run_study(loaded, workers, messages)
+        loaded = load()
+    with pool as workers:
+        record = analyse(loaded, workers, messages)
         if out is not None:
             _save(record, Path(out), workers)
     for message in record.warnings:

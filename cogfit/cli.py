@@ -107,6 +107,28 @@ def run(study: StudyFile, out: Out = None, jobs: Jobs = 1, scheduler: Scheduler 
 
 
 @app.command()
+def recover(
+    study: StudyFile,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Folder for the results.", show_default="the study's name-recovery"),
+    ] = None,
+    runs: Annotated[
+        int | None, typer.Option(metavar="N", help="Simulated studies behind each figure.")
+    ] = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Simulate a study's design from each model: recovery, confusion and power. Needs no responses."""
+    folder = out or Path(f"{study.stem}-recovery")
+    with _messages(), _progress_bars() as progress:
+        from cogfit import api
+
+        results = api.recover(study, folder, runs=runs, jobs=jobs, scheduler=scheduler, progress=progress)
+    _finish(results, folder)
+
+
+@app.command()
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]) -> None:
     """Rebuild the report from saved results, without refitting."""
     with _messages():

@@ -101,6 +101,8 @@ class ScaleOptions(BaseModel):
     """The lowest and highest possible response. Anything outside is refused."""
     reverse: bool = False
     """Low responses mean more."""
+    planned: bool = False
+    """The file lists a design. Its responses, if it has any, are replaced by one placeholder."""
 
     @model_validator(mode="after")
     def _rising_scale(self) -> Self:

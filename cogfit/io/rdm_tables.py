@@ -10,6 +10,7 @@ from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError, warn
 from cogfit.io.cells import Cells, as_text, each_distinct, heading_key, is_text
 from cogfit.io.design import DESIGN, category_as_block, times
+from cogfit.io.planned import with_people, with_placeholders, with_responses
 from cogfit.io.rdm_arrays import array_stack
 from cogfit.io.rdm_stack import Stack, check_size, pair_index
 from cogfit.io.rdm_values import Request, check_diagonal, check_pairs, condensed
@@ -43,7 +44,7 @@ def table_stacks(table: Table, request: Request, selection: Selection) -> list[S
     if unlabelled and (pairs or options.coordinates):
         raise InputError(f"{table.origin} {HAS_LABELS}")
     if pairs and not options.coordinates:
-        table = _with_values(table, request, selection)
+        table = with_placeholders(_with_values(table, request, selection), "value", options)
     later = [role for role in DESIGN if not table.has(role)] + ([] if options.coordinates else ["item"])
     described = selection.columns(table)
     table = selection.rows(table, later)
@@ -104,9 +105,9 @@ def _with_values(table: Table, request: Request, selection: Selection) -> Table:
     if request.options.layout == "wide" or (
         request.options.layout is None and numbered_alike(table, table.others(fixed))
     ):
-        return by_person(table, fixed, "value")
+        return by_person(with_people(table, fixed, request.options), fixed, "value")
     mend = 'Name it with columns = {value = "..."}; or, with a column for each person, set layout = "wide".'
-    return table.named(table.column("value", mend), "value")
+    return with_responses(table, "value", mend, request.options)
 
 
 def _from_pairs(table: Table, request: Request) -> Iterator[Stack]:

@@ -19,6 +19,7 @@ from cogfit.io.meadows import is_meadows, read_meadows
 from cogfit.io.options import RDMOptions, checked
 from cogfit.io.packed import check_format
 from cogfit.io.paths import Found, expand
+from cogfit.io.planned import NoResponses
 from cogfit.io.rdm_arrays import read_arrays
 from cogfit.io.rdm_stack import Stack, joined
 from cogfit.io.rdm_tables import table_stacks
@@ -87,7 +88,7 @@ def read_rdm_blocks(
     stacks = [kept for stack in stacks if len(kept := _selected(stack, selection))]
     selection.finish(what, len(stacks) if request.options.where or request.options.exclude else 1)
     blocks = _blocks(_one_design(_with_values(stacks, request, what), request, what), request)
-    for rdms in () if ready else blocks:
+    for rdms in () if ready or request.options.planned else blocks:
         check_measure(rdms, f"{what}, block {rdms.block!r}," if rdms.block else what)
     return blocks
 
@@ -197,7 +198,7 @@ def _with_values(stacks: Sequence[Stack], request: Request, what: str) -> list[S
             warn(f"{stack.origin}: the RDM of {person!r} has no values, so was left out.")
         kept += [] if empty.all() else [stack.take(~empty)]
     if not kept:
-        raise InputError(f"{what} has no value for any pair of items. Check `columns` and `missing`.")
+        raise NoResponses(f"{what} has no value for any pair of items. Check `columns` and `missing`.")
     _report_gaps(kept, request.options)
     if request.options.reverse:
         ends = np.array([end(stack.values) for stack in kept for end in (np.nanmin, np.nanmax)])

@@ -4,6 +4,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.cells import is_text
 from cogfit.io.design import DESIGN
 from cogfit.io.options import RatingOptions
+from cogfit.io.planned import with_people, with_responses
 from cogfit.io.selection import Selection
 from cogfit.io.table import Table
 from cogfit.io.wide import (
@@ -43,6 +44,7 @@ def label_columns(table: Table, kind: type[Trials]) -> list[int]:
 def long_form(table: Table, kind: type[Trials], options: RatingOptions, selection: Selection) -> Table:
     """The table with a column of responses, whatever its layout."""
     if options.layout == "long" or (options.layout is None and table.has(kind.response)):
+        table = with_responses(table, kind.response, "", options)
         return _without_summary_rows(table) if kind is Covariate else table
     table = without_row_numbers(table)
     if options.layout == "people_as_rows":
@@ -54,7 +56,7 @@ def long_form(table: Table, kind: type[Trials], options: RatingOptions, selectio
     if options.layout == "wide" and kind is JudgedFeatures and not table.has("feature"):
         return melted(_without_summary_rows(table), fixed, rest, "feature", kind.response)
     if options.layout == "wide" or numbered_alike(table, rest):
-        return by_person(_without_summary_rows(table), fixed, kind.response)
+        return by_person(with_people(_without_summary_rows(table), fixed, options), fixed, kind.response)
     if kind is Covariate and len(rest) == 1:
         return _without_summary_rows(table).named(rest[0], kind.response)
     spread = "feature" if kind is JudgedFeatures else "person"
@@ -62,7 +64,7 @@ def long_form(table: Table, kind: type[Trials], options: RatingOptions, selectio
         f'Name it with columns = {{{kind.response} = "..."}}; or, with a column for each {spread}, set '
         'layout = "wide".'
     )
-    return table.named(table.column(kind.response, mend), kind.response)
+    return with_responses(table, kind.response, mend, options)
 
 
 def _describing(table: Table, kind: type[Trials], selection: Selection) -> list[int]:

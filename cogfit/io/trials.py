@@ -13,6 +13,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.cells import Cells, each_distinct, is_na, is_text
 from cogfit.io.design import DESIGN, category_as_block, times
 from cogfit.io.options import RatingOptions, TableOptions, checked
+from cogfit.io.planned import NoResponses, with_placeholders
 from cogfit.io.selection import Selection
 from cogfit.io.spelling import spellings
 from cogfit.io.table import Table
@@ -85,14 +86,15 @@ def _read(kind: type[Data], source: Source, name: str, base: Path, keywords: dic
     tables = []
     for table in open_tables(source, base, options, name):
         table = table if kind is Typicality else category_as_block(table)
-        tables.append(selection.rows(long_form(table, kind, options, selection)))
+        table = with_placeholders(long_form(table, kind, options, selection), kind.response, options)
+        tables.append(selection.rows(table))
     what = _describe(tables)
     selection.finish(what, sum(map(len, tables)))
     tables = [table for table in tables if len(table)]
     frames = [_responses(table, kind, options) for table in tables]
     frame = pd.concat(frames, keys=range(len(frames)))
     if frame.empty:
-        raise InputError(f"{what}: every {kind.response} is missing. Check `columns` and `missing`.")
+        raise NoResponses(f"{what}: every {kind.response} is missing. Check `columns` and `missing`.")
     _check_same_design(tables, frames)
     _respell(frame, what, options.aliases)
     if kind is not Covariate:

@@ -4,25 +4,30 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from cogfit.errors import InputError
+from cogfit.errors import InputError, warn
 from cogfit.io.paths import expand
+from cogfit.io.planned import NoResponses
 from cogfit.models import load_models, models_for
 from cogfit.models.protocol import Task
 from cogfit.observations import Kind, RDMs, label_key
 from cogfit.results import Source
 from cogfit.study.data import Study
-from cogfit.study.load_entries import file_sources, load_entry
+from cogfit.study.load_entries import Loaded, file_sources, load_entry
 from cogfit.study.load_spelling import merged_categories, standardised
 from cogfit.study.spec import ENTRIES, FileEntry
 from cogfit.study.spec_faults import unknown
 from cogfit.study.spec_file import Listed, StudyFile, read_study_file
 
 
-def load_study(path: str | Path) -> Study:
-    """Check the study file and read everything that it names. Paths in it are relative to its folder."""
+def load_study(path: str | Path, planned: bool = False) -> Study:
+    """Check the study file and read everything that it names. Paths in it are relative to its folder.
+
+    If the study may be `planned`, a file with no responses is read as a design, with placeholders.
+    """
     path = Path(path)
     file = read_study_file(path)
     settings = file.settings
@@ -31,7 +36,7 @@ def load_study(path: str | Path) -> Study:
     images: list[Any] = []
     for listed, name in zip(file.listed, _names(file.listed), strict=True):
         with _faults_at(listed.place.at()):
-            loaded = load_entry(listed, name)
+            loaded = _load(listed, name, planned)
         data[listed.place.table] += loaded.data
         sources += loaded.sources
         images += loaded.images
@@ -60,6 +65,18 @@ def load_study(path: str | Path) -> Study:
         sources=tuple(dict.fromkeys([*sources, *model_sources])),
     )
     return standardised(study)
+
+
+def _load(listed: Listed, name: str, planned: bool) -> Loaded:
+    if getattr(listed.entry, "planned", False) and not planned:
+        raise NoResponses(f"{name!r} is marked as planned. Once it has responses, remove `planned`.")
+    try:
+        return load_entry(listed, name)
+    except NoResponses as error:
+        if not planned or listed.place.table == "covariates":
+            raise
+        warn(f"{name!r} is taken as a planned design, with no responses yet. If it has some: {error.fault}")
+        return load_entry(replace(listed, entry=listed.entry.model_copy(update={"planned": True})), name)
 
 
 @contextmanager

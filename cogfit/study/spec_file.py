@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from cogfit.datasets.catalog import PARTS, Part
 from cogfit.errors import InputError
 from cogfit.study.analyses import ANALYSES, analysis_module
+from cogfit.study.recovery.options import Options as RecoveryOptions
 from cogfit.study.spec import DATASET_KEYS, ENTRIES, Entry, PatternEntry, Settings
 from cogfit.study.spec_faults import Place, described, no_default, unfilled, unknown
 
@@ -44,7 +45,7 @@ def option_tables() -> dict[str, list[str]]:
     tables: dict[str, list[str]] = {}
     for analysis in ANALYSES:
         tables.setdefault("ratings" if analysis in ENTRIES else analysis, []).append(analysis)
-    return tables
+    return tables | {"recover": ["recover"]}
 
 
 def read_study_file(path: Path) -> StudyFile:
@@ -152,7 +153,8 @@ class _Checker:
             self.faults.append(f"{place.at()}: options go in one table, headed [{place.table}].")
             return
         for analysis in option_tables()[place.table]:
-            if (options := self.checked(analysis_module(analysis).Options, keys, place)) is not None:
+            model = RecoveryOptions if analysis == "recover" else analysis_module(analysis).Options
+            if (options := self.checked(model, keys, place)) is not None:
                 self.options[analysis] = options
 
     def entries(self, value: Any, first: Place) -> None:

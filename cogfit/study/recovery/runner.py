@@ -1,0 +1,141 @@
+"""Which designs a study holds, and running their simulations."""
+
+import warnings
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import get_args
+
+import numpy as np
+
+from cogfit.errors import InputError, InputWarning
+from cogfit.fit.development.series import Data
+from cogfit.parallel import SERIAL, Workers
+from cogfit.results import Dropped, Record, Section
+from cogfit.study.data import Study
+from cogfit.study.pairing import comparable
+from cogfit.study.recovery import designs
+from cogfit.study.recovery.development import DevelopmentExperiment
+from cogfit.study.recovery.experiment import Experiment, Run
+from cogfit.study.recovery.options import MOST_RUNS, Analysis, Options
+from cogfit.study.recovery.ratings import RatingExperiment
+from cogfit.study.recovery.section import section
+from cogfit.study.recovery.similarity import SimilarityExperiment
+from cogfit.study.recovery.square_law import SquareLawExperiment
+from cogfit.study.recovery.tally import Tally
+from cogfit.study.runner import collect_warnings, make_record
+
+RUNS_A_TASK = 20
+
+Candidate = tuple[Analysis, str, Callable[[], Experiment]]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some runs of one experiment. Each run's numbers follow from what it is, and not from its batch."""
+
+    experiment: Experiment
+    truth: str
+    people: int
+    numbers: range
+    seed: int
+
+    def run(self) -> list[Run]:
+        keys = self.experiment.keys
+        names = [zlib.crc32(name.encode()) for name in (keys.analysis, keys.data, keys.reference, self.truth)]
+        streams = [np.random.default_rng([self.seed, *names, self.people, k]) for k in self.numbers]
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # these data are not the user's
+            return self.experiment.runs(self.truth, self.people, streams)
+
+
+def recover_study(
+    study: Study, workers: Workers = SERIAL, earlier_warnings: Sequence[str] = (), runs: int | None = None
+) -> Record:
+    """`runs` overrides the number in the study file."""
+    options: Options = study.options.get("recover") or Options()
+    if runs is not None and not (isinstance(runs, int | np.integer) and 2 <= runs <= MOST_RUNS):
+        raise InputError(f"runs is {runs!r}. Give a whole number from 2 to {MOST_RUNS:,}.")
+    runs = int(runs or options.runs)
+    with collect_warnings() as messages:
+        experiments, refused = _experiments(study, options)
+    batches = [batch for each in experiments for batch in _batches(each, options, runs, study.seed)]
+    tallies = {each: Tally(each, *each.sizes(options), {}) for each in experiments}
+    for batch, found in zip(batches, workers.map(Batch.run, batches, "Simulated studies"), strict=True):
+        tallies[batch.experiment].runs.setdefault((batch.truth, batch.people), []).extend(found)
+    resamples = min(options.resamples, study.resamples)
+    sections = [section(tally, resamples) for tally in tallies.values()]
+    if refused:
+        findings = [
+            f"The {row.what} of “{row.data}” could not be simulated: {row.reason}." for row in refused
+        ]
+        sections.append(
+            Section(analysis="recovery", title="Not simulated", findings=findings, dropped=tuple(refused))
+        )
+    described = replace(
+        study, title=f"{study.title}: recovery and power", simulated=True, resamples=resamples
+    )
+    return make_record(described, sections, [], [*earlier_warnings, *messages])
+
+
+def _batches(experiment: Experiment, options: Options, runs: int, seed: int) -> Iterator[Batch]:
+    own, sizes = experiment.sizes(options)
+    for truth in experiment.truths:
+        for people, start in product(
+            sizes if truth in experiment.powered else [own], range(0, runs, RUNS_A_TASK)
+        ):
+            yield Batch(experiment, truth, people, range(start, min(start + RUNS_A_TASK, runs)), seed)
+
+
+def _experiments(study: Study, options: Options) -> tuple[list[Experiment], list[Dropped]]:
+    wanted = options.analyses or study.analyses or get_args(Analysis)
+    experiments, refused = [], []
+    for analysis, name, make in _candidates(study, options):
+        try:
+            experiments += [make()] if analysis in wanted else []
+        except InputError as error:
+            refused.append(Dropped(data=name, what=f"{analysis} analysis", reason=str(error).rstrip(".")))
+    if not experiments:
+        reasons = "".join(f"\n  {row.what} of {row.data!r}: {row.reason}." for row in refused)
+        raise InputError(
+            f"No design can be simulated. Recovery covers {', '.join(get_args(Analysis))}; check that the study "
+            f"has [[features]] for its items, and that `analyses` names one that it holds.{reasons}"
+        )
+    known = sorted({truth for each in experiments for truth in each.truths})
+    for name in sorted(set(options.power) - set(known)):
+        raise InputError(f"`power` under [recover] names {name!r}. Choose from {', '.join(known)}.")
+    return experiments, refused
+
+
+def _candidates(study: Study, options: Options) -> Iterator[Candidate]:
+    timed: dict[str, list[Data]] = {}
+    observed = [*(rdms for rdms in study.rdms if rdms.kind != "model"), *study.typicality, *study.induction]
+    for data in (*observed, *study.judged_features):
+        if data.has_time:
+            timed.setdefault(data.name, []).append(data)
+    if options.times:
+        times = tuple(sorted(set(options.times)))
+        name = "planned judgments over time"
+        timed[name] = [
+            designs.all_pairs(designs.stimuli(study, options), name, "behavioral", "squared_distance", times)
+        ]
+    if not designs.holds_a_design(study):
+        study = designs.planned_study(study, options)
+    for ratings in study.typicality if study.features else ():
+        yield "typicality", ratings.name, partial(RatingExperiment, study, ratings, options)
+    for arguments in study.induction if study.features else ():
+        yield "induction", arguments.name, partial(RatingExperiment, study, arguments, options)
+    if study.features or study.embeddings or study.rdm_sets("model"):
+        for name, blocks in study.rdm_sets("behavioral", "neural").items():
+            yield "similarity", name, partial(SimilarityExperiment, study, blocks, options)
+    for name, parts in timed.items():
+        yield "development", name, partial(DevelopmentExperiment, study, parts, options)
+    neural, behavioral = study.rdm_sets("neural"), study.rdm_sets("behavioral")
+    for brain, raters in product(neural, behavioral) if study.pairs is None else study.pairs:
+        if comparable(neural[brain], behavioral[raters]):
+            yield (
+                "square_law",
+                brain,
+                partial(SquareLawExperiment, study, neural[brain], behavioral[raters], options),
+            )

@@ -1,0 +1,129 @@
+"""What the report says about a simulated design."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+from cogfit.study.recovery.experiment import Noise
+from cogfit.study.recovery.tally import Tally
+from cogfit.study.summary import number
+
+ENOUGH = 0.8
+ORIGINS = {
+    "stated": "as stated under [recover]",
+    "matched": "matched to the agreement between the real people",
+    "default": "a default, as there are no two people's responses to match; set noise under [recover]",
+}
+
+
+def findings(tally: Tally) -> list[str]:
+    powered = tally.experiment.powered
+    return [
+        *filter(None, [_confusion(tally), *(_power(tally, truth) for truth in powered), _parameters(tally)])
+    ]
+
+
+def _percent(estimate: float, low: float, high: float) -> str:
+    return f"{estimate:.0%} (95% CI {low:.0%} to {high:.0%})"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _confusion(tally: Tally) -> str:
+    truths, roles, shares = tally.experiment.truths, tally.experiment.roles, tally.confusion
+    text = (
+        f"With {tally.own} people, {truths[0]} wins {_percent(*tally.recovered(truths[0]))} of the "
+        f"{tally.count} studies simulated from it."
+    )
+    rivals = [name for name in truths if roles[name] == "rival"]
+    ours = [name for name, role in roles.items() if role != "rival"]
+    if not (rivals and ours):
+        return text
+    mistaken = shares.loc[rivals, ours].sum(axis=1)
+    worst = f", most often from {mistaken.idxmax()} ({mistaken.max():.0%})" * (
+        len(rivals) > 1 and bool(mistaken.any())
+    )
+    return f"{text} A form of the theory wrongly wins {mistaken.mean():.0%} of those from a rival{worst}."
+
+
+def _power(tally: Tally, truth: str) -> str:
+    """The fewest people tried from which on each opponent is beaten often enough."""
+    table = tally.power[tally.power["model"] == truth].pivot_table("power", "people", "rival", sort=False)
+    if table.empty:
+        return ""
+    lasting = table.sort_index(ascending=False).cummin() >= ENOUGH
+    needed: dict[int, list[str]] = {}
+    for rival in lasting.columns[lasting.any()]:
+        needed.setdefault(int(lasting.index[lasting[rival]].min()), []).append(rival)
+    sentences = []
+    if needed:
+        parts = [f"{_listed(needed[people])} with {people} people" for people in sorted(needed)]
+        sentences.append(f"If {truth} is true, power reaches {ENOUGH:.0%} against {'; '.join(parts)}.")
+    if short := [f"{rival} ({table[rival].iloc[-1]:.0%})" for rival in lasting.columns[~lasting.any()]]:
+        opening = "Even" if needed else f"If {truth} is true, even"
+        sentences.append(
+            f"{opening} {tally.sizes[-1]} people fall short of {ENOUGH:.0%} power against {_listed(short)}."
+        )
+    return " ".join(sentences)
+
+
+def _parameters(tally: Tally) -> str:
+    if tally.parameters.empty:
+        return ""
+    own = tally.parameters[tally.parameters["people"] == tally.own]
+    if not own["true"].isna().all():
+        return " ".join(_estimated(row) for _, row in own.iterrows())
+    own = own.dropna(subset="rank_correlation").sort_values("rank_correlation", kind="stable")
+    ends = [f"{number(r.rank_correlation)} for {r.parameter} in {r.model}" for r in own.itertuples()]
+    if not ends:
+        return ""
+    return f"True and recovered parameters have rank correlations {f'from {ends[0]} to' if ends[1:] else 'of'} {ends[-1]}."
+
+
+def _estimated(row: pd.Series) -> str:
+    opening = (
+        f"A true {row['parameter']} of {row['true']:.3g} is identified in {row['identified']:.0%} of runs"
+    )
+    if math.isnan(row["median"]):
+        return f"{opening}."
+    return (
+        f"{opening}, with a median error of {row['relative_error']:.0%}; its interval holds the truth in "
+        f"{row['coverage']:.0%} of those."
+    )
+
+
+def _noise(name: str, noise: Noise) -> str:
+    return (
+        f"The noise in one response of “{name}” is {number(noise.sd)} times the signal's SD, so that two people "
+        f"correlate at {number(1 / (1 + noise.sd**2))} ({ORIGINS[noise.origin]})."
+    )
+
+
+def caveats(tally: Tally) -> list[str]:
+    experiment = tally.experiment
+    found = [*(_noise(*entry) for entry in experiment.noises.items()), *experiment.caveats]
+    if experiment.listed == 1:
+        found.append("The design lists no people apart, so every simulated person is given all its trials.")
+    if experiment.keys.analysis in ("typicality", "induction", "similarity"):
+        found.append(
+            "The tests generalise over items as well as people. Where power levels off, the design needs more "
+            "items, or ones on which the models differ more. Models that predict the same order are never parted."
+        )
+    return [
+        *found,
+        "Here one model is exactly true and people err independently. Real data are less kind, so take these "
+        f"figures as the best case. Each rests on {tally.count} runs; raise --runs before settling a sample size.",
+    ]
+
+
+def methods(tally: Tally, resamples: int) -> str:
+    resampled = tally.experiment.keys.analysis not in ("development", "square_law")
+    return (
+        f"For each true model and number of people, {tally.count} studies of this design were simulated, with "
+        "independent Gaussian noise on the model's standardised predictions, and analysed as real data are"
+        f"{f' (with {resamples} resamples, and free parameters drawn evenly from their grids)' * resampled}. "
+        f"{tally.experiment.method} Shares have Wilson intervals."
+    )
