@@ -8,7 +8,7 @@ import pandas as pd
 from cogfit.arrays import Array, Mask
 from cogfit.fit.ratings.parameters import grid_estimate
 from cogfit.models import World
-from cogfit.results import Keys, Parameter
+from cogfit.results import Parameter
 from cogfit.rsa.bootstrap import BATCH, Resamples
 from cogfit.rsa.fitted import TIED, fitted_weights, rows_of
 from cogfit.rsa.predictions import mode_groups
