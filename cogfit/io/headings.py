@@ -65,6 +65,8 @@ def _first_row(rows: list[Row], origin: Origin, known: Collection[str]) -> int:
         if max(hits) >= 2
         else next((k for k, c in enumerate(top) if not is_title(c)), 0)
     )
+    if max(hits) < 2 and first + 2 < len(top) and _extent(top[first]) < _extent(top[first + 1]):
+        first += all(map(is_text, filter(None, top[first] + top[first + 1])))  # a title of several cells
     for line, cells in rows[:first]:
         if not is_title(cells) and any(map(is_number, cells)):
             warn(f"{origin}: {origin.row(line)} is above the headings, so it was not read. See `header`.")
@@ -73,27 +75,22 @@ def _first_row(rows: list[Row], origin: Origin, known: Collection[str]) -> int:
 
 
 def _is_data(cells: list[str], below: list[Row], known: Collection[str]) -> bool:
-    """Whether a first row is like the rows below it: numbers, but for labels at its start."""
+    """Whether a first row is like the rows below it: mostly numbers, but for labels at its start."""
     first = next((k for k, cell in enumerate(cells) if is_number(cell)), None)
-    if (
-        first is None
-        or any(map(is_text, cells[first:]))
-        or any(heading_key(c) in known for c in cells[:first])
-    ):
+    if first is None or any(heading_key(cell) in known for cell in cells):
         return False
-    numbers = [cell for cell in cells[first:] if cell]
-    if (
-        not first
-        or len(set(numbers)) < len(numbers)
-        or not all(re.fullmatch("[0-9]{1,18}", n) for n in numbers)
-    ):
+    rest = [cell for cell in cells[first:] if cell]
+    if sum(map(is_text, rest)) >= sum(map(is_number, rest)):
+        return False
+    if not first or len(set(rest)) < len(rest):
         return True
-    openings = [next(cell for cell in row if cell) for _, row in below]
-    if set(numbers) == set(openings):  # a matrix of numbered items
-        return False
+    if set(rest) <= {next(filter(None, row)) for _, row in below} and len(below) >= len(rest):
+        return False  # a matrix of numbered items
+    if not all(re.fullmatch("[0-9]{1,18}", cell) for cell in rest):
+        return True
     if not any(cells[:first]):
         return not any(len(row) >= first and row[first - 1] for _, row in below)
-    counts = [int(number) for number in numbers]
+    counts = [int(cell) for cell in rest]
     return not (len(counts) > 3 and counts[0] <= 1 and (np.diff(counts) == 1).all())
 
 

@@ -130,6 +130,11 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
     for k in table.others([*labels, response, *design]):
         if table.keys[k] and table.headings[k] not in columns:
             columns[table.headings[k]] = _extra(table, k)
+        elif not table.headings[k] and k > response and table.origin.headings and any(table.cells[:, k]):
+            warn(
+                f"{table.origin}: {table.column_name(k)} has no heading, so was not read. If it holds the "
+                "ends of numbers with decimal commas, put those in quotation marks."
+            )
     return pd.DataFrame(columns, index=rows)
 
 

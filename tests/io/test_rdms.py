@@ -96,6 +96,8 @@ def test_rules_come_with_a_warning(write, content, measure, expected, message):
         ("0,2\n2,0\n", {}, "no item labels"),
         ("0,2,3,4\n", ABC, "shape 1 × 4, but 3 items need"),
         ("0 2 3\n0 4\n0\n", ABC, "upper triangle"),
+        (",a,b,c\na,0,2,3\nb,0,4\nc,0\n", {}, "upper triangle"),
+        (",a,b,c\na,2,3\nb,4\nc\n", {}, "upper triangle"),
         (",a,b,c\na,0,2,3\nb,2,0,4\nc,3,4,0\n", ABC, "has labels in column 1"),
         ("item1,item2,value\na,b,2\n", {"where": {"group": "x"}}, "no 'group' to select by"),
         ("item,x\na,1\nb,2\na,3\n", {"coordinates": "x"}, "line 2 and line 4.*subject"),

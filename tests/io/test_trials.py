@@ -102,6 +102,7 @@ def test_conditions_match_any_spelling_of_a_value(write):
     [
         ("subject,item,rating\n1,emu,1\n2,Emu,2\n3,emu,2\n", ("emu",), "'Emu' and 'emu'"),
         ("subject,item,rating\n1,emu,1\n2,emu.,2\n", ("emu", "emu."), "kept apart"),
+        ("item,rating,\nemu,5,5\n", ("emu",), "column 3 has no heading"),
         ("who,item,rating\n1,emu,1\n2,emu,2\n", ("emu",), "line 3 repeats.*line 2.*subject"),
     ],
 )
