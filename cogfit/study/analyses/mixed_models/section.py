@@ -106,7 +106,7 @@ def _caveats(fitted: Sequence[_Fitted]) -> list[str]:
     if failed := sum(not each.fit.converged for each in fitted):
         notes.append(f"{failed} of the fits did not converge, and have no intervals or tests.")
     for r in (each.regression for each in fitted if each.regression.rival in each.regression.terms):
-        if abs(overlap := np.corrcoef(r.fixed[:, -2:].T).item(1)) > COLLINEAR:
+        if abs(overlap := float(np.ravel(np.corrcoef(r.fixed[:, -2:].T))[1])) > COLLINEAR:
             notes.append(
                 f"{r.model} and {r.rival} correlate {number(overlap)}. With both in a fit, each slope "
                 "reflects only the little in which they differ, and its size is no measure of importance."
