@@ -13,18 +13,20 @@ def charts(tally: Tally) -> tuple[Chart, ...]:
     own = tally.estimates[tally.estimates["people"] == tally.own]
     figures = {
         "confusion": (
-            f"How often each model wins (columns) when each is true (rows), with {tally.own} people. A design that "
-            "tells them all apart has 1 on the diagonal. Models that tie share a win.",
+            f"How often each model wins (columns) when each is true (rows), with {tally.own} people. A "
+            "design that tells them all apart has 1 on the diagonal. Models that tie share a win.",
             [_confusion(tally.confusion)],
         ),
         "power": (
             "How often the true model beats each other model in the analysis's own test. The grey line is "
-            f"{ENOUGH:.0%}. Lines are moved apart a little so that none is hidden; the table has the intervals.",
+            f"{ENOUGH:.0%}. Lines are moved apart a little so that none is hidden; the table has the "
+            "intervals.",
             _power(tally),
         ),
         "parameters": (
-            f"Recovered parameters, with {tally.own} people. A parameter on a grid is drawn afresh in each run, and "
-            "its panel counts the runs. Others are shown run by run, with 95% intervals and a line at the truth.",
+            f"Recovered parameters, with {tally.own} people. A parameter on a grid is drawn afresh in each "
+            "run, and its panel counts the runs. Others are shown run by run, with 95% intervals and a "
+            "line at the truth.",
             [_parameter(rows) for _, rows in own.groupby(["model", "parameter"], sort=False)],
         ),
     }

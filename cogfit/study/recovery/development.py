@@ -67,8 +67,8 @@ class DevelopmentExperiment(Experiment):
             "shallow and static both keep one geometry throughout, so they may be taken for each other.",
         ]
         self.method = (
-            "The winner was the model with the highest held-out correlation. Power used the analysis's own paired "
-            "tests, and the intervals of τ and a0 are profile intervals."
+            "The winner was the model with the highest held-out correlation. Power used the analysis's own "
+            "paired tests, and the intervals of τ and a0 are profile intervals."
         )
 
     def _own_world(self) -> tuple[Features, ...]:

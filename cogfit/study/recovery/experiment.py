@@ -57,8 +57,9 @@ class Run:
 class Experiment(ABC):
     """One data set's design, or one pair's. It is sent to workers, so holds predictions and not models.
 
-    `roles` covers every model that can win. Data come from each of `truths`, and power is found for those in
-    `powered`. `listed` is the number of people in the design, and `noises` is by data set.
+    `roles` covers every model that can win, and data come from each of `truths`. Power is found at every
+    number of people for those in `powered`, and at the design's own for the `challenger`. `listed` is the
+    number of people in the design, and `noises` is by data set.
     """
 
     keys: Keys
@@ -68,12 +69,17 @@ class Experiment(ABC):
     listed: int
     noises: dict[str, Noise]
     method: str
+    challenger = ""
     caveats: Sequence[str] = ()
     dropped: Sequence[Dropped] = ()
 
     @abstractmethod
     def runs(self, truth: str, people: int, streams: Sequence[np.random.Generator]) -> list[Run]:
         """Simulate and analyse one study for each generator."""
+
+    @property
+    def tested(self) -> list[str]:
+        return [name for name in dict.fromkeys([*self.powered, self.challenger]) if name in self.truths]
 
     def sizes(self, options: Options) -> tuple[int, list[int]]:
         """The design's own number of people, and all the numbers to try."""

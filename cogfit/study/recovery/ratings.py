@@ -31,15 +31,15 @@ from cogfit.study.recovery.experiment import (
 from cogfit.study.recovery.options import Options
 from cogfit.study.summary import holm, strata
 
-USUAL_RIVAL = {"typicality": "cosine_prototype", "induction": "similarity_coverage"}
+CHALLENGERS = {"typicality": "cosine_prototype", "induction": "similarity_coverage"}
 
 
 class RatingExperiment(Experiment):
     """The largest group and time of one data set."""
 
     method = (
-        "The winner was the model with the highest held-out Spearman correlation with the mean responses. Power "
-        "used the analysis's own paired tests over people and cases, with Holm's correction."
+        "The winner was the model with the highest held-out Spearman correlation with the mean responses. "
+        "Power used the analysis's own paired tests over people and cases, with Holm's correction."
     )
 
     def __init__(self, study: Study, data: RatingData, options: Options) -> None:
@@ -59,7 +59,7 @@ class RatingExperiment(Experiment):
         self._noise = Noise.of(options, matched_noise(self._table[:, c] for c in self._design.block_cases))
         self.roles = {model.name: model.role for model in models}
         self.truths = [model.name for model in models if len(self._varied(model))]
-        usual = [LEADING, USUAL_RIVAL[matched.task], *(model.name for model in study.models)]
+        usual, self.challenger = [LEADING, *(model.name for model in study.models)], CHALLENGERS[matched.task]
         self.powered, self.listed = powered(self.truths, options, usual), responses.people
         self.noises, self.dropped = {data.name: self._noise}, [*matched.dropped, *unavailable]
 
@@ -82,7 +82,7 @@ class RatingExperiment(Experiment):
         return [
             Run(
                 winners(dict(zip(self.roles, scores.held_out[k].mean(axis=-1), strict=True)), fitted),
-                self._verdicts(truth, models, design, drawn[k], rng) if truth in self.powered else {},
+                self._verdicts(truth, models, design, drawn[k], rng) if truth in self.tested else {},
                 self._recovered(truth, points[k], scores, k),
             )
             for k, rng in enumerate(streams)

@@ -99,8 +99,8 @@ def _experiments(study: Study, options: Options) -> tuple[list[Experiment], list
     if not experiments:
         reasons = "".join(f"\n  {row.what} of {row.data!r}: {row.reason}." for row in refused)
         raise InputError(
-            f"No design can be simulated. Recovery covers {', '.join(get_args(Analysis))}; check that the study "
-            f"has [[features]] for its items, and that `analyses` names one that it holds.{reasons}"
+            f"No design can be simulated. Recovery covers {', '.join(get_args(Analysis))}; check that the "
+            f"study has [[features]] for its items, and that `analyses` names one that it holds.{reasons}"
         )
     known = sorted({truth for each in experiments for truth in each.truths})
     for name in sorted(set(options.power) - set(known)):

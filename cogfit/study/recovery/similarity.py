@@ -31,8 +31,6 @@ from cogfit.study.recovery.experiment import (
 from cogfit.study.recovery.options import Options
 from cogfit.study.summary import strata
 
-USUAL_RIVAL = "feature_cosine"
-
 
 def largest_stratum(blocks: Sequence[RDMs]) -> tuple[str, float, list[RDMs]]:
     """The group and time that have most RDMs, the last of them in a tie, and their blocks."""
@@ -52,10 +50,11 @@ def with_varied_values(rdms: RDMs) -> RDMs:
 
 
 class SimilarityExperiment(Experiment):
+    challenger = "feature_cosine"
     method = (
-        "The winner was the model with the highest mean correlation with people's RDMs, held out where any model "
-        "was fitted. Power used the analysis's own paired tests over people and items, with Holm's correction. "
-        "Parameters are those of the largest block."
+        "The winner was the model with the highest mean correlation with people's RDMs, held out where any "
+        "model was fitted. Power used the analysis's own paired tests over people and items, with Holm's "
+        "correction. Parameters are those of the largest block."
     )
 
     def __init__(self, study: Study, rdms: Sequence[RDMs], options: Options) -> None:
@@ -75,7 +74,7 @@ class SimilarityExperiment(Experiment):
         self._main = blocks.index(main)
         self.roles = {name: role for name, role in main.roles.items() if all(name in b.roles for b in blocks)}
         self.truths = [name for name in self.roles if name in main.fixed or name in main.settings]
-        usual = [LEADING, USUAL_RIVAL, *(model.name for model in study.models)]
+        usual = [LEADING, *(model.name for model in study.models)]
         self.powered = powered(self.truths, options, usual if LEADING in self.truths else self.truths[:2])
         self.listed = len(people_of([block.data for block in blocks]))
         self.noises, self.dropped = {rdms[0].name: self._noise}, list(dict.fromkeys(matcher.dropped))
@@ -91,7 +90,7 @@ class SimilarityExperiment(Experiment):
                 points[k], predicted = _prediction(block, truth, place)
                 values = responses_to(predicted, design.values, self._noise.sd, rng)
                 blocks[k] = replace(block, data=replace(design, values=values))
-        resamples = self._resamples if truth in self.powered else 0
+        resamples = self._resamples if truth in self.tested else 0
         stratum = score_stratum(self.keys, list(blocks.values()), resamples, self._options, rng, SERIAL)
         fitted = stratum.fitted.intersection(self.roles)
         scored = stratum.overall[(fitted and stratum.held_out) or "pearson"]

@@ -36,8 +36,8 @@ class SquareLawExperiment(Experiment):
     method = (
         "The neural kernel was V S Vᵀ and the behavioural one V S^γ Vᵀ, with noise added to their squared "
         "distances and a floor under those that are not cross-validated. The winner was the verdict of the "
-        "analysis's own test, if it gave one. People are counted on the neural side, and the behavioural side "
-        "grew in proportion."
+        "analysis's own test, if it gave one. People are counted on the neural side, and the behavioural "
+        "side grew in proportion."
     )
 
     def __init__(

@@ -18,7 +18,7 @@ ORIGINS = {
 
 
 def findings(tally: Tally) -> list[str]:
-    powered = tally.experiment.powered
+    powered = tally.experiment.tested
     return [
         *filter(None, [_confusion(tally), *(_power(tally, truth) for truth in powered), _parameters(tally)])
     ]
@@ -63,9 +63,9 @@ def _power(tally: Tally, truth: str) -> str:
         parts = [f"{_listed(needed[people])} with {people} people" for people in sorted(needed)]
         sentences.append(f"If {truth} is true, power reaches {ENOUGH:.0%} against {'; '.join(parts)}.")
     if short := [f"{rival} ({table[rival].iloc[-1]:.0%})" for rival in lasting.columns[~lasting.any()]]:
-        opening = "Even" if needed else f"If {truth} is true, even"
+        opening = "But" if needed else f"If {truth} is true,"
         sentences.append(
-            f"{opening} {tally.sizes[-1]} people fall short of {ENOUGH:.0%} power against {_listed(short)}."
+            f"{opening} {table.index.max()} people fall short of {ENOUGH:.0%} power against {_listed(short)}."
         )
     return " ".join(sentences)
 
@@ -80,7 +80,8 @@ def _parameters(tally: Tally) -> str:
     ends = [f"{number(r.rank_correlation)} for {r.parameter} in {r.model}" for r in own.itertuples()]
     if not ends:
         return ""
-    return f"True and recovered parameters have rank correlations {f'from {ends[0]} to' if ends[1:] else 'of'} {ends[-1]}."
+    span = f"from {ends[0]} to {ends[-1]}" if ends[1:] else f"of {ends[0]}"
+    return f"True and recovered parameters have rank correlations {span}."
 
 
 def _estimated(row: pd.Series) -> str:
@@ -97,8 +98,8 @@ def _estimated(row: pd.Series) -> str:
 
 def _noise(name: str, noise: Noise) -> str:
     return (
-        f"The noise in one response of “{name}” is {number(noise.sd)} times the signal's SD, so that two people "
-        f"correlate at {number(1 / (1 + noise.sd**2))} ({ORIGINS[noise.origin]})."
+        f"The noise in one response of “{name}” is {number(noise.sd)} times the signal's SD, so that two "
+        f"people correlate at {number(1 / (1 + noise.sd**2))} ({ORIGINS[noise.origin]})."
     )
 
 
@@ -109,21 +110,23 @@ def caveats(tally: Tally) -> list[str]:
         found.append("The design lists no people apart, so every simulated person is given all its trials.")
     if experiment.keys.analysis in ("typicality", "induction", "similarity"):
         found.append(
-            "The tests generalise over items as well as people. Where power levels off, the design needs more "
-            "items, or ones on which the models differ more. Models that predict the same order are never parted."
+            "The tests generalise over items as well as people. Where power levels off, the design needs "
+            "more items, or ones on which the models differ more. Models that predict the same order are "
+            "never parted."
         )
     return [
         *found,
-        "Here one model is exactly true and people err independently. Real data are less kind, so take these "
-        f"figures as the best case. Each rests on {tally.count} runs; raise --runs before settling a sample size.",
+        "Here one model is exactly true and people err independently. Real data are less kind, so take "
+        f"these figures as the best case. Each rests on {tally.count} runs; raise --runs before settling a "
+        "sample size.",
     ]
 
 
 def methods(tally: Tally, resamples: int) -> str:
     resampled = tally.experiment.keys.analysis not in ("development", "square_law")
+    details = f" (with {resamples} resamples, and free parameters drawn evenly from their grids)" * resampled
     return (
-        f"For each true model and number of people, {tally.count} studies of this design were simulated, with "
-        "independent Gaussian noise on the model's standardised predictions, and analysed as real data are"
-        f"{f' (with {resamples} resamples, and free parameters drawn evenly from their grids)' * resampled}. "
-        f"{tally.experiment.method} Shares have Wilson intervals."
+        f"For each true model and number of people, {tally.count} studies of this design were simulated, "
+        "with independent Gaussian noise on the model's standardised predictions, and analysed as real "
+        f"data are{details}. {tally.experiment.method} Shares have Wilson intervals."
     )

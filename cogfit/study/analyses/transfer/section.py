@@ -78,8 +78,8 @@ def _costs(cells: Sequence[Cell]) -> list[str]:
         return []
     cell, cost, source = max(costly or crossing, key=lambda each: round(each[1].difference, 10))
     claim = (
-        f"The tasks do not agree on one fitted representation: {len(costly)} of the {len(crossing)} transfers "
-        "between tasks are reliably worse than a fit to the task itself."
+        f"The tasks do not agree on one fitted representation: {len(costly)} of the {len(crossing)} "
+        "transfers between tasks are reliably worse than a fit to the task itself."
         if costly
         else f"None of the {len(crossing)} transfers between tasks is reliably worse than a fit to the task "
         "itself, so these data do not rule out one representation."
@@ -109,12 +109,12 @@ def _best(rows: Sequence[Sequence[Cell]]) -> list[str]:
 
 def _methods(resamples: int) -> str:
     return (
-        "Each kernel's free parameters were chosen on one data set, from a grid shared by all, and the same "
-        "kernel was then read out for the others. Scores are correlations, which leave only the response scale "
-        "free. The cost of a transfer is the held-out score of the same model fitted on the target, less the "
-        f"transferred score, on the same folds. Intervals come from {resamples} resamples of the target's people "
-        "and items, and were widened by the variance that resampling the source gives to the target's score. "
-        "The costs' p-values were corrected together by Holm's method."
+        "Each kernel's free parameters were chosen on one data set, from a grid shared by all, and the "
+        "same kernel was then read out for the others. Scores are correlations, which leave only the "
+        "response scale free. The cost of a transfer is the held-out score of the same model fitted on the "
+        f"target, less the transferred score, on the same folds. Intervals come from {resamples} resamples "
+        "of the target's people and items, and were widened by the variance that resampling the source "
+        "gives to the target's score. The costs' p-values were corrected together by Holm's method."
     )
 
 
