@@ -16,6 +16,7 @@ _HOMES = {
         "read_typicality",
         "read_induction",
         "read_rdms",
+        "read_rdm_blocks",
         "read_judged_features",
     ),
     "io.interchange": ("to_rsatoolbox", "from_rsatoolbox", "write_rsatoolbox_hdf5"),

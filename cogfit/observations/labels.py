@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,7 +15,12 @@ from cogfit.errors import InputError
 
 def tidy_label(label: object) -> str:
     """The label with composed accents and without stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", str(label)).split())
+    return _tidy(str(label))
+
+
+@lru_cache(maxsize=65_536)  # long tables repeat a few labels many times
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def label_key(label: object) -> str:

@@ -39,7 +39,7 @@ class Trials:
         if frame.empty:
             raise InputError(f"{self.name!r} has no rows. Give at least one response.")
         for column in (*self.labels, *DESIGN_LABELS):
-            cells = frame[column] if column in frame else [""] * len(frame)
+            cells = frame[column].tolist() if column in frame else [""] * len(frame)
             frame[column] = pd.Series([_tidy_cell(cell) for cell in cells], dtype=object)
         for column in (self.response, "time"):
             try:
@@ -100,9 +100,11 @@ class Trials:
 
 
 def _tidy_cell(cell: object) -> str | tuple[str, ...]:
+    if isinstance(cell, str):
+        return tidy_label(cell)
     if isinstance(cell, tuple | list):
         return sorted_labels(tidy_label(part) for part in cell)
-    return "" if not isinstance(cell, str) and pd.isna(np.asarray(cell)) else tidy_label(cell)
+    return "" if pd.isna(np.asarray(cell)) else tidy_label(cell)
 
 
 class Typicality(Trials):
