@@ -21,6 +21,7 @@ from cogfit.rsa.resampling import draw_counts
 
 ALPHA = 0.05
 RESAMPLES = 200
+PERMUTATION_RUNS = 5000
 METRICS = ("pearson", "spearman", "whitened_pearson", "pearson_of_means")
 DESIGNS = [(1, 30, 1), (4, 40, 1), (10, 20, 1), (20, 10, 1), (20, 40, 1), (8, 12, 4), (1, 20, 4)]
 FITTED_DESIGNS = [(1, 30, 1), (4, 40, 1), (10, 20, 1)]
@@ -76,6 +77,11 @@ def fitted_run(design, rng):
     return [*real[0], *real[1], null.differences([1], [2]).p[0], scores.p[1], shuffled, *scores.estimate[:2]]
 
 
+def permutation_run(design, rng):
+    parts, unrelated = (simulate(np.ones((design[0], 2)), design[1], rng)[k] for k in (0, 1))
+    return permutation_test(parts.sum(1), unrelated, RESAMPLES - 1, rng)[0]
+
+
 def header(*titles):
     print(f"\n| people × items × blocks | {' | '.join(titles)} |\n|{'---|' * (len(titles) + 1)}")
 
@@ -110,6 +116,11 @@ def main():
         rates = [f"{rate:.1%}" for rate in (found[:, :9] <= ALPHA).mean(0)]
         rates[:6] = [f"{a} ({b})" for a, b in zip(rates[:3], rates[3:6], strict=True)]
         show(design, rates + [f"{s.mean():.3f} ± {s.std() / len(s) ** 0.5:.3f}" for s in found[:, 9:].T])
+
+    print(f"\nThe permutation test alone, {PERMUTATION_RUNS:,} runs")
+    header("false rejections")
+    for design in FITTED_DESIGNS:
+        show(design, [f"{(repeat(permutation_run, design, PERMUTATION_RUNS) <= ALPHA).mean():.1%}"])
 
 
 if __name__ == "__main__":
