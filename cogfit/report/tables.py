@@ -87,7 +87,7 @@ def _fixed(value: float) -> str:
 
 
 def _range(low: str, high: str) -> str:
-    return f"[{low or '–'}, {high or '–'}]" if low or high else ""
+    return f"[{low or '–'},\N{NO-BREAK SPACE}{high or '–'}]" if low or high else ""
 
 
 def _p(value: float) -> str:

@@ -28,6 +28,7 @@ class Record(Frozen):
     format: Literal["cogfit-results"] = "cogfit-results"
     format_version: int = FORMAT_VERSION
     title: str
+    description: str = ""
     simulated: bool
     seed: int
     resamples: int

@@ -22,6 +22,7 @@ class Study:
     """Every data set is sorted by label, and one item is spelt one way throughout."""
 
     title: str = ""
+    description: str = ""
     seed: int = 0
     resamples: int = 1000
     simulated: bool = False

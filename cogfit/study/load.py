@@ -48,6 +48,7 @@ def load_study(path: str | Path, planned: bool = False) -> Study:
         title=settings.title or path.stem,
         seed=settings.seed,
         resamples=settings.resamples,
+        description=settings.description,
         simulated=settings.simulated,
         features=data["features"],
         typicality=data["typicality"],

@@ -80,6 +80,7 @@ def make_record(
     """The sections, with what is needed to repeat them."""
     return Record(
         title=study.title,
+        description=study.description,
         simulated=study.simulated,
         seed=study.seed,
         resamples=study.resamples,

@@ -42,6 +42,7 @@ class Settings(BaseModel):
     title: str = ""
     seed: Annotated[StrictInt, Field(ge=0)] = 0
     resamples: Annotated[StrictInt, Field(ge=2, le=limits.RESAMPLES.most)] = 1000
+    description: str = ""
     simulated: StrictBool = False
     analyses: Annotated[Texts, Field(min_length=1)] | None = None
     models: Texts = ()

@@ -165,7 +165,7 @@ def test_a_planted_parameter_is_recovered_and_others_are_doubted(rng):
     assert (found.best, found.doubt) == (3, "")
     assert 1 <= found.low < 3 < found.high <= 5
     beyond = estimate(model, second - first)
-    assert (beyond.low, beyond.doubt) == (7, "best at 8, but resamples reach the end of the grid at 8")
+    assert (beyond.low, beyond.doubt) == (7, "resamples reach the end of the grid at 8")
     assert np.isnan(beyond.high)
     assert "at 0 and 4" in estimate(grid_of(np.tile(first, (5, 1))), first + noise).doubt
 

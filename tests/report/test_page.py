@@ -58,6 +58,7 @@ def record():
     )
     return Record(
         title=LABELS[0],
+        description=LABELS[0],
         simulated=True,
         seed=0,
         resamples=10,

@@ -47,7 +47,7 @@ def grid_estimate(name: str, grid: Array, chosen: Mask) -> GridEstimate:
     low, high = (points[place] if 0 <= place < len(points) else np.nan for place in (below, above))
     best, doubt = grid[_middle(chosen[0])], ""
     if ends := [f"{end:.3g}" for end, edge in ((points[0], low), (points[-1], high)) if np.isnan(edge)]:
-        doubt = f"best at {best:.3g}, but resamples reach the end of the grid at {' and '.join(ends)}"
+        doubt = f"resamples reach the end of the grid at {' and '.join(ends)}"
     return GridEstimate(name, best, low, high, doubt.replace("inf", "∞"))
 
 

@@ -33,7 +33,11 @@ ACROSS_SETS = (
     "of its people, and relative is pearson over the geometric mean of the two reliabilities. The modes of "
     "the larger set were read in its own held-out people and in the other set."
 )
-MODES = "Each mode's strength above the noise floor, in units of the norm of the kernel that people share."
+MODES = (
+    "Mode by mode: how strongly each of a data set's leading modes shows in its own held-out data (blue), and "
+    "elsewhere (orange). A conserved mode is as strong in both. Strengths are above the noise floor, in units "
+    "of the norm of the kernel that people share."
+)
 SHARED_STIMULI = (
     "The theory expects conservation, but so does any account on which the stimuli drive the geometry."
 )

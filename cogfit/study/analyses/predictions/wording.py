@@ -13,9 +13,9 @@ def findings(found: Forecast) -> list[str]:
         first = splits.iloc[0]
         when = number(first["half_time"])
         among = (
-            f"one of {first['tied'] + 1} simultaneous first distinctions"
+            f"one of {first['tied'] + 1} simultaneous first contrasts"
             if first["tied"]
-            else "the first distinction"
+            else "the first contrast"
         )
         sentences = [
             f"Predicted, not tested: in {name}, {among} to be learned sets {first['positive_items']} against "
