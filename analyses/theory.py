@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from phenomena import acquisition, deployment, neural, organization, recovery
+from phenomena import acquisition, coherence, deployment, neural, organization
 from PIL import Image
 
 from cogfit.report.figures import render
@@ -29,7 +29,7 @@ FIGURES = {
         organization.spectrum,
         organization.typicality,
         organization.reordering,
-        recovery.coherence,
+        coherence.coherence,
         organization.levels,
         organization.forms,
         deployment.projection,

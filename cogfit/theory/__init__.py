@@ -3,7 +3,7 @@
 `cogfit.DeepLinear` asks the same questions of a labelled table.
 """
 
-from cogfit.theory.coherence import planted_coherence, recovery
+from cogfit.theory.coherence import category_recovery, planted_coherence
 from cogfit.theory.dynamics import deep_strengths, half_times, shallow_strengths
 from cogfit.theory.forms import Form
 from cogfit.theory.modes import Modes, decompose
@@ -26,6 +26,7 @@ __all__ = [
     "Run",
     "Tree",
     "balanced_tree",
+    "category_recovery",
     "coupling",
     "coupling_over_time",
     "decompose",
@@ -40,7 +41,6 @@ __all__ = [
     "level_strengths",
     "planted_category",
     "planted_coherence",
-    "recovery",
     "shallow_strengths",
     "train",
 ]

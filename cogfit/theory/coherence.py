@@ -11,7 +11,7 @@ def planted_coherence(shape: tuple[int, int], block: tuple[int, int], p: float, 
     return float((p - q) ** 2 / (q * (1 - q)) * np.prod(block) / np.sqrt(np.prod(shape)))
 
 
-def recovery(coherences: ArrayLike, shape: tuple[int, int]) -> tuple[Array, Array]:
+def category_recovery(coherences: ArrayLike, shape: tuple[int, int]) -> tuple[Array, Array]:
     """The squared overlap of the top mode with the category, over items and over features. It is 0 to C = 1.
 
     With c = N_o/N_f and x = C√c, these are 1 − c(1 + x)/(x(x + c)) and 1 − (c + x)/(x(x + 1)).
@@ -34,7 +34,6 @@ def measured_coherence(table: Array, members: Indices) -> float:
     within, background = inside.var(axis=0, ddof=1), outside.var(axis=0, ddof=1)
     gap = inside.mean(axis=0) - outside.mean(axis=0)
     signal = np.sum(gap**2 - within / len(inside) - background / len(outside))
-    with np.errstate(
-        divide="ignore", invalid="ignore"
-    ):  # with no noise at all, a category is infinitely clear
+    # With no noise at all, a category is infinitely clear.
+    with np.errstate(divide="ignore", invalid="ignore"):
         return float(len(inside) * signal / (background.mean() * np.sqrt(table.size)))

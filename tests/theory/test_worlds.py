@@ -85,9 +85,9 @@ def test_a_plain_tree_has_no_leading_mode_across_its_branches():
 def test_recovery_curves_have_the_papers_form():
     c, x = 1000 / 1600, 2.02 * np.sqrt(1000 / 1600)
     expected = 1 - c * (1 + x) / (x * (x + c)), 1 - (c + x) / (x * (x + 1))
-    assert_allclose(theory.recovery(2.02, (1000, 1600)), expected)
-    assert_allclose(theory.recovery(2.02, (1600, 1000)), expected[::-1])
-    assert_allclose(theory.recovery([0, 0.5, 1, np.inf], (10, 16)), [[0, 0, 0, 1]] * 2)
+    assert_allclose(theory.category_recovery(2.02, (1000, 1600)), expected)
+    assert_allclose(theory.category_recovery(2.02, (1600, 1000)), expected[::-1])
+    assert_allclose(theory.category_recovery([0, 0.5, 1, np.inf], (10, 16)), [[0, 0, 0, 1]] * 2)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_network_recovers_a_category_as_far_as_its_coherence_allows(block, p, 
         overlaps.append(
             [w.ravel()[:k].sum() ** 2 / (k * np.sum(w**2)) for w, k in zip(weights, block, strict=True)]
         )
-    assert_allclose(np.mean(overlaps, axis=0), theory.recovery(coherence, shape), atol=0.05)
+    assert_allclose(np.mean(overlaps, axis=0), theory.category_recovery(coherence, shape), atol=0.05)
 
 
 def test_measured_coherence_finds_the_planted_value_and_nothing_in_random_members(rng):

@@ -56,7 +56,7 @@ def coherence(rng):
         for _ in range(DRAWS):
             table = theory.planted_category(SHAPE, block, p, q, rng) - q
             draws.append(overlaps(*top_mode(table), block))
-        found.append([c, *np.mean(draws, axis=0), *theory.recovery(c, SHAPE)])
+        found.append([c, *np.mean(draws, axis=0), *theory.category_recovery(c, SHAPE)])
         if 2 <= c <= 6:
             trained[c] = overlaps(*trained_mode(table, q, rng), block)
     found = np.array(found)
@@ -71,7 +71,7 @@ def coherence(rng):
     curve, panels = np.geomspace(0.04, 35, 300), []
     for side, title in enumerate(("Over items", "Over features")):
         layers = [
-            Line(x=curve, y=theory.recovery(curve, SHAPE)[side], color=None, label="theory"),
+            Line(x=curve, y=theory.category_recovery(curve, SHAPE)[side], color=None, label="theory"),
             Rule(axis="x", at=1),
             Points(x=found[:, 0], y=found[:, 1 + side], label=f"top mode, mean of {DRAWS} tables"),
             Points(
