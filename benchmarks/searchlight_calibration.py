@@ -12,7 +12,7 @@ from cogfit.fit.searchlight import law_models
 from cogfit.observations.patterns import Grid, Patterns
 from cogfit.rsa.geometry import centred_kernel, predicted_rdm
 from cogfit.rsa.searchlight import searchlight
-from cogfit.rsa.searchlight_group import corrected_p
+from cogfit.rsa.searchlight.group import corrected_p
 
 MODES, SPHERES, VOXELS, DATA_SETS = 8, 100, 33, 200
 SETTINGS = ((40, 10, 0.9), (40, 10, 3.0), (40, 1, 3.0), (12, 10, 3.0), (12, 1, 3.0), (6, 10, 3.0))

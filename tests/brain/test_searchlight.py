@@ -21,8 +21,8 @@ from cogfit.parallel import Workers
 from cogfit.results import Volume
 from cogfit.rsa.geometry import centred_kernel, predicted_rdm
 from cogfit.rsa.searchlight import searchlight
-from cogfit.rsa.searchlight_group import corrected_p
-from cogfit.rsa.searchlight_spheres import sphere_offsets
+from cogfit.rsa.searchlight.group import corrected_p
+from cogfit.rsa.searchlight.spheres import sphere_offsets
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -122,7 +122,7 @@ def test_a_flat_pattern_has_no_correlation(brain):
 
 def test_chunks_and_workers_change_nothing_and_report_progress(brain, monkeypatch):
     whole, steps = scores(*brain), []
-    monkeypatch.setattr("cogfit.rsa.searchlight_spheres.CHUNK_CENTRES", 7)
+    monkeypatch.setattr("cogfit.rsa.searchlight.spheres.CHUNK_CENTRES", 7)
     workers = Workers(progress=lambda *step: steps.append(step))
     assert_allclose(scores(*brain, workers=workers), whole, atol=1e-13)
     chunks = -(-len(brain[1]) // 7)

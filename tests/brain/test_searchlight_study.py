@@ -183,7 +183,7 @@ def test_groups_and_blocks_are_mapped_apart_and_the_same_in_two_processes(study,
         tmp_path / "judged.csv", index=False
     )
     loaded = study(SEARCH.replace("{subject}", "{group}_{subject}") + 'models = ["judged"]')
-    monkeypatch.setattr("cogfit.rsa.searchlight_spheres.CHUNK_CENTRES", 300)
+    monkeypatch.setattr("cogfit.rsa.searchlight.spheres.CHUNK_CENTRES", 300)
     old, young = run_study(loaded).sections
     assert {(row.group, row.block) for row in old.scores} == {("old", "a"), ("old", "b")}
     assert maps_of(young)["brain (young) judged b linear subject p2, group young"][OUTPUT].mean() > 0.5

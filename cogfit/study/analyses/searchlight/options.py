@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cogfit.rsa.searchlight_scores import Metric
+from cogfit.rsa.searchlight.scores import Metric
 from cogfit.study.analyses import AnalysisOptions
 
 

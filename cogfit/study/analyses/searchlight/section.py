@@ -9,7 +9,7 @@ import pandas as pd
 from cogfit.arrays import Array
 from cogfit.results import Dropped, Keys, Score, Section, Table, Volume
 from cogfit.rsa.resampling import t_test
-from cogfit.rsa.searchlight_group import corrected_p
+from cogfit.rsa.searchlight.group import corrected_p
 from cogfit.study.analyses.searchlight import charts, wording
 from cogfit.study.analyses.searchlight.maps import (
     ADVANTAGE,

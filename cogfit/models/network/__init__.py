@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError
-from cogfit.models import network_tables
-from cogfit.models.network_checks import Labels, as_time, as_times, named_positions, require, require_count
+from cogfit.models.network.checks import Labels, as_time, as_times, named_positions, require, require_count
+from cogfit.models.network.tables import coherence_table, illusions_table, modes_table
 from cogfit.observations import Features
 from cogfit.observations.labels import positions_of, sorted_labels
 from cogfit.theory import dynamics, kernels, layout, readouts
@@ -73,7 +73,7 @@ class DeepLinear:
         require_count("leading", leading)
         if count is not None:
             require_count("count", count)
-        table = network_tables.modes_table(self.features, self.modes, count, leading)
+        table = modes_table(self.features, self.modes, count, leading)
         table.insert(2, "half_time", self.half_times())
         table.insert(3, "transition_time", self.transition_times())
         return table
@@ -115,9 +115,7 @@ class DeepLinear:
         times = dynamics.learning_times(modes.s[modes.kept(self.rank) > 0], self.tau, self.a0, self.depth)
         learned = Modes(self._weights(np.array(math.inf)), modes.u, modes.v)
         found = find_illusions(learned, self._weights, times, count)
-        return network_tables.illusions_table(
-            self.features, modes, found, items[found.items], features[found.features]
-        )
+        return illusions_table(self.features, modes, found, items[found.items], features[found.features])
 
     def hidden_representations(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
         """h_i^α = √a_α(t) v_i^α as items × modes: the hidden activity up to a rotation."""
@@ -173,7 +171,7 @@ class DeepLinear:
         """From names and members: each category's coherence C, the mode that holds most of it, and when."""
         require(isinstance(categories, Mapping), "categories", categories, "a dict from names to members")
         rows = {name: self._rows(members) for name, members in categories.items()}
-        table = network_tables.coherence_table(self.features, self.modes, rows)
+        table = coherence_table(self.features, self.modes, rows)
         return table.assign(half_time=self.half_times().reindex(table["mode"]).to_numpy())
 
     def reordered(self, modes: int = 10) -> pd.DataFrame:

@@ -11,8 +11,8 @@ from cogfit.observations import Measure
 from cogfit.observations.patterns import Grid, Patterns
 from cogfit.parallel import SERIAL, Workers
 from cogfit.rsa.distances import check_runs
-from cogfit.rsa.searchlight_scores import Metric, prepared, scorer, sphere_kernels
-from cogfit.rsa.searchlight_spheres import Spheres
+from cogfit.rsa.searchlight.scores import Metric, prepared, scorer, sphere_kernels
+from cogfit.rsa.searchlight.spheres import Spheres
 
 BATCH_CELLS = 70_000
 """Spheres are scored in batches of about this many numbers, which stay in the processor's cache."""
