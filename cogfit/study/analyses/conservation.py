@@ -34,9 +34,9 @@ ACROSS_SETS = (
     "the larger set were read in its own held-out people and in the other set."
 )
 MODES = (
-    "Mode by mode: how strongly each of a data set's leading modes shows in its own held-out data (blue), and "
-    "elsewhere (orange). A conserved mode is as strong in both. Strengths are above the noise floor, in units "
-    "of the norm of the kernel that people share."
+    "Mode by mode: how strongly each of a data set's leading modes shows in its own held-out data (blue), "
+    "and elsewhere (orange). A conserved mode is as strong in both. Strengths are above the noise floor, in "
+    "units of the norm of the kernel that people share."
 )
 SHARED_STIMULI = (
     "The theory expects conservation, but so does any account on which the stimuli drive the geometry."
