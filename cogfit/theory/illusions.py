@@ -45,15 +45,18 @@ def find_illusions(modes: Modes, strengths: Callable[[Array], Array], times: Arr
     lowest = np.minimum.accumulate(np.where(_crossed(errors), 0, np.abs(errors)), axis=1)
     rises = np.abs(errors) - lowest
     sizes, peaks = rises.max(axis=1), rises.argmax(axis=1)
-    best = np.argsort(-np.round(sizes / (smallest or 1), 6), kind="stable")[
-        : min(count, np.sum(sizes > smallest))
-    ]
+    best = _largest_first(sizes, smallest)[: min(count, np.sum(sizes > smallest))]
 
     when = np.array([_peak(strengths, loadings[k], targets[k], times, peaks[k]) for k in best])
     shares = strengths(when) * loadings[best]
     sizes = np.abs(shares.sum(axis=1) - targets[best]) - lowest[best, peaks[best]]
-    order = np.argsort(-np.round(sizes / (smallest or 1), 6), kind="stable")
+    order = _largest_first(sizes, smallest)
     return Illusions(items[best[order]], features[best[order]], when[order], sizes[order], shares[order])
+
+
+def _largest_first(sizes: Array, unit: float) -> Indices:
+    """Sizes that differ only by rounding keep their order."""
+    return np.argsort(-np.round(sizes / (unit or 1), 6), kind="stable")
 
 
 def _crossed(errors: Array) -> Mask:

@@ -235,9 +235,8 @@ class DeepLinear:
     @cached_property
     def _label_order(self) -> tuple[Indices, Indices]:
         items, features = self.features.items, self.features.features
-        return self.features.positions(sorted_labels(items)), positions_of(
-            sorted_labels(features), features, ""
-        )
+        columns = positions_of(sorted_labels(features), features, "features")
+        return self.features.positions(sorted_labels(items)), columns
 
     @property
     def _items(self) -> pd.Index:

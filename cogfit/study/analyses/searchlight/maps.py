@@ -13,6 +13,7 @@ from cogfit.observations import Measure, match_labels
 from cogfit.observations.patterns import Grid, Patterns
 from cogfit.parallel import Workers
 from cogfit.results import Keys
+from cogfit.rsa.resampling import defined_mean
 from cogfit.rsa.searchlight import searchlight
 from cogfit.study.analyses.searchlight.options import Options
 from cogfit.study.analyses.searchlight.targets import Target
@@ -107,7 +108,8 @@ def by_person(scans: Sequence[ScanMaps]) -> list[list[Maps]]:
 
 def centre_means(scans: Sequence[ScanMaps]) -> Array:
     """Of shape (people, maps): each map's mean over its defined centres, and then over sessions."""
-    return np.array([_mean([_mean(maps.values.T) for maps in sessions]) for sessions in by_person(scans)])
+    people = ([defined_mean(maps.values, axis=1) for maps in sessions] for sessions in by_person(scans))
+    return np.array([defined_mean(np.array(sessions)) for sessions in people])
 
 
 def shared_maps(scans: Sequence[ScanMaps]) -> tuple[Maps, Array] | None:
@@ -121,14 +123,9 @@ def shared_maps(scans: Sequence[ScanMaps]) -> tuple[Maps, Array] | None:
     voxels = reduce(np.intersect1d, (own.maps.voxels for own in scans))
     people = np.array(
         [
-            _mean([maps.values[:, np.searchsorted(maps.voxels, voxels)] for maps in sessions])
+            defined_mean(np.array([own.values[:, np.searchsorted(own.voxels, voxels)] for own in sessions]))
             for sessions in by_person(scans)
         ]
     )
     mean = people.mean(axis=0)
     return (Maps(grid, voxels, mean), people) if np.isfinite(mean).any() else None
-
-
-def _mean(rows: Sequence[Array] | Array) -> Array:
-    """The mean of the finite entries along the first axis."""
-    return np.asarray(np.ma.masked_invalid(rows).mean(axis=0).filled(np.nan))

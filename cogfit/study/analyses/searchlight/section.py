@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogfit.arrays import Array
 from cogfit.results import Dropped, Keys, Score, Section, Table, Volume
-from cogfit.rsa.resampling import t_test
+from cogfit.rsa.resampling import defined_mean, t_test
 from cogfit.rsa.searchlight.group import corrected_p
 from cogfit.study.analyses.searchlight import charts, wording
 from cogfit.study.analyses.searchlight.maps import (
@@ -148,7 +148,7 @@ def _peaks(maps: Maps, keys: Sequence[Keys]) -> pd.DataFrame:
     return pd.DataFrame(map(dict, keys)).assign(
         centres=defined.sum(axis=1),
         undefined=(~defined).sum(axis=1),
-        mean=np.ma.masked_invalid(maps.values).mean(axis=1).filled(np.nan),
+        mean=defined_mean(maps.values, axis=1),
         peak=maps.values[np.arange(len(keys)), best],
         x=x,
         y=y,
@@ -176,21 +176,11 @@ def _volumes(maps: Maps, keys: Sequence[Keys], suffix: str) -> list[Volume]:
     volumes = []
     for key, values in zip(keys, maps.values, strict=True):
         defined = np.isfinite(values)
+        data = describe(key.model_copy(update={"block": "all"}))
         block = key.block if key.block != "all" else ""
         volumes.append(
             Volume(
-                name=" ".join(
-                    filter(
-                        None,
-                        [
-                            describe(key.model_copy(update={"block": "all"})),
-                            key.reference,
-                            block,
-                            key.model,
-                            suffix,
-                        ],
-                    )
-                ),
+                name=" ".join(filter(None, [data, key.reference, block, key.model, suffix])),
                 shape=maps.grid.shape,
                 affine=maps.grid.affine,
                 voxels=maps.voxels[defined],

@@ -14,6 +14,7 @@ from cogfit.observations import Measure, RDMs, match_labels
 from cogfit.observations.labels import positions_of
 from cogfit.results import Dropped, Keys
 from cogfit.rsa.geometry import condensed, predicted_rdm
+from cogfit.rsa.resampling import defined_mean
 from cogfit.study.analyses.searchlight import wording
 from cogfit.study.data import Study
 from cogfit.study.summary import unmatched
@@ -149,5 +150,5 @@ class Targets:
 
 def _dissimilarities(rdms: RDMs) -> Array:
     """The mean over people, after the mean over each person's sessions."""
-    mean = np.ma.masked_invalid(rdms.by_subject().values).mean(axis=0).filled(np.nan)
-    return np.asarray(-mean if rdms.measure == "similarity" else mean)
+    mean = defined_mean(rdms.by_subject().values)
+    return -mean if rdms.measure == "similarity" else mean
