@@ -156,3 +156,13 @@ def test_bad_plans_are_refused(study, table, message):
 def test_runs_are_checked(study):
     with pytest.raises(InputError, match="runs is 0"):
         cogfit.recover(study(), runs=0)
+
+
+def test_a_design_that_allows_no_verdict_says_why(study):
+    path = study("judgments", "neural", recover='analyses = "square_law"\npeople = 10')
+    path.write_text(path.read_text().replace('"squared_distance"', '"similarity"\nplanned = true', 1))
+    results = cogfit.recover(path, runs=2)
+    assert "allows no verdict: judgments holds similarities" in results.summary()
+    assert not results.tables["recovery_power"]["power"].any()
+    with pytest.raises(InputError, match="marked as planned"):
+        cogfit.run(path)

@@ -65,7 +65,7 @@ def _power(tally: Tally) -> list[Panel]:
             )
             style = "solid" if color < 8 else "dashed"
             layers += [
-                Line(x=x, y=y, label=str(rival), color=color, style=style),
+                Line(x=x, y=y, label=f"against {rival}", color=color, style=style),
                 Points(x=x, y=y, color=color),
             ]
         labels = {"title": f"{truth} is true", "xlabel": "people", "ylabel": "power"}
@@ -91,7 +91,7 @@ def _parameter(rows: pd.DataFrame) -> Panel:
         Rule(axis="y", at=first["true"]),
         Points(x=1 + np.arange(len(held)), y=estimate, low=low, high=high),
     )
-    xlabel = f"the {len(held)} of {len(rows)} runs that identify it"
+    xlabel = f"runs in order ({len(held)} of {len(rows)} identify it)"
     return Panel(
         layers=layers, title=title, xlabel=xlabel, ylabel="estimate", ylog=first["parameter"] == "a0"
     )

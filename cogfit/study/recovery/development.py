@@ -1,6 +1,7 @@
 """A course of learning simulated from the deep, the shallow and the static model."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from cogfit.fit.development import DevelopmentFit, fit_development, simulate_dev
 from cogfit.fit.development.comparison import MODELS
 from cogfit.fit.development.design import Design, design_of
 from cogfit.fit.development.sampling import time_bins
-from cogfit.fit.development.series import Data, groups_of, in_group
+from cogfit.fit.development.series import Data, as_squared_distances, groups_of, in_group, series_of
 from cogfit.fit.recovery import matched_noise, winners
 from cogfit.observations import Features, RDMs
 from cogfit.results import Keys
@@ -44,7 +45,7 @@ class DevelopmentExperiment(Experiment):
         self._parts, name = by_group[group], parts[0].name
         self.keys = Keys(analysis="development", data=name, group=group)
         chosen = study.options.get("development") or DevelopmentOptions()
-        self._reading = {
+        self._reading: dict[str, Any] = {
             "kernels": {key: kernel for key, kernel in chosen.kernels.items() if key == name},
             "categories": study.categories,
         }
@@ -72,16 +73,16 @@ class DevelopmentExperiment(Experiment):
         )
 
     def _own_world(self) -> tuple[Features, ...]:
-        """Without features each block is fitted alone, so the largest stands for them all."""
-        rdms = [part for part in self._parts if isinstance(part, RDMs)]
-        if not rdms:
-            raise InputError("it takes a feature table that holds the items")
-        largest = max(rdms, key=lambda part: part.values.size)
-        self._parts, times = [largest], np.array(largest.times)
-        late = largest.take(times >= np.quantile(times, 0.75, method="lower"))
-        power = design_of(largest, None, kernels=self._reading["kernels"]).series[0].power
-        self.caveats = ["No feature table holds the items, so the true modes are those of the latest RDMs."]
-        return (world_behind(late, power, TIMED_MODES),)
+        """Without features each block is fitted alone, as squared distances. The largest stands for all."""
+        blocks = [series for part in self._parts for series in series_of(part, self._reading["kernels"])]
+        largest = as_squared_distances(max(blocks, key=lambda series: series.values.size))
+        rdms = cast("RDMs", largest.source)
+        late = rdms.take(largest.times >= np.quantile(largest.times, 0.75, method="lower"))
+        self._parts = [rdms]
+        self.caveats = [
+            "No feature table holds the items, so the true modes are those of the latest responses."
+        ]
+        return (world_behind(late, largest.power, TIMED_MODES),)
 
     def _true_values(
         self, design: Design, options: Options, chosen: DevelopmentOptions
@@ -110,7 +111,9 @@ class DevelopmentExperiment(Experiment):
     def runs(self, truth: str, people: int, streams: Sequence[np.random.Generator]) -> list[Run]:
         design = [part for part in recruited(self._parts, people) if part is not None]
         depth = self._settings["depth"]
-        made = self._truth | self._reading | {"depth": depth if isinstance(depth, float) else 2.0}
+        made: dict[str, Any] = (
+            self._truth | self._reading | {"depth": depth if isinstance(depth, float) else 2.0}
+        )
         return [
             self._run(
                 truth,

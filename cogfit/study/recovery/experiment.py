@@ -70,6 +70,8 @@ class Experiment(ABC):
     noises: dict[str, Noise]
     method: str
     challenger = ""
+    obstacles: Sequence[str] = ()
+    """Why the analysis would give no verdict on this design, whatever the responses."""
     caveats: Sequence[str] = ()
     dropped: Sequence[Dropped] = ()
 
@@ -132,8 +134,8 @@ def _for_people(data: Data, chosen: pd.DataFrame) -> Data | None:
     if rows.empty:
         return None
     if isinstance(data, RDMs):
-        return replace(data.take(rows["row"].to_numpy()), subjects=tuple(rows["name"]))  # type: ignore[return-value]
-    return type(data)(data.to_frame().iloc[rows["row"]].assign(subject=rows["name"].to_numpy()), data.name)  # type: ignore[return-value, call-arg, attr-defined]
+        return replace(data.take(rows["row"].to_numpy()), subjects=tuple(rows["name"]))
+    return type(data)(data.to_frame().iloc[rows["row"]].assign(subject=rows["name"].to_numpy()), data.name)
 
 
 def has_responses(data: RDMs | Trials) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError
 from cogfit.fit.ratings.design import Design, Predictions, Responses, scorable
 from cogfit.fit.ratings.folds import Folds
@@ -63,7 +63,7 @@ class RatingExperiment(Experiment):
         self.powered, self.listed = powered(self.truths, options, usual), responses.people
         self.noises, self.dropped = {data.name: self._noise}, [*matched.dropped, *unavailable]
 
-    def _varied(self, model: Predictions) -> Array:
+    def _varied(self, model: Predictions) -> Indices:
         """The settings at which the model predicts some difference."""
         blocks = [standard_scores(model.values[:, cases]) for cases in self._design.block_cases]
         return np.flatnonzero(np.hstack(blocks).any(axis=1))

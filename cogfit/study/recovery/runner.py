@@ -110,8 +110,13 @@ def _experiments(study: Study, options: Options) -> tuple[list[Experiment], list
 
 def _candidates(study: Study, options: Options) -> Iterator[Candidate]:
     timed: dict[str, list[Data]] = {}
-    observed = [*(rdms for rdms in study.rdms if rdms.kind != "model"), *study.typicality, *study.induction]
-    for data in (*observed, *study.judged_features):
+    observed: list[Data] = [
+        *(rdms for rdms in study.rdms if rdms.kind != "model"),
+        *study.typicality,
+        *study.induction,
+    ]
+    observed += study.judged_features
+    for data in observed:
         if data.has_time:
             timed.setdefault(data.name, []).append(data)
     if options.times:

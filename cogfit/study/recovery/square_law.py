@@ -72,12 +72,8 @@ class SquareLawExperiment(Experiment):
         self.roles, self.listed = {"square": "theory", "linear": "rival"}, len(designs[0])
         self.truths, self.powered = list(EXPONENTS), list(EXPONENTS)
         self.noises = {side.name: Noise.of(options, matched_noise([side.values])) for side in real}
-        self.caveats = [*self.caveats, *self._obstacles(options)]
-
-    def _obstacles(self, options: Options) -> list[str]:
         sides = self._recruited(self.sizes(options)[0])
-        law = Pair.of(*self._simulated(sides, 2.0, np.random.default_rng(0))).fit(None)
-        return [f"This design allows no verdict: {obstacle}." for obstacle in law.obstacles]
+        self.obstacles = Pair.of(*self._simulated(sides, 2.0, np.random.default_rng(0))).fit(None).obstacles
 
     def _recruited(self, people: int) -> list[RDMs]:
         brains, raters = map(len, self._designs)

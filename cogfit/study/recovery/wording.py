@@ -18,10 +18,20 @@ ORIGINS = {
 
 
 def findings(tally: Tally) -> list[str]:
-    powered = tally.experiment.tested
-    return [
-        *filter(None, [_confusion(tally), *(_power(tally, truth) for truth in powered), _parameters(tally)])
-    ]
+    power = [_power(tally, truth) for truth in tally.experiment.tested]
+    if obstacles := tally.experiment.obstacles:
+        return [f"With {tally.own} people, this design allows no verdict: {'; '.join(obstacles)}.", *power]
+    return [*filter(None, [_confusion(tally), *power, _false_verdicts(tally), _parameters(tally)])]
+
+
+def _false_verdicts(tally: Tally) -> str:
+    if not tally.power["wrong"].any():
+        return ""
+    worst = tally.power.loc[tally.power["wrong"].idxmax()]
+    return (
+        f"At worst, the test wrongly favours {worst['rival']} over a true {worst['model']} in "
+        f"{worst['wrong']:.0%} of runs, with {worst['people']} people."
+    )
 
 
 def _percent(estimate: float, low: float, high: float) -> str:
@@ -46,7 +56,7 @@ def _confusion(tally: Tally) -> str:
     worst = f", most often from {mistaken.idxmax()} ({mistaken.max():.0%})" * (
         len(rivals) > 1 and bool(mistaken.any())
     )
-    return f"{text} A form of the theory wrongly wins {mistaken.mean():.0%} of those from a rival{worst}."
+    return f"{text} A form of the theory wins {mistaken.mean():.0%} of those simulated from a rival{worst}."
 
 
 def _power(tally: Tally, truth: str) -> str:
@@ -58,6 +68,11 @@ def _power(tally: Tally, truth: str) -> str:
     needed: dict[int, list[str]] = {}
     for rival in lasting.columns[lasting.any()]:
         needed.setdefault(int(lasting.index[lasting[rival]].min()), []).append(rival)
+    if not needed and table.shape[1] > 2:
+        return (
+            f"If {truth} is true, {table.index.max()} people give at most {table.iloc[-1].max():.0%} power "
+            f"against any of the {table.shape[1]} models that it is tested against."
+        )
     sentences = []
     if needed:
         parts = [f"{_listed(needed[people])} with {people} people" for people in sorted(needed)]

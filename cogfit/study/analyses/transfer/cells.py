@@ -8,7 +8,8 @@ import numpy as np
 from cogfit.fit.transfer import Chosen, choice_variance, widened
 from cogfit.models import Model, Setting
 from cogfit.parallel import Workers
-from cogfit.results import Comparison, Score
+from cogfit.results import Comparison, Keys, Score
+from cogfit.rsa.resampling import TTest
 from cogfit.study.analyses.transfer.targets import Candidate, Target, Tested
 from cogfit.study.summary import holm
 
@@ -72,20 +73,13 @@ def _cell(
     name, setting = model.name, settings[chosen[source].best] if source else {}
     keys = target.keys.model_copy(update={"reference": source.keys.data if source else ""})
     if source is None or source is target:
-        own = tested.scores[name, None]
-        return Cell(
-            model, source, setting, target, keys.score(name, target.metric, own.estimate, own.low, own.high)
-        )
-    variance = choice_variance(chosen[source], chosen[target])
-    score, cost = (
-        widened(tests[name, chosen[source].best], variance, tested.dof)
-        for tests in (tested.scores, tested.costs)
-    )
-    return Cell(
-        model,
-        source,
-        setting,
-        target,
-        keys.score(name, target.metric, score.estimate, np.maximum(score.low, -1), np.minimum(score.high, 1)),
-        keys.comparison(name, "transferred", target.metric, cost.estimate, cost.low, cost.high, cost.p),
-    )
+        return Cell(model, source, setting, target, _score(keys, name, target, tested.scores[name, None]))
+    variance, candidate = choice_variance(chosen[source], chosen[target]), (name, chosen[source].best)
+    score, cost = (widened(tests[candidate], variance, tested.dof) for tests in (tested.scores, tested.costs))
+    numbers = map(float, (cost.estimate, cost.low, cost.high, cost.p))
+    comparison = keys.comparison(name, "transferred", target.metric, *numbers)
+    return Cell(model, source, setting, target, _score(keys, name, target, score), comparison)
+
+
+def _score(keys: Keys, model: str, target: Target, test: TTest) -> Score:
+    return keys.score(model, target.metric, *np.clip([test.estimate, test.low, test.high], -1, 1))

@@ -11,7 +11,7 @@ from cogfit.observations.trials import Trials
 from cogfit.results import Dropped, Keys
 from cogfit.study.analyses.ratings.matching import RatingData, match
 from cogfit.study.analyses.ratings.options import Options as RatingOptions
-from cogfit.study.analyses.similarity.matching import FEWEST_TO_FIT, Matcher
+from cogfit.study.analyses.similarity.matching import FEWEST_TO_FIT, Block, Matcher
 from cogfit.study.analyses.similarity.options import Options as SimilarityOptions
 from cogfit.study.analyses.transfer.targets import RatingTarget, SimilarityTarget, Target
 from cogfit.study.data import Study
@@ -28,7 +28,8 @@ def groups(study: Study) -> Sequence[str]:
 
 
 def targets(study: Study, group: str, dropped: list[Dropped]) -> list[Target]:
-    ratings = [_ratings(study, data, group, dropped) for data in (*study.typicality, *study.induction)]
+    rated: list[RatingData] = [*study.typicality, *study.induction]
+    ratings = [_ratings(study, data, group, dropped) for data in rated]
     rdms = [_similarity(study, blocks, group, dropped) for blocks in study.rdm_sets("behavioral").values()]
     order = ("typicality", "similarity", "induction")
     return sorted(filter(None, ratings + rdms), key=lambda each: (order.index(each.task), each.keys.data))
@@ -56,7 +57,8 @@ def _ratings(study: Study, data: RatingData, group: str, dropped: list[Dropped])
 def _similarity(study: Study, rdms: Sequence[RDMs], group: str, dropped: list[Dropped]) -> Target | None:
     options = study.options.get("similarity") or SimilarityOptions()
     matcher = Matcher(replace(study, rdms=(), models=()), options.model_copy(update={"fitted": False}))
-    kept, keys = [], None
+    kept: list[Block] = []
+    keys = None
     for own, part in filter(None, (_latest(each, group) for each in rdms)):
         block = matcher.block(part)
         if block and block.world and len(block.data.items) >= FEWEST_TO_FIT and not block.large:

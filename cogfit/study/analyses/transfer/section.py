@@ -138,26 +138,29 @@ def _wide(rows: Sequence[Sequence[Cell]]) -> pd.DataFrame:
     records = []
     for row in rows:
         first = row[0]
-        source = f"{first.source.keys.data} ({_setting(first)})" if first.source else "nothing"
+        source = f"{first.source.keys.data} ({_unbroken(_setting(first))})" if first.source else "nothing"
         described = {"group": first.score.group, "model": first.model.name, "fitted_on": source}
         records.append(described | {_heading(cell.target): _entry(cell) for cell in row})
     return pd.DataFrame(records)
 
 
 def _entry(cell: Cell) -> str:
-    text = _interval(cell.score.estimate, cell.score.ci_low, cell.score.ci_high)
+    """The score, and on a line of its own the cost."""
+    lines = [_interval(cell.score.estimate, cell.score.ci_low, cell.score.ci_high)]
     if cell.cost:
-        return f"{text}; cost {_interval(cell.cost.difference, cell.cost.ci_low, cell.cost.ci_high)}"
-    return f"{text}; held out" if cell.source else text
+        lines.append(f"cost {_interval(cell.cost.difference, cell.cost.ci_low, cell.cost.ci_high)}")
+    elif cell.source:
+        lines.append("(own fit, held out)")
+    return " ".join(map(_unbroken, lines))
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _interval(*numbers: float) -> str:
     estimate, low, high = (number(round(value, 2)) for value in numbers)
-    return (
-        estimate
-        if math.isnan(numbers[1])
-        else f"{estimate}\N{NO-BREAK SPACE}[{low},\N{NO-BREAK SPACE}{high}]"
-    )
+    return estimate if math.isnan(numbers[1]) else f"{estimate} [{low}, {high}]"
 
 
 def _chart(targets: Sequence[Target], cells: Sequence[Cell]) -> Chart:

@@ -1,0 +1,67 @@
+"""How often `transfer` claims a cost, when the tasks share one kernel V S^p Vᵀ and when they do not.
+
+python benchmarks/transfer_calibration.py [runs]
+"""
+
+import sys
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from cogfit.fit.recovery import responses_to, share
+from cogfit.models import Argument, World
+from cogfit.models.deep import DeepPower
+from cogfit.observations import Features, Induction, RDMs, Typicality
+from cogfit.rsa.predictions import model_rdm
+from cogfit.study.analyses import transfer
+from cogfit.study.data import Study
+
+ITEMS = tuple(f"item{k}" for k in range(36))
+CATEGORIES = {name: ITEMS[12 * k : 12 * k + 12] for k, name in enumerate("abc")}
+PEOPLE, NOISE = 15, 1.0
+
+
+def simulated(for_ratings: float, for_similarity: float, rng: np.random.Generator) -> Study:
+    chances = np.repeat(rng.beta(0.5, 1, size=(3, 60)), 12, axis=0)
+    world = World(Features(ITEMS, tuple(map(str, range(60))), rng.random(chances.shape) < chances))
+    rater, judge = (DeepPower().at({"exponent": power}) for power in (for_ratings, for_similarity))
+
+    def people(prediction: np.ndarray) -> np.ndarray:
+        return responses_to(prediction, np.ones((PEOPLE, len(prediction))), NOISE, rng)
+
+    def trials(cases: pd.DataFrame, prediction: np.ndarray) -> pd.DataFrame:
+        return pd.concat(cases.assign(subject=k, rating=row) for k, row in enumerate(people(prediction)))
+
+    ratings = pd.concat(
+        trials(pd.DataFrame({"item": members, "category": name}), rater.typicality(world, members, members))
+        for name, members in CATEGORIES.items()
+    )
+    pairs = list(permutations(ITEMS[::4], 2))
+    strengths = rater.induction(world, [Argument((premise,), (conclusion,)) for premise, conclusion in pairs])
+    distances = people(model_rdm(judge, world, ITEMS, "squared_distance"))
+    return Study(
+        resamples=100,
+        features=(world.table,),
+        categories=CATEGORIES,
+        typicality=(Typicality(ratings),),
+        induction=(Induction(trials(pd.DataFrame(pairs, columns=["premises", "conclusion"]), strengths)),),
+        rdms=(RDMs(ITEMS, distances, "squared_distance"),),
+    )
+
+
+def main(runs: int) -> None:
+    print("| p in ratings | p in similarity | runs | some cost is reliable (95% CI) |\n|---|---|---|---|")
+    for powers, count in (((1, 1), runs), ((2, 0.5), runs // 4)):
+        claims = 0
+        for rng in np.random.default_rng(0).spawn(count):
+            (section,) = transfer.run(simulated(*powers, rng), transfer.Options(), rng)
+            claims += not section.tables[0].to_frame().query("cost > 0 and p_adjusted < 0.05").empty
+        print(
+            "| {} | {} | {} | {:.0%} ({:.0%} to {:.0%}) |".format(*powers, count, *share(claims, count)),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 100)
