@@ -138,8 +138,8 @@ def _wide(rows: Sequence[Sequence[Cell]]) -> pd.DataFrame:
     records = []
     for row in rows:
         first = row[0]
-        source = f"{first.source.keys.data} ({_unbroken(_setting(first))})" if first.source else "nothing"
-        described = {"group": first.score.group, "model": first.model.name, "fitted_on": source}
+        fit = f" on {first.source.keys.data} ({_unbroken(_setting(first))})" if first.source else ""
+        described = {"group": first.score.group, "representation": first.model.name + fit}
         records.append(described | {_heading(cell.target): _entry(cell) for cell in row})
     return pd.DataFrame(records)
 
