@@ -12,7 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from cogfit.report.marks import draw_layer, literal
 from cogfit.report.point_names import place_names
@@ -110,6 +110,8 @@ def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
     for log, axis in ((panel.xlog, ax.xaxis), (panel.ylog, ax.yaxis)):
         if log:
             _plain_log_ticks(axis)
+    if panel.whole_x:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     if panel.equal_aspect:
         ax.set_aspect("equal", adjustable="box")
     return entries

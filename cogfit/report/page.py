@@ -62,7 +62,24 @@ def render_page(record: Record, pictures: Sequence[Picture]) -> str:
         pictures=pictures,
         grids=[section_grids(section) for section in record.sections],
         methods=methods,
-        credits=list(dict.fromkeys(source.credit for source in record.inputs if source.credit)),
+        credits=_credits(record),
         glossary=glossary_for(record.sections),
         slug=slug,
     )
+
+
+def _credits(record: Record) -> list[str]:
+    """Each credit once, with the repository that the files came from."""
+    return list(
+        dict.fromkeys(
+            f"{source.credit.rstrip('.')}. Files from {_repository(source.address)}"
+            if source.address
+            else source.credit
+            for source in record.inputs
+            if source.credit
+        )
+    )
+
+
+def _repository(address: str) -> str:
+    return re.sub(r"https://raw\.githubusercontent\.com/([^/]+/[^/]+)/.*", r"github.com/\1", address)

@@ -25,7 +25,9 @@ def place_names(ax: Axes, layers: Sequence[Points]) -> None:
     ]
     if not named:
         return
-    dots = ax.transData.transform([xy for layer in layers for xy in zip(layer.x, layer.y, strict=True)])
+    points = [xy for layer in layers for xy in zip(layer.x, layer.y, strict=True)]
+    curves = [line.get_xydata() for line in ax.lines if line.get_transform() is ax.transData]
+    dots = ax.transData.transform(np.concatenate([points, *curves]))
     pixels = ax.figure.dpi / 72
     legend = ax.get_legend()
     taken = [legend.get_window_extent()] if legend else []
@@ -52,6 +54,7 @@ def place_names(ax: Axes, layers: Sequence[Points]) -> None:
             ha=("center", "left", "right")[way[0]],
             va=("center", "bottom", "top")[way[1]],
             fontsize=FONT_SIZE,
+            bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5},
             arrowprops={"arrowstyle": "-", "color": "#777777", "lw": 0.5, "shrinkA": 0}
             if gap > GAPS[0]
             else None,

@@ -97,12 +97,15 @@ def _p(value: float) -> str:
 def _scores(scores: Sequence[Score], caption: str, folded: bool) -> Grid:
     keys = _varying(scores)
     metrics = list(dict.fromkeys(row.metric for row in scores))
+    gap = "\n" if len(metrics) > 4 else " "
     cells: dict[tuple[str, ...], dict[str, str]] = {}
     for row in scores:
-        text = f"{_fixed(row.estimate) or 'undefined'} {_range(_fixed(row.ci_low), _fixed(row.ci_high))}"
+        text = f"{_fixed(row.estimate) or 'undefined'}{gap}{_range(_fixed(row.ci_low), _fixed(row.ci_high))}"
         cells.setdefault(tuple(_key(row, name) for name in keys), {})[row.metric] = text.strip()
     rows = [[*key, *(found.get(metric, "") for metric in metrics)] for key, found in cells.items()]
-    return _grid(caption, keys + metrics, rows, len(keys), "scores", folded)
+    return _grid(
+        caption, keys + [metric.replace("_", " ") for metric in metrics], rows, len(keys), "scores", folded
+    )
 
 
 def _parameters(parameters: Sequence[Parameter]) -> Grid:

@@ -96,6 +96,8 @@ class Panel(Frozen):
     xlim: tuple[Number, Number] | None = None
     ylim: tuple[Number, Number] | None = None
     equal_aspect: bool = False
+    whole_x: bool = False
+    """Whether x counts something, so that ticks fall on whole numbers."""
 
 
 class Chart(Frozen):

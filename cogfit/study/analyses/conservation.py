@@ -215,4 +215,4 @@ def _mode_panel(keys: Keys, result: Conservation) -> Panel:
             y, low, high = (modes[name + end].to_numpy() for end in ("", "_low", "_high"))
             x = modes["mode"].to_numpy() + 0.16 * color - 0.08
             layers.append(Points(x=x, y=y, low=low, high=high, label=label, color=color))
-    return Panel(layers=tuple(layers), title=title(keys), xlabel="mode", ylabel="strength")
+    return Panel(layers=tuple(layers), title=title(keys), xlabel="mode", ylabel="strength", whole_x=True)

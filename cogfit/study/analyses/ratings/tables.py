@@ -19,8 +19,6 @@ def tables(scored: Sequence[Stratum], exploratory: Sequence[Comparison]) -> tupl
     errors = (cases["predicted_rank"] - cases["observed_rank"]).abs() / cases["out_of"]
     ordered = cases.iloc[np.argsort(-errors.to_numpy().round(10), kind="stable")].drop(columns="prediction")
     worst = pd.concat(ordered[ordered["model"] == name].head(WORST_SHOWN) for name in scored[-1].featured)
-    for column in ("observed_rank", "predicted_rank"):
-        worst[column] = [f"{rank:g}" for rank in worst[column]]
     variants = rows_to_frame(exploratory, Comparison)
     return (
         Table.of(f"{task}_worst", "The worst-predicted cases. Rank 1 is the highest.", worst, len(worst)),
