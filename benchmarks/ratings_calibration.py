@@ -21,7 +21,7 @@ from cogfit.results import Keys
 from cogfit.rsa.resampling import t_test
 from cogfit.study.analyses.mixed_models.terms import degrees_of_freedom, random_effects, within_blocks
 from cogfit.study.analyses.ratings.strata import Stratum
-from cogfit.study.summary import ALPHA, holm
+from cogfit.study.significance import ALPHA, holm
 from cogfit.theory.worlds import diffusion_tree
 
 RESAMPLES = 200

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 from cogfit.arrays import Array, Indices
 from cogfit.fit.development.likelihood import standardized
-from cogfit.fit.ratings.scoring import TIED_SCORES
+from cogfit.fit.grids import TIED_SCORES
 from cogfit.rsa.resampling import LEVEL
 
 AGREEMENT_RANGE = (0.01, 0.9999)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from cogfit.arrays import Array
-from cogfit.fit.ratings.scoring import best_settings
+from cogfit.fit.grids import best_point, best_settings
 from cogfit.rsa.resampling import LEVEL, TTest, t_test
 
 
@@ -26,9 +26,7 @@ class Chosen:
 
     @property
     def best(self) -> int:
-        """The middle one, if several settings score best."""
-        tied = np.flatnonzero(best_settings(self.scores[:, None]))
-        return int(tied[len(tied) // 2])
+        return best_point(self.scores[:, None])
 
 
 def choice_variance(source: Chosen, target: Chosen) -> float:

@@ -6,6 +6,7 @@ from cogfit.errors import InputError
 from cogfit.models import deep, induction, similarity, typicality
 from cogfit.models.protocol import Model, Task
 from cogfit.observations import Features
+from cogfit.results.rows import CEILINGS
 
 _THEORY = (deep.DeepHidden, deep.DeepOutput, deep.DeepTime, deep.DeepRank, deep.DeepPower)
 BUILT_IN: dict[Task, tuple[type[Model], ...]] = {
@@ -32,8 +33,7 @@ BUILT_IN: dict[Task, tuple[type[Model], ...]] = {
 RESERVED = {
     *(model.name for models in BUILT_IN.values() for model in models),
     induction.SimilarityCoverageRated.name,
-    "ceiling_lower",
-    "ceiling_upper",
+    *CEILINGS,
 }
 
 

@@ -8,6 +8,9 @@ import pandas as pd
 
 from cogfit.results.base import Frozen, Number
 
+CEILINGS = ("ceiling_lower", "ceiling_upper")
+"""The noise ceiling's bounds, which are scored as if they were models."""
+
 
 class Keys(Frozen):
     """What a row is about. `block` is "all" for the mean over blocks, or for the only score."""
@@ -66,7 +69,7 @@ class Keys(Frozen):
 
 
 class Score(Keys):
-    """A model's score. Noise ceilings are the models `ceiling_lower` and `ceiling_upper`."""
+    """A model's score, or one of the `CEILINGS`."""
 
     metric: str
     estimate: Number

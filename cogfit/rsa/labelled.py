@@ -12,13 +12,14 @@ from cogfit.arrays import Array
 from cogfit.errors import InputError, warn
 from cogfit.observations import RDMs
 from cogfit.observations.labels import distinct_labels, positions_of
+from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import Resamples, bootstrap
 from cogfit.rsa.gaps import settled, usable_cells, varies
 from cogfit.rsa.geometry import predicted_rdm
 from cogfit.rsa.inference import Over
 from cogfit.rsa.predictions import oriented
 from cogfit.rsa.resampling import draw_counts
-from cogfit.rsa.scores import CEILINGS, METRICS
+from cogfit.rsa.scores import METRICS
 
 
 def score_rdms(

@@ -12,7 +12,6 @@ from cogfit.rsa.resampling import defined_mean
 
 OF_MEANS = "pearson_of_means"
 METRICS = (*FORMS, *RANK_METRICS, OF_MEANS)
-CEILINGS = ("ceiling_lower", "ceiling_upper")
 FEWEST_ITEMS = 3
 
 

@@ -10,7 +10,8 @@ from cogfit.fit.jackknife import Jackknife, mean_over_blocks
 from cogfit.fit.samples import FEWEST_ITEMS, aligned
 from cogfit.observations import RDMs, label_key, match_labels
 from cogfit.results import Dropped, Keys
-from cogfit.study.summary import describe, strata, unmatched
+from cogfit.study.phrases import describe, unmatched
+from cogfit.study.strata import strata
 
 SINGLE_RDM = "{} is a single RDM. Intervals take it as exact, so they are too narrow."
 SHARED_PEOPLE = "In {}, subjects of one name are taken to be one person. Rename them if they are not."

@@ -5,7 +5,8 @@ from statsmodels.stats.multitest import multipletests
 from cogfit.models.registry import RESERVED
 from cogfit.results import Keys
 from cogfit.study.glossary import GLOSSARY
-from cogfit.study.summary import holm, number, verdict
+from cogfit.study.phrases import number, verdict
+from cogfit.study.significance import holm
 
 
 def comparison(p, difference=0.1):

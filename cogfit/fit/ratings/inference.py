@@ -7,9 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from cogfit.arrays import Array, Indices, Mask
+from cogfit.fit.grids import best_settings
 from cogfit.fit.ratings.design import Design, Predictions, Responses, codes_of
 from cogfit.fit.ratings.folds import Folds, HoldOut
-from cogfit.fit.ratings.scoring import Scores, best_settings, held_out_ranks, score
+from cogfit.fit.ratings.scoring import Scores, held_out_ranks, score
 from cogfit.fit.ratings.shared_items import incidence, influences, shared_variance
 from cogfit.parallel import SERIAL, Workers
 from cogfit.rsa.resampling import TTest, draw_counts, dual_variance, sample_variance, t_test

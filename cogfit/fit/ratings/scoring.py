@@ -10,11 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogfit.arrays import Array, Indices
+from cogfit.fit.grids import best_settings
 from cogfit.fit.ratings.design import Design, Predictions
 from cogfit.fit.ratings.folds import Folds
 from cogfit.rsa.resampling import weighted_ranks
-
-TIED_SCORES = 1e-10
 
 
 def standard_ranks(values: Array, weights: Array) -> Array:
@@ -55,13 +54,6 @@ def grid_scores(values: Array, blocks: Sequence[Indices], means: Array, weights:
                 known[key] = _dot(standard_ranks(order, counts), target)
             scores[..., setting, block] = known[key]
     return scores
-
-
-def best_settings(scores: Array) -> Array:
-    """Shares (..., settings) that the best settings divide equally, from scores (..., settings, blocks)."""
-    total = np.nansum(scores, axis=-1)
-    best = total >= total.max(axis=-1, keepdims=True) - TIED_SCORES
-    return best / best.sum(axis=-1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from cogfit.observations import Features, RDMs
 from cogfit.results import Keys
 from cogfit.study.analyses.development.options import Options as DevelopmentOptions
 from cogfit.study.data import Study
+from cogfit.study.phrases import number
 from cogfit.study.recovery.designs import world_behind
 from cogfit.study.recovery.experiment import (
     Experiment,
@@ -27,7 +28,7 @@ from cogfit.study.recovery.experiment import (
     recruited,
 )
 from cogfit.study.recovery.options import Options
-from cogfit.study.summary import MOST_TIMES, number
+from cogfit.study.strata import MOST_TIMES
 from cogfit.theory.dynamics import half_times
 
 USUAL_START = 1e-4

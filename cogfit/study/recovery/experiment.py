@@ -15,7 +15,7 @@ from cogfit.observations.labels import sort_key
 from cogfit.observations.trials import Trials
 from cogfit.results import Comparison, Dropped, Keys
 from cogfit.study.recovery.options import Options
-from cogfit.study.summary import ALPHA
+from cogfit.study.significance import outcome
 
 DEFAULT_NOISE, DEFAULT_PEOPLE = 1.0, 20
 
@@ -98,7 +98,7 @@ def verdicts(truth: str, comparisons: Iterable[Comparison], opponents: Iterable[
     """From the corrected tests that set the true model against one of the `opponents`."""
     signs = {}
     for row in comparisons:
-        sign = int(np.sign(row.difference)) if row.p_adjusted < ALPHA else 0
+        sign = outcome(row)
         signs[row.model, row.rival], signs[row.rival, row.model] = sign, -sign
     return {other: signs[truth, other] for other in opponents if (truth, other) in signs}
 

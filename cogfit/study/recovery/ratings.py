@@ -8,10 +8,11 @@ from scipy import sparse
 
 from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError
+from cogfit.fit.grids import best_point
 from cogfit.fit.ratings.design import Design, Predictions, Responses, scorable
 from cogfit.fit.ratings.folds import Folds
 from cogfit.fit.ratings.inference import evaluate
-from cogfit.fit.ratings.scoring import Scores, best_settings, score
+from cogfit.fit.ratings.scoring import Scores, score
 from cogfit.fit.recovery import matched_noise, responses_to, stand_ins, standard_scores, winners
 from cogfit.results import Keys
 from cogfit.study.analyses.ratings.matching import RatingData, match, predictions
@@ -29,7 +30,8 @@ from cogfit.study.recovery.experiment import (
     verdicts,
 )
 from cogfit.study.recovery.options import Options
-from cogfit.study.summary import holm, strata
+from cogfit.study.significance import holm
+from cogfit.study.strata import strata
 
 CHALLENGERS = {"typicality": "cosine_prototype", "induction": "similarity_coverage"}
 
@@ -110,6 +112,5 @@ class RatingExperiment(Experiment):
 
     def _recovered(self, truth: str, point: int, scores: Scores, run: int) -> list[Recovered]:
         settings = self._models[truth].settings
-        tied = np.flatnonzero(best_settings(scores.grids[list(self.roles).index(truth)][run]))
-        best = settings[tied[len(tied) // 2]]
+        best = settings[best_point(scores.grids[list(self.roles).index(truth)][run])]
         return [Recovered(name, true, best[name]) for name, true in settings[point].items()]

@@ -29,17 +29,16 @@ from cogfit.study.recovery.experiment import (
     verdicts,
 )
 from cogfit.study.recovery.options import Options
-from cogfit.study.summary import strata
+from cogfit.study.strata import blocks_by_stratum
 
 
 def largest_stratum(blocks: Sequence[RDMs]) -> tuple[str, float, list[RDMs]]:
     """The group and time that have most RDMs, the last of them in a tie, and their blocks."""
-    found: dict[tuple[str, str], list[RDMs]] = {}
-    for block in blocks:
-        for group, time, part in strata(block):
-            found.setdefault((group, repr(time)), []).append(part.by_subject())
-    (group, time_text), parts = max(reversed(found.items()), key=lambda entry: sum(map(len, entry[1])))
-    return group, float(time_text), parts
+    people = [
+        (group, time, [part.by_subject() for part in parts])
+        for group, time, parts in blocks_by_stratum(blocks)
+    ]
+    return max(reversed(people), key=lambda stratum: sum(map(len, stratum[2])))
 
 
 def with_varied_values(rdms: RDMs) -> RDMs:

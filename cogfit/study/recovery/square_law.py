@@ -22,7 +22,7 @@ from cogfit.study.recovery.designs import world_behind
 from cogfit.study.recovery.experiment import Experiment, Noise, Recovered, Run, recruited
 from cogfit.study.recovery.options import Options
 from cogfit.study.recovery.similarity import with_varied_values
-from cogfit.study.summary import ALPHA
+from cogfit.study.significance import ALPHA
 from cogfit.theory.kernels import kernel
 
 EXPONENTS = {"square": 2.0, "linear": 1.0}

@@ -1,13 +1,12 @@
 """What the report says about a simulated design."""
 
 import math
-from collections.abc import Sequence
 
 import pandas as pd
 
+from cogfit.study.phrases import listed, number
 from cogfit.study.recovery.experiment import Noise
 from cogfit.study.recovery.tally import Tally
-from cogfit.study.summary import number
 
 ENOUGH = 0.8
 ORIGINS = {
@@ -36,10 +35,6 @@ def _false_verdicts(tally: Tally) -> str:
 
 def _percent(estimate: float, low: float, high: float) -> str:
     return f"{estimate:.0%} (95% CI {low:.0%} to {high:.0%})"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _confusion(tally: Tally) -> str:
@@ -75,12 +70,13 @@ def _power(tally: Tally, truth: str) -> str:
         )
     sentences = []
     if needed:
-        parts = [f"{_listed(needed[people])} with {people} people" for people in sorted(needed)]
+        parts = [f"{listed(needed[people], None)} with {people} people" for people in sorted(needed)]
         sentences.append(f"If {truth} is true, power reaches {ENOUGH:.0%} against {'; '.join(parts)}.")
     if short := [f"{rival} ({table[rival].iloc[-1]:.0%})" for rival in lasting.columns[~lasting.any()]]:
         opening = "But" if needed else f"If {truth} is true,"
+        rivals = listed(short, None)
         sentences.append(
-            f"{opening} {table.index.max()} people fall short of {ENOUGH:.0%} power against {_listed(short)}."
+            f"{opening} {table.index.max()} people fall short of {ENOUGH:.0%} power against {rivals}."
         )
     return " ".join(sentences)
 

@@ -17,7 +17,7 @@ from cogfit.study.analyses.development.options import Options
 from cogfit.study.analyses.development.sections import fit_section, groups_section
 from cogfit.study.analyses.development.wording import title
 from cogfit.study.data import Study
-from cogfit.study.summary import describe
+from cogfit.study.phrases import describe
 
 __all__ = ["Options", "obstacle", "run"]
 

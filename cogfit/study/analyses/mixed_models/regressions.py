@@ -21,7 +21,8 @@ from cogfit.results import Dropped, Keys
 from cogfit.study.analyses.mixed_models import terms
 from cogfit.study.analyses.ratings.matching import Matched, RatingData, match, predictions
 from cogfit.study.data import Study
-from cogfit.study.summary import describe, strata
+from cogfit.study.phrases import describe
+from cogfit.study.strata import strata
 
 FEWEST_DOF = 2
 

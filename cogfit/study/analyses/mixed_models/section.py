@@ -11,7 +11,9 @@ from cogfit.parallel import Workers
 from cogfit.results import Chart, Comparison, Estimates, Panel, Rule, Section, Table
 from cogfit.rsa.resampling import TTest, t_test
 from cogfit.study.analyses.mixed_models.regressions import Plan, Regression
-from cogfit.study.summary import ALPHA, RIVAL_COLOR, THEORY_COLOR, describe, effect, holm, number, p_value
+from cogfit.study.panels import RIVAL_COLOR, THEORY_COLOR
+from cogfit.study.phrases import describe, difference, number
+from cogfit.study.significance import ALPHA, holm
 
 MOST_FINDINGS = 4
 MOST_PANELS = 12
@@ -88,9 +90,8 @@ def _findings(fitted: Sequence[_Fitted], comparisons: Sequence[Comparison]) -> l
         if len(others) > 1:
             others[-2:] = [" and ".join(others[-2:])]
         beyond = f" beyond {', '.join(others)}" if others else ""
-        test = f", corrected {p_value(row.p_adjusted)}" if np.isfinite(row.p_adjusted) else ""
-        slope = effect(row.difference, row.ci_low, row.ci_high)
-        sentences.append(f"In single trials of “{describe(r.keys)}”, {claim}{beyond}: slope {slope}{test}.")
+        slope = difference(row)
+        sentences.append(f"In single trials of “{describe(r.keys)}”, {claim}{beyond}: slope {slope}.")
     if len(sentences) <= MOST_FINDINGS:
         return sentences
     strictest = [sentence for each, sentence in zip(fitted, sentences, strict=True) if each.regression.rival]

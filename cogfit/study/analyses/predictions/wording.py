@@ -1,7 +1,7 @@
 """The predictions in sentences."""
 
 from cogfit.study.analyses.predictions.forecast import Forecast
-from cogfit.study.summary import number
+from cogfit.study.phrases import number
 
 
 def findings(found: Forecast) -> list[str]:

@@ -7,18 +7,15 @@ import numpy as np
 from cogfit.fit.ratings.parameters import best_setting
 from cogfit.results import Chart, Comparison, Estimates, Heatmap, Panel, Rule
 from cogfit.study.analyses.ratings.strata import LEADING, Stratum
-from cogfit.study.summary import (
-    EXTENSION_COLOR,
-    RIVAL_COLOR,
-    THEORY_COLOR,
-    describe,
+from cogfit.study.panels import (
+    ROLE_COLORS,
     scatter_panel,
     score_panel,
 )
+from cogfit.study.phrases import describe
 
 MOST_PANELS = 12
 MOST_BLOCKS = 30
-COLORS = {"theory": THEORY_COLOR, "extension": EXTENSION_COLOR, "rival": RIVAL_COLOR}
 COLOR_KEY = "Blue is the theory, green its extensions and orange its rivals."
 
 
@@ -57,7 +54,7 @@ def _differences(stratum: Stratum, comparisons: Sequence[Comparison]) -> Panel:
         estimate=[row.difference for row in rows],
         low=[row.ci_low for row in rows],
         high=[row.ci_high for row in rows],
-        colors=[COLORS[roles[row.rival]] for row in rows],
+        colors=[ROLE_COLORS[roles[row.rival]] for row in rows],
     )
     layers = (estimates, Rule(axis="x", at=0))
     return Panel(layers=layers, title="Paired differences", xlabel=f"ρ of {LEADING} minus ρ of the model")

@@ -17,7 +17,7 @@ from cogfit.observations.labels import sort_key, sorted_labels
 from cogfit.results import Dropped
 from cogfit.rsa.geometry import square
 from cogfit.study.data import Study
-from cogfit.study.summary import unmatched
+from cogfit.study.phrases import unmatched
 
 RatingData = Typicality | Induction
 CaseKey = tuple[str, str | tuple[str, ...], str]

@@ -16,7 +16,9 @@ from cogfit.study.analyses.ratings.matching import Matched, RatingData, match, p
 from cogfit.study.analyses.ratings.options import Options
 from cogfit.study.analyses.ratings.strata import Stratum
 from cogfit.study.data import Study
-from cogfit.study.summary import describe, holm, strata
+from cogfit.study.phrases import describe
+from cogfit.study.significance import holm
+from cogfit.study.strata import strata
 
 
 def sections(

@@ -12,8 +12,8 @@ from cogfit.fit.ratings.inference import Evaluation
 from cogfit.fit.ratings.parameters import grid_estimates
 from cogfit.models.registry import RESERVED
 from cogfit.results import Comparison, Keys, Parameter, Score
+from cogfit.results.rows import CEILINGS
 from cogfit.rsa.resampling import weighted_ranks
-from cogfit.study.summary import CEILINGS
 
 METRIC = "spearman"
 LEADING, SECOND = "deep_hidden", "deep_output"

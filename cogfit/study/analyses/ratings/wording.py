@@ -9,23 +9,16 @@ from cogfit.fit.ratings.shared_items import incidence
 from cogfit.models.deep import DeepBrief, DeepNearest
 from cogfit.models.induction import SimilarityCoverageRated
 from cogfit.results import Comparison
+from cogfit.results.rows import CEILINGS
 from cogfit.study.analyses.ratings.matching import Matched
 from cogfit.study.analyses.ratings.strata import LEADING, SECOND, Stratum
-from cogfit.study.summary import ALPHA, CEILINGS, describe, effect, number, verdict
+from cogfit.study.phrases import describe, effect, listed, number, verdict
+from cogfit.study.significance import outcome
 
 UNRELIABLE = 0.5
 FEW_PEOPLE = 8
 FEW_CASES = 15
-MOST_LISTED = 9
 CASES = {"typicality": "items", "induction": "arguments"}
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = list(names)
-    if len(names) > MOST_LISTED:
-        shown[MOST_LISTED - 1 :] = [f"{len(names) - MOST_LISTED + 1} more"]
-    glue = "; " if any("," in name for name in shown) else ", "
-    return f"{glue.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
 
 
 def findings(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> list[str]:
@@ -69,10 +62,7 @@ def _score(stratum: Stratum) -> str:
 
 def _outcomes(rows: Sequence[Comparison]) -> tuple[list[str], list[str], list[str]]:
     """The rivals that are beaten, that win, and that cannot be told from the model."""
-    sign = [np.sign(row.difference) if row.p_adjusted < ALPHA else 0 for row in rows]
-    beaten, winning, open_ = (
-        [r.rival for r, s in zip(rows, sign, strict=True) if s == k] for k in (1, -1, 0)
-    )
+    beaten, winning, open_ = ([row.rival for row in rows if outcome(row) == sign] for sign in (1, -1, 0))
     return beaten, winning, open_
 
 
@@ -84,7 +74,7 @@ def _against_rivals(stratum: Stratum, rows: Sequence[Comparison]) -> list[str]:
     ]
     verbs = ("beats", "loses to", "cannot be told from")
     outcomes = zip(verbs, _outcomes([row for row in rows if row.rival != best]), strict=True)
-    if clauses := [f"{verb} {_listed(names)}" for verb, names in outcomes if names]:
+    if clauses := [f"{verb} {listed(names)}" for verb, names in outcomes if names]:
         sentences.append(f"Of the other rivals, {LEADING} {'; it '.join(clauses)}.")
     return sentences
 
@@ -92,7 +82,7 @@ def _against_rivals(stratum: Stratum, rows: Sequence[Comparison]) -> list[str]:
 def caveats(scored: Sequence[Stratum]) -> list[str]:
     notes = [note for stratum in scored for note in (*_sample_caveats(stratum), *_model_caveats(stratum))]
     if extensions := scored[-1].with_role("extension"):
-        notes.append(f"Extensions, which go beyond the paper and are no test of it: {_listed(extensions)}.")
+        notes.append(f"Extensions, which go beyond the paper and are no test of it: {listed(extensions)}.")
     if DeepBrief.name in extensions:
         notes.append(
             f"{DeepBrief.name} and {DeepNearest.name} were devised on the arguments of Han et al. (2024) and "
@@ -123,7 +113,7 @@ def _sample_caveats(stratum: Stratum) -> list[str]:
         name for name, rho in zip(design.block_names, stratum.agreement, strict=True) if rho < UNRELIABLE
     ]
     if noisy:
-        where = _listed(noisy) if len(design.block_names) > 1 else describe(stratum.keys)
+        where = listed(noisy) if len(design.block_names) > 1 else describe(stratum.keys)
         notes.append(
             f"People agree little (split-half ρ under {UNRELIABLE}) in {where}, which limits every score."
         )
@@ -135,11 +125,11 @@ def _model_caveats(stratum: Stratum) -> list[str]:
     ranks = dict(zip(stratum.names, evaluation.held_out, strict=True))
     flat = [n for n, z in ranks.items() if any(not z[cases].any() for cases in evaluation.design.block_cases)]
     if flat:
-        notes.append(f"In some block every case gets one prediction, which scores 0, from {_listed(flat)}.")
+        notes.append(f"In some block every case gets one prediction, which scores 0, from {listed(flat)}.")
     for theory in (LEADING, SECOND):
         if same := [n for n in stratum.with_role("rival") if np.allclose(ranks[n], ranks[theory])]:
             notes.append(
-                f"{theory} puts these cases in the same order as {_listed(same)}, so they score alike."
+                f"{theory} puts these cases in the same order as {listed(same)}, so they score alike."
             )
     return notes
 
@@ -147,7 +137,7 @@ def _model_caveats(stratum: Stratum) -> list[str]:
 def methods(matched: Matched, scored: Sequence[Stratum], resamples: int, tests: int) -> str:
     last, cases = scored[-1].evaluation, CASES[matched.task]
     blocks, people = len(last.design.block_names), len(matched.data.subjects)
-    tables = _listed(list(dict.fromkeys(repr(part.world.table.name) for part in matched.parts)))
+    tables = listed(list(dict.fromkeys(repr(part.world.table.name) for part in matched.parts)))
     fitted = [model.name for model in last.models if model.fitted]
     parts = [
         f"Predictions for {len(last.design)} {cases}" + (f" rated by {people} people" if people > 1 else ""),

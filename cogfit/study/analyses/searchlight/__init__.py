@@ -16,7 +16,8 @@ from cogfit.study.analyses.searchlight.options import Options
 from cogfit.study.analyses.searchlight.section import section_of
 from cogfit.study.analyses.searchlight.targets import Targets
 from cogfit.study.data import Study
-from cogfit.study.summary import MOST_TIMES, describe
+from cogfit.study.phrases import describe
+from cogfit.study.strata import MOST_TIMES
 
 __all__ = ["Options", "obstacle", "run"]
 

@@ -22,7 +22,8 @@ from cogfit.study.analyses.searchlight.maps import (
 )
 from cogfit.study.analyses.searchlight.options import Options
 from cogfit.study.analyses.searchlight.targets import Targets
-from cogfit.study.summary import ALPHA, describe, effect, number
+from cogfit.study.phrases import describe, effect, number
+from cogfit.study.significance import ALPHA
 
 DECIMALS = 7
 FEWEST_TESTED = 6

@@ -17,7 +17,7 @@ from cogfit.rsa.geometry import condensed, predicted_rdm
 from cogfit.rsa.resampling import defined_mean
 from cogfit.study.analyses.searchlight import wording
 from cogfit.study.data import Study
-from cogfit.study.summary import unmatched
+from cogfit.study.phrases import unmatched
 
 BY_DEFAULT = ("deep_hidden", "deep_output")
 EUCLIDEAN = ("distance", "squared_distance", "crossnobis")

@@ -15,7 +15,7 @@ from cogfit.study.analyses.similarity.options import Options
 from cogfit.study.analyses.similarity.parameters import fit_block
 from cogfit.study.analyses.similarity.scoring import Stratum, score_stratum
 from cogfit.study.data import Study
-from cogfit.study.summary import strata as split_by_group_and_time
+from cogfit.study.strata import blocks_by_stratum
 
 __all__ = ["Options", "obstacle", "run"]
 
@@ -75,14 +75,11 @@ def _section(
 
 def _matched(name: str, rdms: Sequence[RDMs], matcher: Matcher) -> list[tuple[Keys, list[Block]]]:
     """The blocks that can be scored, for each group and time."""
-    found: dict[tuple[str, str], list[Block]] = {}
-    for each in sorted(rdms, key=lambda each: sort_key(each.block)):
-        for group, time, part in split_by_group_and_time(each):
-            if block := matcher.block(part):
-                found.setdefault((group, repr(time)), []).append(block)
+    strata = blocks_by_stratum(sorted(rdms, key=lambda each: sort_key(each.block)))
     return [
-        (Keys(analysis="similarity", data=name, group=group, time=float(time)), found[group, time])
-        for group, time in sorted(found, key=lambda key: (sort_key(key[0]), float(key[1])))
+        (Keys(analysis="similarity", data=name, group=group, time=time), blocks)
+        for group, time, parts in sorted(strata, key=lambda stratum: (sort_key(stratum[0]), stratum[1]))
+        if (blocks := [block for part in parts if (block := matcher.block(part))])
     ]
 
 

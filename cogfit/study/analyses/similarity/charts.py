@@ -14,7 +14,8 @@ from cogfit.study.analyses.similarity.matching import Block
 from cogfit.study.analyses.similarity.scoring import HELD_OUT, Stratum
 from cogfit.study.analyses.similarity.tables import observed_pairs, pair_names, worst_places
 from cogfit.study.analyses.similarity.wording import metric_name
-from cogfit.study.summary import describe, scatter_panel, score_panel
+from cogfit.study.panels import scatter_panel, score_panel
+from cogfit.study.phrases import describe
 
 MOST_CELLS = 100
 MOST_LABELS = 35

@@ -19,7 +19,7 @@ from cogfit.rsa.predictions import mode_rdms, model_rdm, oriented
 from cogfit.rsa.scores import FEWEST_ITEMS
 from cogfit.study.analyses.similarity.options import Options
 from cogfit.study.data import Study
-from cogfit.study.summary import unmatched
+from cogfit.study.phrases import unmatched
 
 FEWEST_TO_FIT = 10
 MODE_WEIGHTS = "deep_weights"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array, Mask
-from cogfit.fit.ratings.parameters import grid_estimate
+from cogfit.fit.grids import grid_estimate
 from cogfit.models import World
 from cogfit.results import Parameter
 from cogfit.rsa.bootstrap import BATCH, Resamples

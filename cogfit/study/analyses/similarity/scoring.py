@@ -9,6 +9,7 @@ import numpy as np
 
 from cogfit.parallel import Workers
 from cogfit.results import Comparison, Keys, Score
+from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
 from cogfit.rsa.fitted import Choice
 from cogfit.rsa.inference import Inference, mean_of_blocks
@@ -17,7 +18,7 @@ from cogfit.rsa.resampling import defined_mean, shared_counts
 from cogfit.rsa.scores import OF_MEANS, has_own_gaps
 from cogfit.study.analyses.similarity.matching import Block
 from cogfit.study.analyses.similarity.options import Options
-from cogfit.study.summary import CEILINGS, holm
+from cogfit.study.significance import holm
 
 STANDARD = ("pearson", "spearman", OF_MEANS)
 HELD_OUT = "_held_out"

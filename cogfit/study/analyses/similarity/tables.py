@@ -13,7 +13,7 @@ from cogfit.rsa.resampling import defined_mean
 from cogfit.rsa.scores import resampled_scores
 from cogfit.study.analyses.similarity.matching import Block
 from cogfit.study.analyses.similarity.scoring import Stratum
-from cogfit.study.summary import rank_errors
+from cogfit.study.panels import rank_errors
 
 KEYS = ["data", "block", "group", "time"]
 WORST = 10

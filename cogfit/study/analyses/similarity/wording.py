@@ -7,13 +7,14 @@ import pandas as pd
 
 from cogfit.models.deep import START, DeepTime
 from cogfit.results import Comparison, Score
+from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import DRAWS, WHOLE_DATA_DRAWS, default_folds
 from cogfit.rsa.inference import FEWEST_TO_RESAMPLE
 from cogfit.rsa.scores import has_own_gaps
 from cogfit.study.analyses.similarity.matching import FEWEST_TO_FIT, Block
 from cogfit.study.analyses.similarity.options import Options
 from cogfit.study.analyses.similarity.scoring import HELD_OUT, Stratum
-from cogfit.study.summary import CEILINGS, describe, effect, number, verdict
+from cogfit.study.phrases import describe, effect, number, verdict
 
 NAMES = {
     "pearson": "Pearson r",

@@ -7,7 +7,7 @@ from cogfit.fit.jackknife import Jackknife
 from cogfit.fit.square_law import SquareLaw
 from cogfit.fit.square_law.evidence import Evidence, Verdict
 from cogfit.results import Comparison, Keys
-from cogfit.study.summary import ALPHA, holm
+from cogfit.study.significance import ALPHA, holm
 
 METRIC = "held_out_r2"
 

@@ -23,7 +23,7 @@ from cogfit.results import (
 from cogfit.study.analyses.square_law import wording
 from cogfit.study.analyses.square_law.outcome import METRIC, Outcome
 from cogfit.study.pairing import key_columns, title, with_block_means
-from cogfit.study.summary import EXTENSION_COLOR, RIVAL_COLOR, THEORY_COLOR
+from cogfit.study.panels import EXTENSION_COLOR, RIVAL_COLOR, THEORY_COLOR
 
 MOST_CHARTS = 4
 

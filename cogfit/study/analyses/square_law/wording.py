@@ -8,7 +8,7 @@ import numpy as np
 from cogfit.fit.square_law.evidence import SHARED, SURELY_SHARED
 from cogfit.study.analyses.square_law.outcome import Outcome
 from cogfit.study.pairing import MISSING, SHARED_PEOPLE, SINGLE_RDM, shares_people, title
-from cogfit.study.summary import effect, number, p_value
+from cogfit.study.phrases import effect, number, p_value
 
 STEPS = "The three steps in each block, group and time"
 READINGS = "Other readings of the same numbers (uncalibrated, and not corrected for repetition)"

@@ -11,7 +11,7 @@ from cogfit.parallel import Workers
 from cogfit.results import Comparison, Keys, Score
 from cogfit.rsa.resampling import TTest
 from cogfit.study.analyses.transfer.targets import Candidate, Target, Tested
-from cogfit.study.summary import holm
+from cogfit.study.significance import holm
 
 
 @dataclass(frozen=True, eq=False)

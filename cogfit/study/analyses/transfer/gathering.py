@@ -15,7 +15,7 @@ from cogfit.study.analyses.similarity.matching import FEWEST_TO_FIT, Block, Matc
 from cogfit.study.analyses.similarity.options import Options as SimilarityOptions
 from cogfit.study.analyses.transfer.targets import RatingTarget, SimilarityTarget, Target
 from cogfit.study.data import Study
-from cogfit.study.summary import strata
+from cogfit.study.strata import strata
 
 Data = TypeVar("Data", bound=RDMs | Trials)
 

@@ -9,18 +9,10 @@ import pandas as pd
 from cogfit.results import Chart, Dropped, Estimates, Panel, Section, Table
 from cogfit.study.analyses.transfer.cells import Cell
 from cogfit.study.analyses.transfer.targets import Target
-from cogfit.study.summary import (
-    ALPHA,
-    EXTENSION_COLOR,
-    RIVAL_COLOR,
-    THEORY_COLOR,
-    describe,
-    effect,
-    number,
-    p_value,
-)
+from cogfit.study.panels import ROLE_COLORS
+from cogfit.study.phrases import describe, difference, effect, number
+from cogfit.study.significance import outcome
 
-COLORS = {"theory": THEORY_COLOR, "extension": EXTENSION_COLOR, "rival": RIVAL_COLOR}
 TABLE = "One representation on every task: score [95% interval], and the cost of not fitting to that task"
 CHART = (
     "Each representation's score on each data set, with 95% intervals. An arrow names the data that its "
@@ -73,7 +65,7 @@ def _costs(cells: Sequence[Cell]) -> list[str]:
     crossing = [
         (cell, cell.cost, cell.source) for cell in cells if cell.crosses_tasks and cell.cost and cell.source
     ]
-    costly = [each for each in crossing if each[1].p_adjusted < ALPHA and each[1].difference > 0]
+    costly = [each for each in crossing if outcome(each[1]) > 0]
     if not crossing:
         return []
     cell, cost, source = max(costly or crossing, key=lambda each: round(each[1].difference, 10))
@@ -86,11 +78,10 @@ def _costs(cells: Sequence[Cell]) -> list[str]:
     )
     if not costly and (loose := sum(each[1].ci_low > 0 for each in crossing)):
         claim += f" Before correction for their number, {loose} would be."
-    test = "" if math.isnan(cost.p_adjusted) else f", corrected {p_value(cost.p_adjusted)}"
     return [
         claim,
         f"The largest {'such ' * bool(costly)}cost is that of {cell.model.name} fitted on {_named(source)} "
-        f"and applied to {_named(cell.target)}: {effect(cost.difference, cost.ci_low, cost.ci_high)}{test}.",
+        f"and applied to {_named(cell.target)}: {difference(cost)}.",
     ]
 
 
@@ -172,7 +163,7 @@ def _chart(targets: Sequence[Target], cells: Sequence[Cell]) -> Chart:
             estimate=[cell.score.estimate for cell in own],
             low=[cell.score.ci_low for cell in own],
             high=[cell.score.ci_high for cell in own],
-            colors=[COLORS[cell.model.role] for cell in own],
+            colors=[ROLE_COLORS[cell.model.role] for cell in own],
         )
         panels.append(Panel(layers=(layer,), title=_heading(target), xlabel=target.metric))
     return Chart(name="transfer between tasks", caption=CHART, panels=tuple(panels))
