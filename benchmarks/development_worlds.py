@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from cogfit import datasets
 from cogfit.observations import Features, RDMs
 from cogfit.rsa.geometry import predicted_rdm
-from cogfit.theory.dynamics import half_times
+from cogfit.theory.dynamics import deep_strengths, half_times, shallow_strengths
+from cogfit.theory.kernels import output_kernel
 from cogfit.theory.modes import decompose
 from cogfit.theory.simulator import train
 from cogfit.theory.worlds import balanced_tree, diffusion_tree
@@ -25,19 +27,19 @@ class World:
     features: Features
     hidden: int = 64
 
-    @property
+    @cached_property
     def modes(self):
         return decompose(self.features.values)
 
-    @property
+    @cached_property
     def a0(self):
         return self.hidden * SD**2 / 2
 
-    @property
+    @cached_property
     def half_times(self):
         return half_times(self.modes.s, TAU, self.a0)
 
-    @property
+    @cached_property
     def times(self):
         return np.round(np.geomspace(0.7 * self.half_times[1], 1.3 * self.half_times[7], TIMES))
 
@@ -59,12 +61,24 @@ class World:
         people = rng.permutation(POOL)[: TIMES * PEOPLE].reshape(TIMES, PEOPLE)
         return self.observed(self.pool()[np.arange(TIMES)[:, None], people], rng)
 
+    def exact(self, times, rng, noise=NOISE, rank=None):
+        """A study from the closed form at `times`, labelled with the world's own times."""
+        strengths = deep_strengths(self.modes.s, times[:, None], TAU, self.a0) * self.modes.kept(rank)
+        return self._from_strengths(strengths, rng, noise)
+
+    def shallow(self, rng):
+        return self._from_strengths(shallow_strengths(self.modes.s, self.times[:, None], TAU, SD), rng, NOISE)
+
+    def _from_strengths(self, strengths, rng, noise):
+        clean = predicted_rdm(output_kernel(self.modes.v, strengths), "squared_distance")
+        return self.observed(np.repeat(clean[:, None], PEOPLE, axis=1), rng, noise)
+
     def observed(self, clean, rng, noise=NOISE):
         """Squared distances (times, people, pairs), with pair noise and a scale for each person."""
         spread = clean.std(axis=-1, keepdims=True)
         noisy = clean + np.reshape(noise, (-1, 1, 1)) * spread * rng.normal(size=clean.shape)
         values = noisy / spread * rng.lognormal(0, 0.5, spread.shape)
-        times = np.repeat(self.times, clean.shape[1])
+        times = np.repeat(self.times[: len(clean)], clean.shape[1])
         return RDMs(self.features.items, values.reshape(len(times), -1), "squared_distance", times=times)
 
 

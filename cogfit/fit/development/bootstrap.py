@@ -50,7 +50,7 @@ def sharing(
     owner = np.repeat([each.name for each in design.series], [len(each) for each in sampling.values])
     alone = []
     for name in design.names:
-        x = surface.fit((sampling.full * (owner == name))[None])[0]
+        x = surface.optimum(sampling.full * (owner == name))
         alone.append(np.vstack([x, refits(surface, x, weights * (owner == name), workers)])[:, free])
     contrasts = np.hstack([other - alone[0] for other in alone[1:]])
     covariance = sampling.inflation * np.atleast_2d(np.cov(contrasts[1:].T)) + 1e-8 * np.eye(size)

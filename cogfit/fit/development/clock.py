@@ -24,6 +24,7 @@ START_RANGE = (1e-12, 0.3)
 DEPTH_RANGE = (1.5, 4.0)
 HIDDEN_RANGE = (4.0, np.inf)
 LEAST_ROOM = 0.02
+NODES = ((-(3**0.5), 1 / 6), (0.0, 2 / 3), (3**0.5, 1 / 6))
 
 
 class SettingError(InputError):
@@ -89,21 +90,32 @@ class Clock:
             tau, a0 = np.exp(x[..., TAU]), self.strongest * np.exp(-np.exp(x[..., A0]))
             return np.stack([tau, a0, x[..., ONSET] * self.last, x[..., DEPTH], 1 / x[..., HIDDEN]], axis=-1)
 
-    def strengths(self, x: Array, s: Array, places: Array, times: Array) -> Array:
-        """a(t) of shape (points, times, modes), for x (points, 5+) and s ([points,] modes).
+    def weights(self, x: Array, s: Array, places: Array, times: Array, power: int) -> Array:
+        """a(t)^power, of shape (points, times, modes), for x (points, 5+) and s ([points,] modes).
 
-        `places` (modes,) counts the stronger modes, which each use up one of the N hidden units. So a mode
-        starts from a0 (N − place)/N, and those beyond the N-th are never learned.
+        `places` (modes,) counts the stronger modes, which each use up one of the N hidden units. From random
+        weights, a mode's start is then a0 χ²_n/N, with n = N − place, and modes beyond the N-th are never
+        learned. A set of g tied modes starts from the eigenvalues of a Wishart matrix, whose logarithms have
+        a variance of about (g + 1)/n. The weight is the mean over that spread, by Gauss–Hermite quadrature.
         """
+        a0 = self._starts(x, places)
+        if self.upper[HIDDEN] == 0:
+            return self._strengths(x, s, a0, times) ** power
+        crowding = np.maximum(x[:, HIDDEN, None], 1e-9)
+        ties = np.sum(places[:, None] == places, axis=1)
+        spread = np.sqrt((ties + 1) / np.maximum(1 / crowding - places, 1))
+        mean = sum(
+            share * self._strengths(x, s, a0 * np.exp(node * spread), times) ** power for node, share in NODES
+        )
+        return mean * np.clip(1 / crowding - places, 0, 1)[:, None]
+
+    def _strengths(self, x: Array, s: Array, a0: Array, times: Array) -> Array:
         tau, onset = np.exp(x[:, TAU, None, None]), self.last * x[:, ONSET, None, None]
-        a0, s = self._starts(x, places)[:, None], np.broadcast_to(s, (len(x), len(places)))[:, None]
-        elapsed = times[:, None] - onset
-        a = np.empty((len(x), len(times), len(places)))
+        s, a0, elapsed = np.broadcast_to(s, a0.shape)[:, None], a0[:, None], times[:, None] - onset
+        a = np.empty((len(x), len(times), s.shape[-1]))
         for depth in np.unique(x[:, DEPTH]):
             rows = x[:, DEPTH] == depth
             a[rows] = deep_strengths(s[rows], elapsed[rows], tau[rows], a0[rows], depth)
-        if self.upper[HIDDEN] > 0:
-            a *= np.clip(1 / np.maximum(x[:, HIDDEN, None], 1e-9) - places, 0, 1)[:, None]
         return a
 
     def half_times(self, x: Array, s: Array, places: Array) -> Array:
@@ -113,7 +125,8 @@ class Clock:
         return np.array(waits).reshape(s.shape) + self.last * x[:, ONSET, None]
 
     def _starts(self, x: Array, places: Array) -> Array:
-        room = np.maximum(1 - x[:, HIDDEN, None] * places, LEAST_ROOM)
+        """The geometric mean of a0 χ²_n/N is close to a0 (n − 1)/N."""
+        room = np.maximum(1 - x[:, HIDDEN, None] * (places + 1), LEAST_ROOM)
         return self.strongest * np.exp(-np.exp(x[:, A0, None])) * room
 
     def grid(self, lower: Array, upper: Array) -> Array:

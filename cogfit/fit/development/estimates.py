@@ -39,15 +39,12 @@ class Evidence:
     refits: Array
     contest: Contest
     sharing: Sharing | None
+    has_clock: bool
+    """False for a geometry that is fitted without features and taken not to change."""
 
     @property
     def surface(self) -> Surface:
         return self.choice.best.surface
-
-    @property
-    def has_clock(self) -> bool:
-        """Without features, one time shows strengths and nothing else."""
-        return bool(self.design.readings) or len(self.design.times) > 1
 
     def visible(self, x: Array) -> Array:
         """The positions (points, modes) of the modes that are reported, strongest first."""
@@ -92,7 +89,7 @@ def parameter_table(evidence: Evidence) -> pd.DataFrame:
         if name in fixed or (notes[name] and not (bound_holds and np.isfinite(row["profile_low"]))):
             table.loc[name, table.columns[1:]] = np.nan
         elif notes[name] and obstacle:
-            notes[name] = f"{unbounded}; {obstacle}"
+            notes[name] = f"{obstacle}, and {unbounded}"
     table["identified"] = [not note for note in notes.values()]
     table["estimate"] = table["optimum"].where(table["identified"])
     table["note"] = ["fixed" if name in fixed else note for name, note in notes.items()]
@@ -183,7 +180,7 @@ def _unbounded(name: str, row: pd.Series, evidence: Evidence) -> str:
         evidence.x[NAMES.index(name)] == bound[NAMES.index(name)]
         for bound in (evidence.surface.lower, evidence.surface.upper)
     )
-    return f"{'at the bound of its range: ' * at_bound}the data set no {' or '.join(sides)} limit"
+    return f"it has no {' or '.join(sides)} limit" + " (the best fit is at a bound)" * at_bound
 
 
 def _ridges(evidence: Evidence) -> dict[str, str]:
@@ -215,7 +212,7 @@ def _rank_row(evidence: Evidence) -> pd.DataFrame:
     row = {"optimum": choice.best.rank, "ci_low": choice.rank_low, "ci_high": choice.rank_high, "note": ""}
     if evidence.settings.rank not in (None, "free"):
         row |= {"ci_low": np.nan, "ci_high": np.nan, "note": "fixed"}
-    elif not scores["ci_low"].iloc[0] > 0:
+    elif not scores.loc[scores["metric"] == evidence.contest.metric, "ci_low"].iloc[:3].max() > 0:
         row |= {"ci_low": np.nan, "ci_high": np.nan, "note": "no mode predicts held-out data"}
     elif choice.at_limit:
         row["note"] = "the most that could be tried"

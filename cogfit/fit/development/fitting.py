@@ -1,10 +1,12 @@
 """Fitting the course of learning in one call."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
+from cogfit.arrays import Array
 from cogfit.errors import InputError
 from cogfit.fit.development.bootstrap import refits, sharing
 from cogfit.fit.development.clock import Setting, Settings
@@ -14,7 +16,7 @@ from cogfit.fit.development.estimates import Evidence
 from cogfit.fit.development.profile import profiled
 from cogfit.fit.development.result import DevelopmentFit
 from cogfit.fit.development.sampling import Items, People, has_people
-from cogfit.fit.development.selection import choose_deep
+from cogfit.fit.development.selection import STILL, choose_deep, choose_free
 from cogfit.fit.development.series import Data
 from cogfit.parallel import SERIAL, Workers
 
@@ -58,18 +60,27 @@ def fit_development(
     sampling = (People if has_people(design.series) else Items)(design.series, rng)
     choice = choose_deep(design, sampling, settings)
     surface = choice.best.surface
-    x, sides = profiled(surface, surface.fit(sampling.full[None])[0], sampling)
+    x, sides = profiled(surface, surface.optimum(sampling.full), sampling)
     weights = sampling.resamples(resamples, rng) if resamples else sampling.full[None][:0]
-    return DevelopmentFit(
-        Evidence(
-            design,
-            settings,
-            sampling,
-            choice,
-            x,
-            sides,
-            refits(surface, x, weights, workers),
-            contest(design, sampling, choice.best, x),
-            sharing(design, sampling, surface, weights, workers),
-        )
+    verdict, has_clock = (
+        contest(design, sampling, choice.best, x),
+        bool(design.readings) or len(design.times) > 1,
+    )
+    evidence = Evidence(design, settings, sampling, choice, x, sides, x[None][:0], verdict, None, has_clock)
+    if not design.readings and has_clock and verdict.unbeaten:
+        return DevelopmentFit(evidence, _unchanging(evidence, weights, workers))
+    shared = sharing(design, sampling, surface, weights, workers)
+    evidence = replace(evidence, refits=refits(surface, x, weights, workers), sharing=shared)
+    return DevelopmentFit(evidence, evidence)
+
+
+def _unchanging(deep: Evidence, weights: Array, workers: Workers) -> Evidence:
+    """The modes of one geometry for all times, to report when the deep model has not earned its own."""
+    choice = choose_free(
+        deep.design, deep.sampling, range(len(deep.design.series)), STILL, deep.settings.rank
+    )
+    surface = choice.best.surface
+    x = surface.optimum(deep.sampling.full)
+    return replace(
+        deep, choice=choice, x=x, sides=(), refits=refits(surface, x, weights, workers), has_clock=False
     )

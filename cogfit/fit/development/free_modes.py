@@ -8,21 +8,21 @@ A point is the clock, ln s (rank + 1), and the rows (rank + 1, items) that V is 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from cogfit.arrays import Array, Mask
+from cogfit.arrays import Array, Indices, Mask
 from cogfit.fit.development.clock import NAMES, Clock
 from cogfit.fit.development.likelihood import Responses, loss_slopes
 from cogfit.fit.development.optimize import Solver, inverse_curvature
 from cogfit.fit.development.readouts import mode_distances
 from cogfit.fit.development.sampling import time_bins
 from cogfit.fit.development.surface import Surface
-from cogfit.rsa.geometry import centred_kernel, item_count
+from cogfit.rsa.geometry import centred_kernel, item_count, predicted_rdm, square
 
 WEAKEST, STRONGEST_GENERAL = 0.01, 20.0
 STEP = 1e-6
-STARTS = 2
 
 
 class FreeModes(Surface):
@@ -43,6 +43,7 @@ class FreeModes(Surface):
         self.powers, self.rank, self.general = powers, rank, general
         self.items = item_count(responses[0].width)
         self.places, self.tolerance = np.arange(rank + 1.0), 5e-3
+        self.rough_tolerance = 0.05 + 2e-6 * cells.max() * min(len(cells), 100)
         self._split = len(NAMES) + rank + 1
         self._rows = np.split(np.arange(len(cells)), np.cumsum([len(each) for each in responses])[:-1])
         lean = (1 + general * np.array([[-1.0], [1.0]])) * np.ones(self.items) / np.sqrt(self.items)
@@ -68,13 +69,13 @@ class FreeModes(Surface):
         return np.linalg.qr(x[:, self._split :].reshape(len(x), self.rank + 1, self.items).swapaxes(1, 2))
 
     def mode_weights(self, x: Array, index: int, times: Array) -> Array:
-        return self.clock.strengths(x, self.final_strengths(x), self.places, times) ** self.powers[index]
+        return self.clock.weights(x, self.final_strengths(x), self.places, times, self.powers[index])
 
     def read_out(self, x: Array, index: int, weights: Array) -> Array:
-        return weights @ mode_distances(self.directions(x))
+        return _distances(self.directions(x), weights)
 
     def starts(self, weights: Array) -> Array:
-        """V from the mean kernel, s from the latest one, and then the best of a grid of clocks."""
+        """V from the mean kernel, s from the latest one, and the best of a grid of clocks or the fastest."""
         kernels = self._kernels(weights)
         constant = np.full(self.items, self.items**-0.5)
         mean = kernels[int(self.general and len(kernels) > 1) :].mean(axis=0)
@@ -86,7 +87,7 @@ class FreeModes(Surface):
         lean = 0.1 * self.general * np.linalg.eigh(kernels[0])[1][:, -1]
         rows = np.vstack([constant + lean, v[:, : self.rank].T])
         x = np.clip(np.concatenate([self.clock.lower, np.log([2, *s]), rows.ravel()]), self.lower, self.upper)
-        return self.scan(x, weights, self.lower, self.upper, STARTS)
+        return np.unique([self.scan(x, weights, self.lower, self.upper), x], axis=0)
 
     def _kernels(self, weights: Array) -> Array:
         """The centred kernel (bins, items, items) of the mean standardised RDM in a few runs of times."""
@@ -117,27 +118,25 @@ class FreeModes(Surface):
     def _slope(self, x: Array, weights: Array) -> tuple[Array, ...]:
         """The gradient, V, the information on the clock and ln s, and that on turns within and out of V."""
         v, triangle = self._factors(x)
-        basis = mode_distances(v)
-        centred = basis - basis.mean(axis=-1, keepdims=True)
-        gram = centred @ centred.swapaxes(1, 2)
-        head, by_basis = np.zeros((len(x), self._split)), np.zeros(basis.shape)
+        gram = _gram(v)
+        head, by_v = np.zeros((len(x), self._split)), np.zeros(v.shape)
         information, products = np.zeros((len(x), self._split, self._split)), np.zeros(gram.shape)
         for index, (each, rows) in enumerate(zip(self.responses, self._rows, strict=True)):
             w, jacobian = self._weights_and_jacobian(x, index)
-            f = w @ basis
+            f = _distances(v, w)
             r = each.correlations(f)
             slopes = weights[:, rows] * loss_slopes(r, self.cells[rows])
-            by_f = -each.pull(f, r, slopes)
-            by_basis += w.swapaxes(1, 2) @ by_f
-            head += np.einsum("ptm,ptkm->pk", by_f @ basis.swapaxes(1, 2), jacobian)
+            bent = _laplacian_times(-each.pull(f, r, slopes), v)
+            by_v += 2 * np.einsum("ptim,ptm->pim", bent, w)
+            head += (jacobian @ np.einsum("ptim,pim->ptm", bent, v)[..., None]).sum(axis=(1, 3))
             along = w @ gram
-            squares = np.sum(along * w, axis=-1) + 1e-24 * np.sum(w**2, axis=-1) + 1e-300
+            squares = np.abs(np.sum(along * w, axis=-1)) + 1e-14 * np.sum(w**2, axis=-1) + 1e-300
             precision = each.by_time(slopes * r) / squares
             across = jacobian - (jacobian @ along[..., None]) * (w / squares[..., None])[:, :, None]
             weighed = across @ gram[:, None] * precision[..., None, None]
             information += (weighed @ across.swapaxes(2, 3)).sum(axis=1)
             products += (w * precision[..., None]).swapaxes(1, 2) @ w
-        gradient = np.hstack([head, _through_qr(v, triangle, by_basis).swapaxes(1, 2).reshape(len(x), -1)])
+        gradient = np.hstack([head, _through_qr(v, triangle, by_v).swapaxes(1, 2).reshape(len(x), -1)])
         return gradient, v, information, *self._turns(v, products)
 
     def _weights_and_jacobian(self, x: Array, index: int) -> tuple[Array, Array]:
@@ -168,13 +167,43 @@ class FreeModes(Surface):
         return turning + 1, own + 1
 
 
-def _through_qr(v: Array, triangle: Array, by_basis: Array) -> Array:
-    """The gradient in the columns that V was made from, given that in the modes' squared distances."""
-    first, second = np.triu_indices(v.shape[1], 1)
-    edges = np.zeros((len(v), v.shape[2], v.shape[1], v.shape[1]))
-    edges[..., first, second] = edges[..., second, first] = by_basis
-    rows = v.swapaxes(1, 2)
-    by_v = 2 * (edges.sum(axis=-1) * rows - (edges @ rows[..., None])[..., 0]).swapaxes(1, 2)
-    inside = rows @ by_v
+def _distances(v: Array, weights: Array) -> Array:
+    """Squared distances (points, times, pairs): through the kernel if that means fewer passes over the pairs."""
+    if 3 * weights.shape[1] >= weights.shape[2]:
+        return weights @ mode_distances(v)
+    return predicted_rdm(v[:, None] * weights[:, :, None] @ v[:, None].swapaxes(2, 3), "squared_distance")
+
+
+def _gram(v: Array) -> Array:
+    """Dot products (points, modes, modes) of the modes' squared distances, each less its mean."""
+    items, centred = v.shape[1], v - v.mean(axis=1, keepdims=True)
+    squares = centred**2
+    lengths = squares.sum(axis=1, keepdims=True)
+    overlaps = 2 * (centred.swapaxes(1, 2) @ centred) ** 2 + items * squares.swapaxes(1, 2) @ squares
+    return overlaps - (items + 1) / (items - 1) * lengths.swapaxes(1, 2) * lengths
+
+
+@lru_cache(maxsize=4)
+def _pair_of(items: int) -> Indices:
+    """Each cell's position among the pairs, as (items, items). The diagonal points at the first pair."""
+    return square(np.arange(items * (items - 1) / 2)).astype(np.intp)
+
+
+def _laplacian_times(edges: Array, v: Array) -> Array:
+    """Σ_j e_ij (v_i − v_j), of shape (points, times, items, modes), for edges (points, times, pairs).
+
+    The diagonal of e cancels.
+    """
+    points, items, _ = v.shape
+    sums = edges.take(_pair_of(items), axis=-1).reshape(points, -1, items) @ np.dstack(
+        [v, np.ones((points, items))]
+    )
+    sums = sums.reshape(points, edges.shape[1], items, -1)
+    return sums[..., -1:] * v[:, None] - sums[..., :-1]
+
+
+def _through_qr(v: Array, triangle: Array, by_v: Array) -> Array:
+    """The gradient in the columns that V was made from, given that in V."""
+    inside = v.swapaxes(1, 2) @ by_v
     mirrored = np.triu(inside) + np.triu(inside, 1).swapaxes(1, 2)
     return np.linalg.solve(triangle, (by_v - v @ mirrored).swapaxes(1, 2)).swapaxes(1, 2)

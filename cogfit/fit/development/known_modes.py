@@ -12,7 +12,7 @@ from cogfit.fit.development.likelihood import Responses
 from cogfit.fit.development.optimize import Solver, inverse_curvature
 from cogfit.fit.development.readouts import Linear, Reading, Readout
 from cogfit.fit.development.sampling import Sampling
-from cogfit.fit.development.surface import Surface, best_apart
+from cogfit.fit.development.surface import Surface
 from cogfit.theory.modes import Modes
 
 STEP = 2e-4
@@ -50,6 +50,7 @@ class KnownModes(Surface):
         self.modes = [reading.world.modes for reading in readings]
         self.powers = [reading.series.power for reading in readings]
         self.lower, self.upper, self.tolerance = clock.lower, clock.upper, 1e-5
+        self.rough_tolerance = 1e-2
         self._places = [_places(modes) for modes in self.modes]
         self.kept = [modes.kept(rank) for modes in self.modes]
         self.leading = int(np.argmax([modes.s[0] for modes in self.modes]))
@@ -63,8 +64,8 @@ class KnownModes(Surface):
         return np.tile(self.modes[self.leading].s, (len(x), 1))
 
     def mode_weights(self, x: Array, index: int, times: Array) -> Array:
-        strengths = self.clock.strengths(x, self.modes[index].s, self._places[index], times)
-        return self.kept[index] * strengths ** self.powers[index]
+        s, power = self.modes[index].s, self.powers[index]
+        return self.kept[index] * self.clock.weights(x, s, self._places[index], times, power)
 
     def read_out(self, x: Array, index: int, weights: Array) -> Array:
         return self.readouts[index](weights)
@@ -75,8 +76,10 @@ class KnownModes(Surface):
         return grid, self.row_losses(grid)
 
     def starts(self, weights: Array) -> Array:
+        """The best points of the grid, no two of which differ in τ alone."""
         grid, losses = self._grid
-        return best_apart(grid, losses @ weights, STARTS)
+        ordered = grid[np.argsort(losses @ weights, kind="stable")]
+        return ordered[np.sort(np.unique(ordered[:, 1:], axis=0, return_index=True)[1])[:STARTS]]
 
     def slope(self, x: Array, weights: Array) -> tuple[Array, Solver]:
         """The gradient and the Hessian, by central differences in the free coordinates."""

@@ -12,13 +12,12 @@ Solver = Callable[[Array, Mask], Array]
 
 MOST_STEPS = 200
 MOST_SHORTENINGS = 7
+RELATIVE_ROUNDING = 1e-12
 
 
 class Objective(Protocol):
     memory: int
     """How many past steps correct the curvature, as in L-BFGS. None are needed if it is exact."""
-    tolerance: float
-    """The search stops when a step gains less than this."""
 
     def loss(self, x: Array, weights: Array) -> Array: ...
 
@@ -26,11 +25,12 @@ class Objective(Protocol):
 
 
 def minimize(
-    objective: Objective, starts: Array, weights: Array, lower: Array, upper: Array
+    objective: Objective, starts: Array, weights: Array, lower: Array, upper: Array, tolerance: float
 ) -> tuple[Array, Array]:
     """The minima (points, d) and their losses, by projected quasi-Newton steps from `starts` (points, d).
 
-    `weights` and the bounds have a row for each point, or one row for all.
+    `weights` and the bounds have a row for each point, or one row for all. A point stops when a step gains
+    less than `tolerance`.
     """
     lower, upper = np.broadcast_to(lower, starts.shape), np.broadcast_to(upper, starts.shape)
     weights = np.broadcast_to(weights, (len(starts), weights.shape[-1]))
@@ -47,13 +47,9 @@ def minimize(
         step = -_corrected(gradient * ~held, held, solver, history) * ~held
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
         there, reached = _shortened(objective, here, step, loss[active], weights[active], (low, high))
-        going = loss[active] - reached > objective.tolerance
+        going = loss[active] - reached > tolerance
         if history:  # a poor step may be the fault of old curvature, so forget that and try once more
-            stale = (
-                ~going
-                & (history[0][0] != 0).any(axis=1)
-                & (-np.sum(step * gradient, 1) > 4 * objective.tolerance)
-            )
+            stale = ~going & (history[0][0] != 0).any(axis=1) & (-np.sum(step * gradient, 1) > 4 * tolerance)
             history = [(s * ~stale[:, None], y) for s, y in history]
             going |= stale
         x[active], loss[active] = there, reached
@@ -98,7 +94,7 @@ def _shortened(
         reached = objective.loss(trial, weights[waiting])
         gain = loss[waiting] - reached
         x[waiting[gain > 0]], loss[waiting[gain > 0]] = trial[gain > 0], reached[gain > 0]
-        waiting = waiting[~(gain > -1e-3 * objective.tolerance)]
+        waiting = waiting[~(gain > -RELATIVE_ROUNDING * np.abs(loss[waiting]))]
         if not len(waiting):
             break
     return x, loss

@@ -84,8 +84,8 @@ def _pinned(surface: Surface, x: Array, weights: Array, coordinates: Array, valu
     lower[rows, coordinates] = upper[rows, coordinates] = values
     starts = np.clip(x, lower, upper)
     for row in np.flatnonzero(np.abs(values - x[coordinates]) > FAR):
-        starts[row] = surface.scan(starts[row], weights, lower[row], upper[row], 1)[0]
-    return minimize(surface, starts, weights, lower, upper)[0]
+        starts[row] = surface.scan(starts[row], weights, lower[row], upper[row])
+    return minimize(surface, starts, weights, lower, upper, surface.tolerance)[0]
 
 
 def _evidence(rises: Array, sampling: Sampling, at_bound: Array | bool) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,8 @@ from cogfit.arrays import Array, Indices, Mask
 from cogfit.errors import InputError
 from cogfit.fit.development.series import Series
 from cogfit.models.world import World
-from cogfit.observations import Features, Induction, Match, Measure, RDMs, Typicality, match_labels
+from cogfit.observations import Features, Induction, Match, RDMs, Typicality, match_labels
 from cogfit.observations.labels import positions_of, sorted_labels
-from cogfit.rsa.geometry import predicted_rdm
-from cogfit.theory.kernels import kernel
 from cogfit.theory.readouts import SINGULAR
 
 
@@ -30,13 +29,26 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Distances:
-    """Distances that are not linear in the kernel: Euclidean ones, or 1 − r."""
+    """Euclidean distances. This and `Correlations` skip the kernel, which would take ten times as long."""
 
-    v: Array
-    measure: Measure
+    squared: Linear
 
     def __call__(self, weights: Array) -> Array:
-        return predicted_rdm(kernel(self.v, weights), self.measure)
+        return np.sqrt(self.squared(weights))
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    """1 − K_ij/√(K_ii K_jj), from the readouts of K_ij for each pair and of K_ii for each item."""
+
+    products: Linear
+    lengths: Linear
+
+    def __call__(self, weights: Array) -> Array:
+        lengths = self.lengths(weights)
+        scales = 1 / np.sqrt(np.where(lengths > 1e-28 * lengths.max(-1, keepdims=True), lengths, np.inf))
+        first, second = pair_items(lengths.shape[-1])
+        return 1 - self.products(weights) * scales.take(first, axis=-1) * scales.take(second, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +72,7 @@ class Arguments:
         return strengths
 
 
-Readout = Linear | Distances | Arguments
+Readout = Linear | Distances | Correlations | Arguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +85,19 @@ class Reading:
     unmatched: tuple[Match, ...]
 
 
+@lru_cache(maxsize=4)
+def pair_items(count: int) -> tuple[Indices, Indices]:
+    first, second = np.triu_indices(count, 1)
+    return first, second
+
+
 def mode_distances(v: Array) -> Array:
     """(v_i − v_j)²: each mode's squared distances, (..., modes, pairs) from v (..., items, modes)."""
-    first, second = np.triu_indices(v.shape[-2], 1)
+    first, second = pair_items(v.shape[-2])
     rows = np.ascontiguousarray(v.swapaxes(-1, -2))
-    return (rows.take(first, axis=-1) - rows.take(second, axis=-1)) ** 2
+    gaps = rows.take(first, axis=-1)
+    gaps -= rows.take(second, axis=-1)
+    return np.square(gaps, out=gaps)
 
 
 def read(series: Series, tables: Sequence[Features], categories: Mapping[str, Sequence[str]]) -> Reading:
@@ -111,14 +131,14 @@ def _read_pairs(series: Series, rdms: RDMs, world: World) -> Reading:
         series = _cut(series, series.cells.isin(match.found).all(axis=1).to_numpy(), world)
         series = replace(series, source=rdms.select(match.found))
     v = world.modes.v[match.positions]
+    first, second = pair_items(len(v))
     readout: Readout
-    if rdms.measure == "similarity":
-        first, second = np.triu_indices(len(v), 1)
-        readout = Linear((v[first] * v[second]).T)
-    elif rdms.measure in ("squared_distance", "crossnobis"):
-        readout = Linear(mode_distances(v))
+    if rdms.measure in ("similarity", "correlation_distance"):
+        products = Linear((v[first] * v[second]).T)
+        readout = products if rdms.measure == "similarity" else Correlations(products, Linear(v.T**2))
     else:
-        readout = Distances(v, rdms.measure)
+        squared = Linear(mode_distances(v))
+        readout = Distances(squared) if rdms.measure == "distance" else squared
     return Reading(series, world, readout, (match,))
 
 

@@ -19,9 +19,14 @@ from cogfit.fit.development.structure import Structure, structure
 class DevelopmentFit:
     """The fitted course of learning. A parameter that the data do not hold is NaN, and `notes` says why."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence = evidence
-        self.table = parameter_table(evidence)
+    def __init__(self, evidence: Evidence, geometry: Evidence) -> None:
+        """`geometry` gives the rank, the strengths and the modes, if these come from another fit."""
+        self.evidence, self._geometry = evidence, geometry
+        self.table, self.refits = parameter_table(evidence), len(geometry.refits)
+        if geometry is not evidence:
+            still, structural = parameter_table(geometry), r"rank|s_\d+"
+            kept = self.table[~self.table.index.str.fullmatch(structural)]
+            self.table = pd.concat([kept, still[still.index.str.fullmatch(structural)]])
 
     @property
     def params(self) -> pd.Series:
@@ -66,8 +71,8 @@ class DevelopmentFit:
 
     @cached_property
     def structure(self) -> Structure | None:
-        surface = self.evidence.surface
-        return structure(self.evidence, surface) if isinstance(surface, FreeModes) else None
+        surface = self._geometry.surface
+        return structure(self._geometry, surface) if isinstance(surface, FreeModes) else None
 
     @property
     def modes(self) -> pd.DataFrame:

@@ -39,7 +39,7 @@ def fit_rivals(
     """Both rivals for one series. `weights` (fits, rows) covers all series; `x` is the deep model's fit."""
     rows = sampling.slices[index]
     if not isinstance(deep, KnownModes):
-        still = choose_free(design, sampling, [index], STILL, None).best.surface
+        still = choose_free(design, sampling, [index], STILL, None).top.surface
         geometry = Geometry(still.predictions(still.fit(weights[:, rows]), 0), still.parameter_count)
         return dict.fromkeys(RIVALS, geometry)
     learned = deep.kept[index] * deep.modes[index].s ** deep.powers[index]

@@ -35,10 +35,11 @@ class Candidate:
 class Choice:
     """The simplest candidate within a standard error of the best, and the ranks that are not clearly worse.
 
-    `rank_high` is infinite if the largest rank that could be tried is among them.
+    `top` is the best itself. `rank_high` is infinite if the largest rank that could be tried is among them.
     """
 
     best: Candidate
+    top: Candidate
     rank_low: int
     rank_high: float
     at_limit: bool
@@ -72,7 +73,8 @@ def choose_free(
     clock, powers = Clock(settings, sampling.times, 1.0), [design.series[k].power for k in indices]
     room = len(design.series[0].source.items) - 2
     given = None if rank is None or isinstance(rank, str) else min(rank, room)
-    fewest, most = given or 1, given or min(room, MOST_MODES)
+    fewest = given or (1 if settings is STILL else 2)  # one mode alone has no course to show
+    most = given or min(room, MOST_MODES)
 
     def climb(start: int, general: bool) -> list[Candidate]:
         def candidate(modes: int) -> Candidate:
@@ -123,4 +125,4 @@ def _choice(candidates: Sequence[Candidate], sampling: Sampling, most: int) -> C
     ranks = np.array([each.rank for each in candidates])[t_test(gain, error**2, dof).low <= 0]
     best = candidates[int(np.argmax(gain <= error))]
     endless = ranks.max() == candidates[-1].rank
-    return Choice(best, int(ranks.min()), np.inf if endless else float(ranks.max()), best.rank == most)
+    return Choice(best, top, int(ranks.min()), np.inf if endless else float(ranks.max()), best.rank == most)

@@ -19,6 +19,7 @@ class Surface(ABC):
 
     memory: int
     tolerance: float
+    rough_tolerance: float
     lower: Array
     upper: Array
     places: Array
@@ -80,26 +81,30 @@ class Surface(ABC):
         """One point x (d,) with each of these clock coordinates (points, 5) in place of its own."""
         return np.hstack([clocks, np.tile(x[len(NAMES) :], (len(clocks), 1))])
 
-    def scan(self, x: Array, weights: Array, lower: Array, upper: Array, count: int) -> Array:
-        """The best few points (count, d) among x and a grid of other clocks within these bounds."""
+    def scan(self, x: Array, weights: Array, lower: Array, upper: Array) -> Array:
+        """The best point among x and a grid of other clocks within these bounds."""
         clocks = np.vstack([x[: len(NAMES)], self.clock.grid(lower, upper)])
         grid = self.with_clocks(x, clocks)
-        return best_apart(grid, self.row_losses(grid, one_geometry=True) @ weights, count)
+        return grid[np.argmin(self.row_losses(grid, one_geometry=True) @ weights)]
 
     def fit(self, weights: Array) -> Array:
-        """The best point (fits, d) for each row of `weights` (fits, rows). No fit starts from another."""
+        """The best point (fits, d) for each row of `weights` (fits, rows). No fit starts from another.
+
+        That is close enough for held-out scores. `optimum` goes on for estimates.
+        """
         starts = [self.starts(row) for row in weights]
         owner = np.repeat(np.arange(len(weights)), [len(each) for each in starts])
-        x, loss = minimize(self, np.vstack(starts), weights[owner], self.lower, self.upper)
+        x, loss = minimize(
+            self, np.vstack(starts), weights[owner], self.lower, self.upper, self.rough_tolerance
+        )
         return np.array([x[owner == k][np.argmin(loss[owner == k])] for k in range(len(weights))])
+
+    def optimum(self, weights: Array) -> Array:
+        """The best point (d,) for one row of weights."""
+        return self.refit(self.fit(weights[None])[0], weights[None])[0]
 
     def refit(self, x: Array, weights: Array) -> Array:
         """The minima (fits, d) nearest to one point x."""
-        return minimize(self, np.tile(x, (len(weights), 1)), weights, self.lower, self.upper)[0]
-
-
-def best_apart(grid: Array, loss: Array, count: int) -> Array:
-    """The best points of a clock grid, no two of which differ in τ alone."""
-    order = np.argsort(loss, kind="stable")
-    firsts = np.unique(grid[order, 1 : len(NAMES)], axis=0, return_index=True)[1]
-    return grid[order[np.sort(firsts)[:count]]]
+        return minimize(self, np.tile(x, (len(weights), 1)), weights, self.lower, self.upper, self.tolerance)[
+            0
+        ]

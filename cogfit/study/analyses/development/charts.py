@@ -63,7 +63,7 @@ def _course_panel(fit: DevelopmentFit, index: int, in_unit: str) -> Panel:
         first, final = course.modes[[0, -1]]
         label = f"mode {first}" if first == final else f"modes {first}–{final}"
         y, low, high = course.observed
-        shown = np.isfinite(y) & ~(high - low > 0.7 * top)
+        shown = np.isfinite(y) & ~(high - low > 1.5 * top)
         spans = {"low": low[shown], "high": high[shown]} if np.isfinite(low[shown]).all() else {}
         layers.append(
             Line(
@@ -76,7 +76,13 @@ def _course_panel(fit: DevelopmentFit, index: int, in_unit: str) -> Panel:
         )
         layers.append(Points(x=centres[shown], y=y[shown], color=color, **spans))
     name = f"{series.name} {series.block}".strip() if len(design.series) > 1 else ""
-    return Panel(layers=tuple(layers), title=name, xlabel=f"time{in_unit}", ylabel="strength a(t)")
+    return Panel(
+        layers=tuple(layers),
+        title=name,
+        xlabel=f"time{in_unit}",
+        ylabel="strength a(t)",
+        ylim=(-0.03 * top, 1.4 * top),
+    )
 
 
 def _surface_chart(fit: DevelopmentFit, in_unit: str, truth: pd.Series) -> Chart:
@@ -89,7 +95,7 @@ def _surface_chart(fit: DevelopmentFit, in_unit: str, truth: pd.Series) -> Chart
         Points(x=best[:1], y=best[1:], label="best fit", color=1),
     ]
     if len(truth):
-        layers.append(Points(x=[np.log10(truth["tau"])], y=[np.log10(truth["a0"])], label="true", color=4))
+        layers.append(Points(x=[np.log10(truth["tau"])], y=[np.log10(truth["a0"])], label="true", color=3))
     panels = [
         Panel(layers=tuple(layers), title="Fit over τ and a0", xlabel=f"log₁₀ τ{in_unit}", ylabel="log₁₀ a0")
     ]

@@ -127,7 +127,9 @@ def caveats(fit: DevelopmentFit) -> list[str]:
     if UNSHARED <= fit.sharing_p < 0.05:
         notes.append("The data sets may not share one course of learning. Compare their separate fits.")
     if fit.structure and evidence.has_clock and not fit.deep_wins:
-        notes.append("The strengths and modes are those of the deep model's best fit, which did not win.")
+        notes.append(
+            "As the deep model did not win, the rank, strengths and modes reported are those of one geometry fitted to all times."
+        )
     if not design.readings:
         notes.append(
             "Without features, strengths and τ are relative to the strongest mode that distances can see, "
@@ -153,7 +155,7 @@ def methods(fit: DevelopmentFit) -> str:
         f"maximum likelihood, with a free scale, offset and noise for each response, reading "
         f"{' and '.join(sorted(kernels))}. Free parameters: {', '.join(free) or 'none'}. Profile intervals were "
         f"calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come from "
-        f"{len(evidence.refits)} {resampled}. Models were compared by the correlation with held-out "
+        f"{fit.refits} {resampled}. Models were compared by the correlation with held-out "
         f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to win "
         "only if it beat both rivals at p < 0.05. AIC and BIC treat cells as independent and decided nothing."
     )

@@ -1,0 +1,64 @@
+"""The time of a whole fit: the optimum, profile intervals and the held-out tests, with and without refits.
+
+python benchmarks/development_speed.py [--jobs 2] [--quick]
+"""
+
+import argparse
+import time
+
+import numpy as np
+
+from cogfit.fit.development import fit_development, simulate_development
+from cogfit.observations import Features, RDMs
+from cogfit.parallel import Workers
+from cogfit.theory.dynamics import half_times
+from cogfit.theory.modes import decompose
+from cogfit.theory.worlds import diffusion_tree
+
+TAU, A0, TIMES, PEOPLE = 500.0, 3.2e-5, 6, 20
+# items, measure, with features, further settings
+CASES = [
+    (92, "squared_distance", True, {}),
+    (92, "correlation_distance", True, {}),
+    (92, "squared_distance", False, {"rank": 7}),
+    (92, "squared_distance", False, {}),
+    (16, "squared_distance", True, {}),
+    (16, "squared_distance", False, {}),
+]
+
+
+def study(items, measure):
+    table = diffusion_tree((2, 2, 2, 2, 6), 400, 0.1, np.random.default_rng(0))
+    table = table[np.linspace(0, len(table) - 1, items).round().astype(int)]
+    features = Features(tuple(map(str, range(items))), tuple(map(str, range(400))), table)
+    halves = half_times(decompose(table).s, TAU, A0)
+    times = np.repeat(np.geomspace(0.7 * halves[1], 1.3 * halves[7], TIMES), PEOPLE)
+    design = RDMs(features.items, np.zeros((len(times), items * (items - 1) // 2)), measure, times=times)
+    return simulate_development(design, features, tau=TAU, a0=A0), features
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--quick", action="store_true", help="only the first case")
+    arguments = parser.parse_args()
+    print("| items | measure | modes | one fit, s (CPU) | with 200 refits, s (CPU) |\n|---|---|---|---|---|")
+    for items, measure, known, settings in CASES[: 1 if arguments.quick else None]:
+        data, features = study(items, measure)
+        cells = [
+            items,
+            measure,
+            "from features" if known else f"estimated, rank {settings.get('rank', 'free')}",
+        ]
+        for resamples in (0, 200):
+            wall, cpu = time.perf_counter(), time.process_time()
+            workers = Workers(arguments.jobs)
+            fit_development(
+                data, features if known else None, resamples=resamples, workers=workers, **settings
+            )
+            cells.append(f"{time.perf_counter() - wall:.1f} ({time.process_time() - cpu:.1f})")
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
