@@ -6,11 +6,14 @@ the number of workers and give each task its own generator (`rng.spawn`) or its 
 
 import pickle
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
+
+import numpy as np
 
 from cogfit.errors import InputError
 
@@ -57,6 +60,13 @@ class Workers:
 
 
 SERIAL = Workers()
+
+
+def named_stream(seed: int, *names: str | int) -> np.random.Generator:
+    """A generator that follows from what it is for, and not from what else is run or in which order."""
+    return np.random.default_rng(
+        [seed, *(zlib.crc32(n.encode()) if isinstance(n, str) else n for n in names)]
+    )
 
 
 @contextmanager

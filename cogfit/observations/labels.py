@@ -55,6 +55,11 @@ def distinct_labels(labels: Iterable[object], what: str) -> tuple[str, ...]:
     return tidy
 
 
+def shared_count(first: Iterable[str], second: Iterable[str]) -> int:
+    """How many distinct labels are in both."""
+    return len(set(map(label_key, first)).intersection(map(label_key, second)))
+
+
 def near_misses(label: str, available: Iterable[str]) -> tuple[str, ...]:
     """Up to three labels that `label` may have meant: misspelt, shortened or with a sense tag."""
     spelling = {label_key(other): other for other in available}

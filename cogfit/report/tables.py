@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from cogfit.results import Comparison, Dropped, Keys, Parameter, Score, Section, Table
-from cogfit.study.summary import number
+from cogfit.study.phrases import number
 
 OPEN_ROWS = 16
 """Longer tables start folded."""

@@ -26,6 +26,17 @@ class Keys(Frozen):
     def _keys(self, model: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Keys.model_fields} | {"model": model}
 
+    def columns(self, *names: str) -> dict[str, Any]:
+        """The keys that open a further table: those named, or else all but the analysis and the model."""
+        return {
+            name: getattr(self, name) for name in names or ("data", "reference", "block", "group", "time")
+        }
+
+    def ahead_of(self, frame: pd.DataFrame, *names: str) -> pd.DataFrame:
+        """The table with those `columns` in front of its own."""
+        opening = self.columns(*names)
+        return frame.assign(**opening)[[*opening, *frame.columns]]
+
     def score(
         self, model: str, metric: str, estimate: float, low: float = math.nan, high: float = math.nan
     ) -> "Score":

@@ -39,12 +39,6 @@ def shared_counts(blocks: Sequence[Sequence[str]], resamples: int, rng: np.rando
     return [np.stack([drawn[unit] for unit in units], axis=1) for units in blocks]
 
 
-def pair_weights(counts: Array) -> Array:
-    """c_i c_j for each pair: (..., items) to (..., pairs)."""
-    rows, columns = np.triu_indices(counts.shape[-1], 1)
-    return counts[..., rows] * counts[..., columns]
-
-
 def tie_codes(values: Array) -> Indices:
     """How many distinct values along the last axis lie below each value."""
     rows = values.reshape(-1, values.shape[-1])

@@ -113,11 +113,7 @@ def _matching(study: Study) -> Iterator[str]:
         name: _union(b.items for b in of)
         for name, of in study.rdm_sets("neural", "behavioral", "model").items()
     }
-    pairs = (
-        product(study.rdm_sets("neural"), study.rdm_sets("behavioral"))
-        if study.pairs is None
-        else study.pairs
-    )
+    pairs = study.paired()
     for one, other in [*pairs, *product(study.rdm_sets("neural", "behavioral"), study.rdm_sets("model"))]:
         yield from _overlap(repr(one), items[one], repr(other), items[other])
 

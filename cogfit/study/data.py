@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
+from cogfit.io.images_scans import ImageSet
+from cogfit.models import Model
 from cogfit.observations import (
     Covariate,
     Features,
@@ -12,8 +15,8 @@ from cogfit.observations import (
     Kind,
     RDMs,
     Typicality,
-    label_key,
 )
+from cogfit.observations.labels import shared_count
 from cogfit.results import Source
 
 
@@ -33,9 +36,9 @@ class Study:
     judged_features: tuple[JudgedFeatures, ...] = ()
     covariates: tuple[Covariate, ...] = ()
     embeddings: tuple[Features, ...] = ()
-    images: tuple[Any, ...] = ()
+    images: tuple[ImageSet, ...] = ()
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    models: tuple[Any, ...] = ()
+    models: tuple[Model, ...] = ()
     """The user's own models."""
     pairs: tuple[tuple[str, str], ...] | None = None
     """The (neural, behavioral) data sets to set against each other; None for all."""
@@ -46,11 +49,21 @@ class Study:
 
     def features_for(self, items: Iterable[str]) -> Features | None:
         """The feature table that holds most of these items (the first, in a tie), if any holds some."""
-        keys = {label_key(item) for item in items}
-        held = [len(keys.intersection(map(label_key, table.items))) for table in self.features]
+        wanted = set(items)
+        held = [shared_count(wanted, table.items) for table in self.features]
         return self.features[held.index(max(held))] if any(held) else None
 
     def rdm_sets(self, *kinds: Kind) -> dict[str, tuple[RDMs, ...]]:
         """The blocks of each RDM data set of these kinds, by the data set's name."""
         names = dict.fromkeys(rdms.name for rdms in self.rdms if rdms.kind in kinds)
         return {name: tuple(rdms for rdms in self.rdms if rdms.name == name) for name in names}
+
+    def observed(self) -> list[RDMs | Typicality | Induction | JudgedFeatures]:
+        """Everything that was measured in people, RDMs block by block."""
+        rdms = [each for each in self.rdms if each.kind != "model"]
+        return [*rdms, *self.typicality, *self.induction, *self.judged_features]
+
+    def paired(self) -> list[tuple[str, str]]:
+        """The names of each neural and behavioral data set that are set against each other."""
+        every = product(self.rdm_sets("neural"), self.rdm_sets("behavioral"))
+        return list(dict.fromkeys(every if self.pairs is None else self.pairs))

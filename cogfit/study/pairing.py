@@ -9,6 +9,7 @@ from cogfit.errors import InputError
 from cogfit.fit.jackknife import Jackknife, mean_over_blocks
 from cogfit.fit.samples import FEWEST_ITEMS, aligned
 from cogfit.observations import RDMs, label_key, match_labels
+from cogfit.observations.labels import shared_count
 from cogfit.results import Dropped, Keys
 from cogfit.study.phrases import describe, unmatched
 from cogfit.study.strata import strata
@@ -40,23 +41,21 @@ def parts_of(blocks: Sequence[RDMs]) -> list[Part]:
     return [Part(block.block, *stratum) for block in blocks for stratum in strata(block)]
 
 
-def shared_items(first: RDMs, second: RDMs) -> int:
-    return len(set(map(label_key, first.items)).intersection(map(label_key, second.items)))
-
-
 def shares_people(first: Collection[str], second: Collection[str]) -> bool:
     """Whether a name is in two groups that are both resampled."""
-    return min(len(first), len(second)) > 1 and bool(set(map(label_key, first)) & set(map(label_key, second)))
+    return min(len(first), len(second)) > 1 and shared_count(first, second) > 0
 
 
 def comparable(first: Sequence[RDMs], second: Sequence[RDMs]) -> bool:
     """Whether any blocks of two data sets have enough items in common."""
-    return any(shared_items(a, b) >= FEWEST_ITEMS for a, b in product(first, second))
+    return any(shared_count(a.items, b.items) >= FEWEST_ITEMS for a, b in product(first, second))
 
 
 def matched(first: Sequence[Part], second: Sequence[Part]) -> list[tuple[Part, Part]]:
     """Parts with items in common. Where the two sets have a block, group or time alike, like meets like."""
-    pairs = [(a, b) for a, b in product(first, second) if shared_items(a.rdms, b.rdms) >= FEWEST_ITEMS]
+    pairs = [
+        (a, b) for a, b in product(first, second) if shared_count(a.rdms.items, b.rdms.items) >= FEWEST_ITEMS
+    ]
     readers: list[Callable[[Part], str]] = [lambda p: p.block, lambda p: p.group, lambda p: repr(p.time)]
     for read in readers:
         pairs = [(a, b) for a, b in pairs if label_key(read(a)) == label_key(read(b))] or pairs

@@ -4,16 +4,13 @@ import platform
 import re
 import traceback
 import warnings
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 
-import numpy as np
-
 from cogfit._version import __version__
 from cogfit.errors import InputError, InputWarning
-from cogfit.parallel import SERIAL, Workers
+from cogfit.parallel import SERIAL, Workers, named_stream
 from cogfit.results import Failure, Record, Section
 from cogfit.study.analyses import ANALYSES, analysis_module
 from cogfit.study.data import Study
@@ -62,7 +59,7 @@ def run_study(study: Study, workers: Workers = SERIAL, earlier_warnings: Sequenc
             if workers.progress:
                 workers.progress("Analyses", done, len(names))
             module = analysis_module(name)
-            rng = np.random.default_rng([study.seed, zlib.crc32(name.encode())])
+            rng = named_stream(study.seed, name)
             try:
                 sections += module.run(study, study.options.get(name) or module.Options(), rng, workers)
             except Exception as error:

@@ -1,7 +1,6 @@
 """Which designs a study holds, and running their simulations."""
 
 import warnings
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 
 from cogfit.errors import InputError, InputWarning
 from cogfit.fit.development.series import Data
-from cogfit.parallel import SERIAL, Workers
+from cogfit.parallel import SERIAL, Workers, named_stream
 from cogfit.results import Dropped, Record, Section
 from cogfit.study.data import Study
 from cogfit.study.pairing import comparable
@@ -44,8 +43,8 @@ class Batch:
 
     def run(self) -> list[Run]:
         keys = self.experiment.keys
-        names = [zlib.crc32(name.encode()) for name in (keys.analysis, keys.data, keys.reference, self.truth)]
-        streams = [np.random.default_rng([self.seed, *names, self.people, k]) for k in self.numbers]
+        names = keys.analysis, keys.data, keys.reference, self.truth
+        streams = [named_stream(self.seed, *names, self.people, k) for k in self.numbers]
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # these data are not the user's
             return self.experiment.runs(self.truth, self.people, streams)
 
@@ -110,13 +109,7 @@ def _experiments(study: Study, options: Options) -> tuple[list[Experiment], list
 
 def _candidates(study: Study, options: Options) -> Iterator[Candidate]:
     timed: dict[str, list[Data]] = {}
-    observed: list[Data] = [
-        *(rdms for rdms in study.rdms if rdms.kind != "model"),
-        *study.typicality,
-        *study.induction,
-    ]
-    observed += study.judged_features
-    for data in observed:
+    for data in study.observed():
         if data.has_time:
             timed.setdefault(data.name, []).append(data)
     if options.times:
@@ -137,7 +130,7 @@ def _candidates(study: Study, options: Options) -> Iterator[Candidate]:
     for name, parts in timed.items():
         yield "development", name, partial(DevelopmentExperiment, study, parts, options)
     neural, behavioral = study.rdm_sets("neural"), study.rdm_sets("behavioral")
-    for brain, raters in product(neural, behavioral) if study.pairs is None else study.pairs:
+    for brain, raters in study.paired():
         if comparable(neural[brain], behavioral[raters]):
             yield (
                 "square_law",

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from cogfit.results import Section, Table
-from cogfit.study.pairing import key_columns, title
+from cogfit.study.pairing import title
 from cogfit.study.recovery import wording
 from cogfit.study.recovery.charts import charts
 from cogfit.study.recovery.tally import Tally
@@ -28,7 +28,6 @@ def section(tally: Tally, resamples: int) -> Section:
 
 def _tables(tally: Tally) -> tuple[Table, ...]:
     keys = tally.experiment.keys
-    opening = {"analysis": keys.analysis} | key_columns(keys)
     confusion = (
         tally.confusion.rename_axis("model")
         .reset_index()
@@ -48,7 +47,7 @@ def _tables(tally: Tally) -> tuple[Table, ...]:
         ("noise", "The noise simulated", pd.DataFrame(noises, columns=["responses", "noise", "origin"]), 0),
     ]
     return tuple(
-        Table.of(f"recovery_{name}", caption, frame.assign(**opening)[[*opening, *frame.columns]], shown)
+        Table.of(f"recovery_{name}", caption, keys.ahead_of(frame, "analysis", *keys.columns()), shown)
         for name, caption, frame, shown in tables
         if len(frame)
     )

@@ -40,7 +40,7 @@ def obstacle(study: Study) -> str | None:
 
 
 def run(study: Study, options: Options, rng: np.random.Generator, workers: Workers = SERIAL) -> list[Section]:
-    names = [each.name for each in _observed(study)]
+    names = [each.name for each in study.observed()]
     for name in sorted({*(options.data or ()), *options.kernels} - set(names)):
         raise InputError(f"[development] names the data set {name!r}. Choose from {sorted(set(names))}.")
     jobs = [job for parts in _data_sets(study, options).values() for job in _jobs(study, options, parts)]
@@ -55,14 +55,9 @@ def run(study: Study, options: Options, rng: np.random.Generator, workers: Worke
     return sections
 
 
-def _observed(study: Study) -> list[Data]:
-    rdms = [each for each in study.rdms if each.kind != "model"]
-    return [*rdms, *study.typicality, *study.induction, *study.judged_features]
-
-
 def _data_sets(study: Study, options: Options) -> dict[str, list[Data]]:
     sets: dict[str, list[Data]] = {}
-    for each in _observed(study):
+    for each in study.observed():
         if each.has_time if options.data is None else each.name in options.data:
             sets.setdefault(each.name, []).append(each)
     return sets
@@ -114,7 +109,7 @@ def _run_job(
                 **options.settings(),
                 kernels={name: kernel for name, kernel in options.kernels.items() if name in names},
                 categories=study.categories,
-                resamples=min(study.resamples, REFITS) if options.refits is None else options.refits,
+                resamples=min(study.resamples, REFITS) if options.resamples is None else options.resamples,
                 seed=rng.spawn(1)[0],
                 workers=workers,
             )

@@ -11,7 +11,7 @@ from cogfit.fit.development.clock import A0, TAU
 from cogfit.fit.development.views import courses, landscape
 from cogfit.results import Chart, Estimates, Heatmap, Line, Panel, Points, Rule, Score
 from cogfit.results.charts import Layer
-from cogfit.study.summary import score_panel
+from cogfit.study.panels import score_panel
 
 MOST_PANELS = 4
 GRID = 48

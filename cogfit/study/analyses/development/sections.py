@@ -71,8 +71,7 @@ def _true_values(fit: DevelopmentFit, truth: Truth | None) -> pd.Series:
 
 def _tables(fit: DevelopmentFit, keys: Keys, truth: pd.Series) -> tuple[Table, ...]:
     def table(name: str, caption: str, frame: pd.DataFrame, shown: int) -> Table:
-        keyed = pd.DataFrame({"data": keys.data, "block": keys.block, "group": keys.group}, frame.index)
-        return Table.of(f"development_{name}", caption, pd.concat([keyed, frame], axis=1), shown)
+        return Table.of(f"development_{name}", caption, keys.ahead_of(frame, "data", "block", "group"), shown)
 
     tables = []
     if len(truth):

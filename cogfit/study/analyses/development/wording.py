@@ -11,13 +11,12 @@ from cogfit.fit.development.estimates import UNSHARED
 from cogfit.fit.development.series import Series
 from cogfit.observations import JudgedFeatures, RDMs
 from cogfit.results import Keys
-from cogfit.study.summary import describe, effect, number, p_value
+from cogfit.study.phrases import describe, effect, number, p_value
 
 RATIO_METHODS = (
     "Each group was fitted on its own, with its own a0. Intervals for ratios combine the two groups' "
     "intervals in logarithms (Zou & Donner 2008), and take the groups to be different people."
 )
-LARGE_SHORTFALL = 0.02
 
 
 def title(keys: Keys) -> str:
@@ -51,13 +50,14 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
         f"the closer rival, {closest['rival']}," if fit.evidence.design.readings else "an unchanging geometry"
     )
     if fit.deep_wins:
-        claim = f"In {data}, structure emerges in stages as the deep model predicts"
+        claim = f"In {data}, the geometry changes with time, and the deep model beats both rivals"
     elif (rows["ci_high"] < 0).any():
         claim = f"In {data}, the deep model loses to a geometry that does not change"
     else:
         claim = f"The data in {data} cannot tell the deep model from a geometry that does not change"
+    short = f" It falls {effect(*contest.shortfall)} short of the noise ceiling." * contest.falls_short
     difference = effect(*closest[["difference", "ci_low", "ci_high"]], digits=3)
-    return f"{claim}: its held-out correlation differs from that of {rival} by {difference}."
+    return f"{claim}: its held-out correlation differs from that of {rival} by {difference}." + short
 
 
 def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
@@ -114,10 +114,14 @@ def caveats(fit: DevelopmentFit) -> list[str]:
         )
     elif evidence.sampling.count < 10:
         notes.append(f"Intervals rest on only {evidence.sampling.count} people.")
-    if contest.shortfall[1] > 0 and contest.shortfall[0] > LARGE_SHORTFALL:
+    if contest.falls_short:
         notes.append(
-            f"The deep model falls {effect(*contest.shortfall)} short of the noise ceiling. Its parameters "
-            "describe an approximation, and their intervals do not allow for that."
+            "As the deep model falls short of the noise ceiling, its parameters describe an approximation. "
+            "Their intervals do not allow for that."
+        )
+    if fit.structure and evidence.choice.at_limit and evidence.settings.rank in (None, "free"):
+        notes.append(
+            "The data may hold more modes than were fitted. Those left out make the others seem weaker."
         )
     by_time = fit.comparisons[fit.comparisons["metric"] == "held_out_times"]
     if fit.deep_wins and not (len(by_time) and (by_time["ci_low"] > 0).all()):

@@ -142,7 +142,7 @@ def _tables(fitted: Sequence[_Fitted]) -> tuple[Table, ...]:
     slopes, variances = [], []
     for each in fitted:
         r, t = each.regression, each.slopes
-        keys = {"data": r.keys.data, "group": r.keys.group, "time": r.keys.time}
+        keys = r.keys.columns("data", "group", "time")
         keys |= {"outcome": r.outcome_name, "model": r.model, "rival": r.rival}
         numbers = {"slope": t.estimate, "ci_low": t.low, "ci_high": t.high, "p": t.p, "dof": r.dof}
         slopes.append(pd.DataFrame(keys | {"term": r.terms} | numbers))

@@ -1,6 +1,5 @@
 """One section of the report for each set of ratings or arguments."""
 
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from cogfit.arrays import Mask
 from cogfit.fit.ratings.ceiling import split_half
 from cogfit.fit.ratings.design import SMALLEST_BLOCK, Predictions, Responses, scorable
 from cogfit.fit.ratings.inference import evaluate
-from cogfit.parallel import Workers
+from cogfit.parallel import Workers, named_stream
 from cogfit.results import Dropped, Keys, Section
 from cogfit.study.analyses.ratings import charts, tables, wording
 from cogfit.study.analyses.ratings.matching import Matched, RatingData, match, predictions
@@ -26,8 +25,7 @@ def sections(
 ) -> list[Section]:
     """A data set's resamples depend on its name, not on its place in the study file."""
     seed = int(rng.integers(2**62))
-    streams = [np.random.default_rng([seed, zlib.crc32(data.name.encode())]) for data in sets]
-    return [_section(study, data, options, r, workers) for data, r in zip(sets, streams, strict=True)]
+    return [_section(study, data, options, named_stream(seed, data.name), workers) for data in sets]
 
 
 def _section(

@@ -32,8 +32,7 @@ def tables(scored: Sequence[Stratum], exploratory: Sequence[Comparison]) -> tupl
 
 
 def _keyed(stratum: Stratum, columns: dict[str, object]) -> pd.DataFrame:
-    keys = stratum.keys
-    return pd.DataFrame({"data": keys.data, "group": keys.group, "time": keys.time} | columns)
+    return pd.DataFrame(stratum.keys.columns("data", "group", "time") | columns)
 
 
 def _cases(stratum: Stratum) -> pd.DataFrame:

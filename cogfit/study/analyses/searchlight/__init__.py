@@ -33,7 +33,7 @@ def obstacle(study: Study) -> str | None:
 
 
 def run(study: Study, options: Options, rng: np.random.Generator, workers: Workers) -> list[Section]:
-    sets: list[ImageSet] = [images for images in study.images if images.has_volumes]
+    sets = [images for images in study.images if images.has_volumes]
     if options.data is not None:
         names = [images.name for images in sets]
         sets = [sets[k] for k in positions_of(options.data, names, "data sets with NIfTI images")]

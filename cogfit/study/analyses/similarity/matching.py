@@ -10,6 +10,7 @@ from cogfit.models import Model, Setting, Unavailable, World, models_for
 from cogfit.models.registry import RESERVED
 from cogfit.models.similarity import Embedding
 from cogfit.observations import Features, RDMs, label_key, match_labels
+from cogfit.observations.labels import shared_count
 from cogfit.results import Dropped
 from cogfit.rsa.fitted import Choice, Fitted, Weighted
 from cogfit.rsa.gaps import usable_cells, varies
@@ -99,7 +100,8 @@ class Matcher:
             self._drop(rdms, "the feature models", "no feature table holds any of the items")
         sources: list[Features | RDMs] = []
         items = rdms.items
-        for source in [*([table] if table else []), *sorted(rivals, key=lambda r: (-_held(r, rdms), r.name))]:
+        rivals.sort(key=lambda rival: (-shared_count(rival.items, rdms.items), rival.name))
+        for source in [table, *rivals] if table else rivals:
             match = match_labels(items, source.items)
             kept = len(match.found) >= max(FEWEST_ITEMS, len(items) / 2 if sources else 0)
             if kept or not sources:
@@ -176,12 +178,7 @@ class Matcher:
         self.dropped.append(Dropped(data=rdms.name, what=what + where, reason=reason))
 
 
-def _held(source: Features | RDMs, data: RDMs) -> int:
-    return len(set(map(label_key, source.items)) & set(map(label_key, data.items)))
-
-
 def _closest(blocks: Sequence[RDMs], data: RDMs) -> RDMs:
     """The block of a model's RDMs that has the data's label, or else most of its items."""
-    return max(
-        blocks, key=lambda each: (label_key(each.block) == label_key(data.block) != "", _held(each, data))
-    )
+    alike = [each for each in blocks if label_key(each.block) == label_key(data.block) != ""]
+    return max(alike or blocks, key=lambda each: shared_count(each.items, data.items))

@@ -20,7 +20,7 @@ WORST = 10
 
 
 def keyed(keys: Keys, frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.assign(**{name: getattr(keys, name) for name in KEYS})[[*KEYS, *frame.columns]]
+    return keys.ahead_of(frame, *KEYS)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

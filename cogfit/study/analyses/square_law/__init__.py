@@ -1,7 +1,6 @@
 """The `square_law` analysis: is behavioural similarity the matrix square of neural similarity?"""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
@@ -50,8 +49,7 @@ def run(study: Study, options: Options, rng: np.random.Generator, workers: Worke
 
 def _pairs(study: Study) -> list[tuple[Sequence[RDMs], Sequence[RDMs]]]:
     neural, behavioral = study.rdm_sets("neural"), study.rdm_sets("behavioral")
-    names = product(neural, behavioral) if study.pairs is None else dict.fromkeys(study.pairs)
-    return [(neural[a], behavioral[b]) for a, b in names]
+    return [(neural[a], behavioral[b]) for a, b in study.paired()]
 
 
 def _analyse(task: tuple[Case, Features | None, bool]) -> Outcome:

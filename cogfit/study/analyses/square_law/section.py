@@ -22,7 +22,7 @@ from cogfit.results import (
 )
 from cogfit.study.analyses.square_law import wording
 from cogfit.study.analyses.square_law.outcome import METRIC, Outcome
-from cogfit.study.pairing import key_columns, title, with_block_means
+from cogfit.study.pairing import title, with_block_means
 from cogfit.study.panels import EXTENSION_COLOR, RIVAL_COLOR, THEORY_COLOR
 
 MOST_CHARTS = 4
@@ -79,7 +79,7 @@ def _columns(name: str, interval: Interval) -> dict[str, float]:
 def _tables(outcomes: Sequence[Outcome]) -> tuple[Table, ...]:
     steps, readings, spectra = [], [], []
     for outcome in outcomes:
-        keys, law = key_columns(outcome.keys), outcome.law
+        keys, law = outcome.keys.columns(), outcome.law
         neural, behavioral = (interval.estimate for interval in law.evidence.reliabilities)
         steps.append(
             keys
