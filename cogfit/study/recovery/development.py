@@ -138,7 +138,7 @@ class DevelopmentExperiment(Experiment):
             return Run(won, {"deep": -signs[truth]})
         ends = fit.conf_int()
         recovered = [
-            Recovered(name, true, fit.params[name], (ends.at[name, "low"], ends.at[name, "high"]))
+            Recovered(name, true, fit.params[name], tuple(ends.loc[name]))
             for name, true in self._truth.items()
             if name in ends.index and not isinstance(self._settings[name], float)
         ]

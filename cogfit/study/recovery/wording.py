@@ -65,8 +65,8 @@ def _power(tally: Tally, truth: str) -> str:
         needed.setdefault(int(lasting.index[lasting[rival]].min()), []).append(rival)
     if not needed and table.shape[1] > 2:
         return (
-            f"If {truth} is true, {table.index.max()} people give at most {table.iloc[-1].max():.0%} power "
-            f"against any of the {table.shape[1]} models that it is tested against."
+            f"If {truth} is true, {table.index.max()} people give {table.iloc[-1].max():.0%} power at best "
+            f"against the {table.shape[1]} models that it is tested against."
         )
     sentences = []
     if needed:
