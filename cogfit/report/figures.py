@@ -104,9 +104,8 @@ def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
     ax.set_title(textwrap.fill(literal(panel.title, 160), letters - 4))
     ax.set_xlabel(textwrap.fill(literal(panel.xlabel, 160), letters))
     ax.set_ylabel(textwrap.fill(literal(panel.ylabel, 160), int(11 * _height(panel, width))))
-    for limits, set_limits in ((panel.xlim, ax.set_xlim), (panel.ylim, ax.set_ylim)):
-        if limits and all(map(math.isfinite, limits)) and limits[0] != limits[1]:
-            set_limits(limits)
+    if panel.ylim and all(map(math.isfinite, panel.ylim)) and panel.ylim[0] != panel.ylim[1]:
+        ax.set_ylim(panel.ylim)
     for log, axis in ((panel.xlog, ax.xaxis), (panel.ylog, ax.yaxis)):
         if log:
             _plain_log_ticks(axis)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from cogfit.results import Band, Estimates, Heatmap, Line, Points, Rule
+from cogfit.results import Estimates, Heatmap, Line, Points, Rule
 from cogfit.results.charts import Layer
 
 # Okabe and Ito's colour-blind-safe palette, with a darker yellow and Tol's indigo, which show on white.
@@ -34,8 +34,6 @@ def draw_layer(ax: Axes, layer: Layer) -> dict[str, Any]:
     match layer:
         case Line():
             (handle,) = ax.plot(layer.x, layer.y, color=color, linestyle=layer.style)
-        case Band():
-            handle = ax.fill_between(layer.x, layer.low, layer.high, color=color, alpha=0.2, linewidth=0)
         case Rule():
             if not np.isfinite(layer.at):
                 return {}

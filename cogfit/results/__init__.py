@@ -1,12 +1,11 @@
 """Frozen result types and their tables. All of them are saved in `results.json`."""
 
-from cogfit.results.charts import Band, Chart, Estimates, Heatmap, Line, Panel, Points, Rule
+from cogfit.results.charts import Chart, Estimates, Heatmap, Line, Panel, Points, Rule
 from cogfit.results.record import Failure, Record
 from cogfit.results.rows import Comparison, Keys, Parameter, Score
 from cogfit.results.sections import Dropped, Section, Source, Table, Volume
 
 __all__ = [
-    "Band",
     "Chart",
     "Comparison",
     "Dropped",

@@ -33,15 +33,6 @@ class Points(Frozen):
     color: int | None = 0
 
 
-class Band(Frozen):
-    mark: Literal["band"] = "band"
-    x: Numbers
-    low: Numbers
-    high: Numbers
-    label: str = ""
-    color: int | None = 0
-
-
 class Rule(Frozen):
     """A reference line where the `axis` coordinate equals `at`."""
 
@@ -83,7 +74,7 @@ class Heatmap(Frozen):
     annotate: bool = False
 
 
-Layer = Line | Points | Band | Rule | Estimates | Heatmap
+Layer = Line | Points | Rule | Estimates | Heatmap
 
 
 class Panel(Frozen):
@@ -93,7 +84,6 @@ class Panel(Frozen):
     ylabel: str = ""
     xlog: bool = False
     ylog: bool = False
-    xlim: tuple[Number, Number] | None = None
     ylim: tuple[Number, Number] | None = None
     equal_aspect: bool = False
     whole_x: bool = False

@@ -9,7 +9,6 @@ import pytest
 from cogfit.errors import InputError
 from cogfit.report.files import result_files
 from cogfit.results import (
-    Band,
     Chart,
     Dropped,
     Estimates,
@@ -40,7 +39,7 @@ def record():
         Panel(layers=[Line(x=x, y=gaps, label=label, color=k) for k, label in enumerate(LABELS)], xlog=True),
         Panel(layers=(Estimates(names=LABELS, estimate=gaps, low=gaps - 1, high=gaps + 1, ceiling=(3, 4)),)),
         Panel(layers=(Heatmap(values=np.outer(gaps, x), rows=LABELS, columns=LABELS, annotate=True),)),
-        Panel(layers=(Band(x=x, low=gaps, high=gaps), Rule(axis="x", at=np.inf)), title="bell\x07"),
+        Panel(layers=(Points(x=x, y=gaps, low=gaps, high=gaps), Rule(axis="x", at=np.inf)), title="bell\x07"),
     ]
     keys = Keys(analysis="typicality", data=LABELS[0], time=np.inf)
     section = Section(
