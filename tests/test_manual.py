@@ -58,6 +58,12 @@ def test_the_api_page_lists_every_public_name():
         assert re.search(rf"[`.]{name}\b", text), name
 
 
+@pytest.mark.parametrize("package", ["datasets", "rsa", "theory"])
+def test_the_manual_mentions_every_name_of_the_public_packages(package):
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [name for name in getattr(cogfit, package).__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     broken = []

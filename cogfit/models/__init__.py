@@ -1,4 +1,4 @@
-"""The theory's readouts and its rivals, behind one small protocol."""
+"""Everything that predicts responses from features. The theory and its rivals are all `Model`s."""
 
 from cogfit.models.arguments import Argument
 from cogfit.models.own import load_models
