@@ -15,6 +15,7 @@ from cogfit.rsa.resampling import t_test
 
 MODELS = ("deep", *RIVALS)
 TIME_FOLDS = 6
+LARGE_SHORTFALL = 0.02
 LEAST_DIFFERENCE = 1e-5
 """Differences in r below this come from where the optimiser stopped, however regular they are."""
 
@@ -30,6 +31,11 @@ class Contest:
     geometries: dict[str, list[Array]]
     shortfall: tuple[float, float, float]
     """How far the deep model's held-out r is below the lower noise ceiling, with an interval."""
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether the deep model is clearly, and more than slightly, below the noise ceiling."""
+        return self.shortfall[1] > 0 and self.shortfall[0] > LARGE_SHORTFALL
 
     @property
     def unbeaten(self) -> tuple[str, ...]:

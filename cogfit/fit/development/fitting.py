@@ -18,9 +18,8 @@ from cogfit.fit.development.result import DevelopmentFit
 from cogfit.fit.development.sampling import Items, People, has_people
 from cogfit.fit.development.selection import STILL, choose_deep, choose_free
 from cogfit.fit.development.series import Data
+from cogfit.limits import RESAMPLES
 from cogfit.parallel import SERIAL, Workers
-
-MOST_REFITS = 100_000
 
 
 def fit_development(
@@ -53,8 +52,8 @@ def fit_development(
     categories  The members of the categories that general arguments conclude with.
     resamples   Bootstrap refits. With 0 there are still profile intervals and a verdict.
     """
-    if not isinstance(resamples, int | np.integer) or not 0 <= resamples <= MOST_REFITS:
-        raise InputError(f"resamples is {resamples!r}. Give a whole number from 0 to {MOST_REFITS}.")
+    if not isinstance(resamples, int | np.integer) or not 0 <= resamples <= RESAMPLES.most:
+        raise InputError(f"resamples is {resamples!r}. Give a whole number from 0 to {RESAMPLES.most:,}.")
     settings, rng = Settings(tau, a0, onset, depth, hidden, rank), np.random.default_rng(seed)
     design = design_of(data, features, group, kernels, categories).usable()
     sampling = (People if has_people(design.series) else Items)(design.series, rng)

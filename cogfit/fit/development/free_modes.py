@@ -9,6 +9,7 @@ A point is the clock, ln s (rank + 1), and the rows (rank + 1, items) that V is 
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from cogfit.fit.development.surface import Surface
 from cogfit.rsa.geometry import centred_kernel, item_count, predicted_rdm, square
 
 WEAKEST, STRONGEST_GENERAL = 0.01, 20.0
+GENERAL_STARTS = (1.3, 2.5)
 STEP = 1e-6
 
 
@@ -75,19 +77,44 @@ class FreeModes(Surface):
         return _distances(self.directions(x), weights)
 
     def starts(self, weights: Array) -> Array:
-        """V from the mean kernel, s from the latest one, and the best of a grid of clocks or the fastest."""
+        """V from the mean kernel, s from the latest one, and the best of a grid of clocks.
+
+        The second start has the general mode leaning the other way or, without one, the fastest clock.
+        """
         kernels = self._kernels(weights)
         constant = np.full(self.items, self.items**-0.5)
         mean = kernels[int(self.general and len(kernels) > 1) :].mean(axis=0)
         outside = np.linalg.svd(constant[None])[2][1:].T
         v = outside @ np.linalg.eigh(outside.T @ mean @ outside)[1][:, ::-1]
         latest = np.einsum("im,ij,jm->m", v, kernels[-1], v)
-        above = latest[: self.rank] - (latest[self.rank :].min() if self.rank < len(latest) else 0)
+        above = latest[: self.rank] - latest.min() + 0.1 * np.ptp(latest)  # standardising hid the floor
         s = np.clip(above / (abs(above[0]) + 1e-300), 0.02, 1) ** (1 / max(self.powers))
-        lean = 0.1 * self.general * np.linalg.eigh(kernels[0])[1][:, -1]
-        rows = np.vstack([constant + lean, v[:, : self.rank].T])
-        x = np.clip(np.concatenate([self.clock.lower, np.log([2, *s]), rows.ravel()]), self.lower, self.upper)
-        return np.unique([self.scan(x, weights, self.lower, self.upper), x], axis=0)
+
+        def point(lean: Array) -> Array:
+            rows = np.vstack([constant + lean, v[:, : self.rank].T]).ravel()
+            return np.clip(
+                np.concatenate([self.clock.lower, np.log([1.5, *s]), rows]), self.lower, self.upper
+            )
+
+        lean = 0.15 * self.general * np.linalg.eigh(kernels[0])[1][:, -1]
+        best = self.scan(point(lean), weights, self.lower, self.upper)
+        other = self.with_clocks(point(-lean), best[None, : len(NAMES)])[0] if self.general else point(lean)
+        return np.unique([best, other], axis=0)
+
+    def restarts(self, x: Array) -> Array:
+        """Distances hardly tell a strong general mode that leans little from a weak one that leans more,
+        nor which way it leans."""
+        if not self.general:
+            return x[None]
+        v, power = self.directions(x[None])[0], max(self.powers)
+        lean = (v[:, 0] / v[:, 0].mean() - 1) / np.sqrt(self.items)
+        points = [x]
+        for sign, strength in product((1, -1), GENERAL_STARTS):
+            scale = sign * (np.exp(x[len(NAMES)]) / strength) ** (power / 2)
+            rows = np.vstack([self.items**-0.5 + scale * lean, (v[:, 1:] - v[:, 1:].mean(axis=0)).T])
+            points.append(np.concatenate([x[: self._split], rows.ravel()]))
+            points[-1][len(NAMES)] = np.log(strength)
+        return np.array(points)
 
     def _kernels(self, weights: Array) -> Array:
         """The centred kernel (bins, items, items) of the mean standardised RDM in a few runs of times."""

@@ -45,7 +45,7 @@ class DevelopmentFit:
         if method not in (None, "profile", "bootstrap"):
             raise InputError(f'method is {method!r}. Choose "profile" or "bootstrap".')
         ends = self.table[[f"{method or 'ci'}_low", f"{method or 'ci'}_high"]].set_axis(
-            ["low", "high"], axis=1
+            ["ci_low", "ci_high"], axis=1
         )
         return ends.where(self.identified, axis=0) if method == "bootstrap" else ends
 

@@ -1,7 +1,8 @@
 """The two rivals. Neither changes its geometry with time, though its signal and noise are free to.
 
 shallow   every mode grows at one pace, so the geometry is that of t = ∞ throughout
-static    each mode has a free weight of its own, as if learning had stopped anywhere
+static    each mode has a free weight of its own, or else the weights of one stage of the deep model:
+          whichever predicts held-out data better
 
 Without features the strengths are free in both, so the two are one model.
 """
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import optimize
 
 from cogfit.arrays import Array
+from cogfit.fit.development.clock import Clock, Settings
 from cogfit.fit.development.design import Design
 from cogfit.fit.development.known_modes import KnownModes
 from cogfit.fit.development.likelihood import loss_slopes, losses
@@ -36,7 +38,10 @@ class Geometry:
 def fit_rivals(
     design: Design, sampling: Sampling, deep: Surface, x: Array, index: int, weights: Array
 ) -> dict[str, Geometry]:
-    """Both rivals for one series. `weights` (fits, rows) covers all series; `x` is the deep model's fit."""
+    """Both rivals for one series. `x` is the deep model's fit.
+
+    `weights` (fits, rows) covers all series, and begins with the full data and then the folds.
+    """
     rows = sampling.slices[index]
     if not isinstance(deep, KnownModes):
         still = choose_free(design, sampling, [index], STILL, None).top.surface
@@ -46,7 +51,38 @@ def fit_rivals(
     shallow = deep.readouts[index](np.tile(learned, (len(weights), 1, 1)))
     static = _Static(deep, x, index, sampling.cells[rows])
     fitted = np.array([static.fit(row) for row in weights[:, rows]])
-    return {"shallow": Geometry(shallow, 0), "static": Geometry(fitted[:, None], len(static.sets) - 1)}
+    options = [Geometry(fitted[:, None], len(static.sets) - 1)]
+    if len(design.times) > 1 and len(design.ages):
+        stopped = _Stopped(design, sampling, deep, index)
+        options.append(Geometry(stopped.predictions(stopped.fit(weights[:, rows]), 0), 2))
+
+    def held_out(option: Geometry) -> float:
+        responses = deep.responses[index]
+        folds = np.repeat(option.predictions[1 : 1 + len(sampling.folds)], len(responses.times), axis=1)
+        return sampling.held_out(index, responses, folds) @ sampling.full[rows]
+
+    return {"shallow": Geometry(shallow, 0), "static": max(options, key=held_out)}
+
+
+class _Stopped(KnownModes):
+    """The deep model with every response at one age. Free weights alone are too easily beaten: if learning
+    has stopped at one of its stages, the deep model can win by having fewer parameters, with no change."""
+
+    def __init__(self, design: Design, sampling: Sampling, deep: KnownModes, index: int) -> None:
+        self.age = design.ages[-1:]
+        clock = Clock(Settings(), self.age, design.strongest)
+        parts = [deep.responses[index]], [deep.readouts[index]]
+        super().__init__(
+            clock, [design.readings[index]], parts, sampling.cells[sampling.slices[index]], deep.rank
+        )
+
+    def predictions(self, x: Array, index: int, times: Array | None = None) -> Array:
+        return super().predictions(x, index, self.age)
+
+    def correlations(self, x: Array, one_geometry: bool = False) -> Array:
+        each = self.responses[0]
+        batches = (self.predictions(x[part], 0) for part in self.batches(len(x)))
+        return np.vstack([each.correlations(np.repeat(f, len(each.times), axis=1)) for f in batches])
 
 
 class _Static:

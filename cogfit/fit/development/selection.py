@@ -71,7 +71,7 @@ def choose_free(
     responses = [Responses(sampling.values[k], times[k]) for k in indices]
     cells = np.concatenate([sampling.cells[sampling.slices[k]] for k in indices])
     clock, powers = Clock(settings, sampling.times, 1.0), [design.series[k].power for k in indices]
-    room = len(design.series[0].source.items) - 2
+    room = len(design.series[0].source.items) - 1 - (settings is STILL)  # the offset hides a last fixed mode
     given = None if rank is None or isinstance(rank, str) else min(rank, room)
     fewest = given or (1 if settings is STILL else 2)  # one mode alone has no course to show
     most = given or min(room, MOST_MODES)

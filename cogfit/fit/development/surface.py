@@ -101,7 +101,13 @@ class Surface(ABC):
 
     def optimum(self, weights: Array) -> Array:
         """The best point (d,) for one row of weights."""
-        return self.refit(self.fit(weights[None])[0], weights[None])[0]
+        starts = self.restarts(self.fit(weights[None])[0])
+        x, loss = minimize(self, starts, weights, self.lower, self.upper, self.tolerance)
+        return x[np.argmin(loss)]
+
+    def restarts(self, x: Array) -> Array:
+        """x, and any points (starts, d) that predict much the same but may lead to another minimum."""
+        return x[None]
 
     def refit(self, x: Array, weights: Array) -> Array:
         """The minima (fits, d) nearest to one point x."""

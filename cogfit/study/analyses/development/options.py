@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from cogfit.fit.development.clock import NAMES, Setting
-from cogfit.fit.development.fitting import MOST_REFITS
+from cogfit.limits import RESAMPLES
 from cogfit.study.analyses import AnalysisOptions
 
 
@@ -28,7 +28,7 @@ class Options(AnalysisOptions):
     data: tuple[str, ...] | None = None
     features: bool = True
     joint: bool = True
-    refits: int | None = Field(None, ge=0, le=MOST_REFITS)
+    resamples: int | None = Field(None, ge=0, le=RESAMPLES.most)
     unit: str = ""
     truth: Truth | None = None
 

@@ -8,6 +8,7 @@ import pandas as pd
 from cogfit.fit.development import DevelopmentFit
 from cogfit.fit.development.clock import NAMES
 from cogfit.fit.development.estimates import UNSHARED
+from cogfit.fit.development.selection import MOST_MODES
 from cogfit.fit.development.series import Series
 from cogfit.observations import JudgedFeatures, RDMs
 from cogfit.results import Keys
@@ -119,7 +120,8 @@ def caveats(fit: DevelopmentFit) -> list[str]:
             "As the deep model falls short of the noise ceiling, its parameters describe an approximation. "
             "Their intervals do not allow for that."
         )
-    if fit.structure and evidence.choice.at_limit and evidence.settings.rank in (None, "free"):
+    capped = evidence.choice.best.rank == MOST_MODES and evidence.settings.rank in (None, "free")
+    if fit.structure and capped:
         notes.append(
             "The data may hold more modes than were fitted. Those left out make the others seem weaker."
         )

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cogfit import datasets
+from cogfit.errors import InputError
+from cogfit.observations import RDMs, Typicality
+from cogfit.report.figures import draw
+from cogfit.study.analyses import development
+from cogfit.study.analyses.development import Options
+from cogfit.study.data import Study
+
+
+def parameters(sections):
+    return {(row.data, row.group, row.parameter): row for each in sections for row in each.parameters}
+
+
+def test_needs_times(plan, rng):
+    assert "time column" in development.obstacle(Study(rdms=(replace(plan.rdms(rng), times=()),)))
+    assert development.obstacle(Study(rdms=(plan.rdms(rng),))) is None
+
+
+def test_groups_joint_fit_and_truth(plan, rng):
+    controls = plan.rdms(rng, noise=0.08)
+    patients = plan.rdms(rng, 1.5 * plan.times, at=lambda time: time / 1.5, noise=0.08)
+    both = RDMs(
+        plan.items,
+        np.vstack([controls.values, patients.values]),
+        "squared_distance",
+        name="sorts",
+        times=controls.times + patients.times,
+        groups=("controls",) * 30 + ("patients",) * 30,
+    )
+    brain = plan.rdms(rng, [*plan.times, np.inf], kind="neural", name="brain", groups=("controls",) * 36)
+    study = Study(features=(plan.features,), rdms=(both, brain), resamples=40)
+    sections = development.run(study, Options(truth={"tau": plan.tau, "a0": plan.a0}), rng)
+    found = parameters(sections)
+    assert found["sorts", "patients / controls", "tau_ratio"].estimate == pytest.approx(1.5, rel=0.1)
+    assert found["sorts + brain", "controls", "tau"].estimate == pytest.approx(plan.tau, rel=0.08)
+    assert "against a true 500" in sections[0].findings[1]
+    assert [row.rival for row in sections[0].comparisons] == ["shallow", "static"] * 2
+    course = sections[3].charts[0]
+    assert draw(course).axes
+    adults = [layer.y[-1] for layer in course.panels[0].layers if layer.mark == "points"]
+    assert adults[1:4] == pytest.approx(plan.s[1:4], rel=0.1)
+
+
+def test_data_that_cannot_be_fitted_are_listed(rng):
+    ratings = pd.DataFrame({"item": list("abcde") * 2, "category": "x", "time": [1] * 5 + [2] * 5})
+    study = Study(typicality=(Typicality(ratings.assign(rating=rng.random(10))),))
+    (section,) = development.run(study, Options(), rng)
+    assert "feature table" in section.dropped[0].reason
+
+
+@pytest.mark.parametrize("options", [{"tau": -3}, {"data": ["absent"]}])
+def test_bad_options_are_errors(plan, rng, options):
+    with pytest.raises(InputError):
+        development.run(Study(features=(plan.features,), rdms=(plan.rdms(rng),)), Options(**options), rng)
+
+
+def test_two_ages_of_group_means_give_no_tau(public_data, rng):
+    study = Study(judged_features=(datasets.load("weisman/capacities"),))
+    (section,) = development.run(study, Options(), rng)
+    assert not parameters([section])["capacities", "", "tau"].identified
+    assert "group means" in section.caveats[0]

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.linalg import subspace_angles
+
+from cogfit.errors import InputError
+from cogfit.fit.development import fit_development
+from cogfit.fit.development.clock import Clock, Settings
+from cogfit.fit.development.free_modes import FreeModes
+from cogfit.fit.development.likelihood import Responses
+from cogfit.observations import RDMs
+
+
+def test_gradient_matches_finite_differences(plan, rng):
+    data = plan.rdms(rng, people=2)
+    times, cells, weights = np.array(data.times), np.full(20, 28.0), rng.random((1, 20))
+    gappy = np.where(rng.random(data.values.shape) < 0.2, np.nan, data.values)
+    responses = [Responses(data.values, times), Responses(gappy, times)]
+    surface = FreeModes(Clock(Settings(), times, 1.0), responses, cells, [2, 1], 3, general=True)
+    x = surface.starts(weights[0])[-1:] + 0.01 * rng.normal(size=(1, len(surface.lower))) * (
+        surface.lower < surface.upper
+    )
+    free = np.flatnonzero(surface.lower < surface.upper)
+    steps = 1e-6 * np.eye(x.shape[1])[free]
+    numeric = (surface.loss(x + steps, weights) - surface.loss(x - steps, weights)) / 2e-6
+    assert surface.slope(x, weights)[0][0, free] == pytest.approx(numeric, rel=1e-3, abs=1e-2)
+
+
+def test_recovers_modes_and_tau(plan, rng):
+    fit = fit_development(plan.rdms(rng, noise=0.08), resamples=20)
+    visible = plan.v[:, 1:4] - plan.v[:, 1:4].mean(axis=0)
+    assert fit.deep_wins
+    assert fit.params["half_time_1"] == pytest.approx(plan.halves[1], rel=0.1)
+    assert fit.params["tau"] == pytest.approx(plan.tau / plan.s[1], rel=0.2)
+    assert fit.params["s_2"] == pytest.approx(plan.s[2] / plan.s[1], abs=0.05)
+    assert np.degrees(subspace_angles(fit.modes.to_numpy()[:, :3], visible)[0]) < 10
+
+
+def planted(rng, times):
+    """Three modes, of which the second and third are tied."""
+    v = np.linalg.qr(np.column_stack([np.ones(10), rng.normal(size=(10, 3))]))[0][:, 1:]
+    first, second = np.triu_indices(10, 1)
+    clean = (v[first] - v[second]) ** 2 @ np.array([1, 0.6, 0.6]) ** 2
+    values = clean + 0.2 * clean.std() * rng.normal(size=(len(times), len(clean)))
+    return v, RDMs(tuple("abcdefghij"), values, "squared_distance", times=times)
+
+
+@pytest.mark.parametrize("times", [[4.0] * 15, [3.0, 4.0, 5.0] * 5], ids=["one time", "no change"])
+def test_an_unchanging_geometry_gives_modes_but_no_tau(rng, times):
+    v, data = planted(rng, times)
+    fit = fit_development(data, resamples=50)
+    assert not fit.deep_wins
+    assert not fit.identified[["tau", "a0", "half_time_1"]].any()
+    assert fit.params[["rank", "s_1", "s_2", "s_3"]].tolist() == pytest.approx([3, 1, 0.6, 0.6], abs=0.03)
+    assert fit.structure.subspaces["subspace"].tolist() == ["1", "2–3"]
+    assert (
+        np.degrees(subspace_angles(fit.modes[[2, 3]], v[:, 1:])[0])
+        < 2 * fit.structure.subspaces["angle"][1]
+        < 15
+    )
+
+
+def test_a_geometry_that_fades_gives_no_tau(rng):
+    """The theory's modes never weaken, so a change from one geometry to another has no τ."""
+    times = np.repeat([1.0, 2, 3, 4], 5)
+    (_, one), (_, other) = planted(rng, times), planted(rng, times)
+    share = (times[:, None] - 1) / 3
+    fit = fit_development(
+        replace(one, values=(1 - share) * one.values + share * other.values), rank=3, resamples=0
+    )
+    assert not fit.identified["tau"]
+
+
+def test_data_sets_with_other_items_cannot_share_modes(plan, rng):
+    data = plan.rdms(rng)
+    with pytest.raises(InputError, match="Fit them apart"):
+        fit_development([data, replace(data, name="other", items=tuple("stuvwxyz"))])
