@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 
 from cogfit.observations import Match
-from cogfit.results import Comparison, Dropped, Keys
+from cogfit.results import Comparison, Dropped, Keys, Score
 from cogfit.study.significance import ALPHA
+
+SEPARATE_STRATA = "Groups and times are scored apart. Different verdicts do not show that they differ."
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -64,6 +66,16 @@ def verdict(row: Comparison) -> str:
     else:
         claim = f"{row.model} {'beats' if row.difference > 0 else 'loses to'} {row.rival}"
     return f"{claim}: difference {difference(row)}"
+
+
+def backwards(fixed: Sequence[Score], mend: str) -> list[str]:
+    """A sentence if some of these scores are clearly below 0 and none is clearly above."""
+    if any(row.ci_low > 0 for row in fixed) or not any(row.ci_high < 0 for row in fixed):
+        return []
+    return [
+        f"The scale of “{fixed[0].data}” may run the other way: the only clear scores of fixed models are "
+        f"negative, so a win may just mean being less wrong. {mend}"
+    ]
 
 
 def unmatched(data: str, match: Match, where: str) -> list[Dropped]:

@@ -51,7 +51,13 @@ def test_the_findings_say_when_the_theory_loses(simulated):
     counts = dict(zip(simulated.features.items, simulated.features.values.sum(axis=1), strict=True))
     simulated.typicality["rating"] = -simulated.typicality["truth"]
     simulated.typicality["rating"] -= 1e-3 * simulated.typicality["item"].map(counts)
-    assert "deep_hidden loses to" in run(typicality, simulated.study()).findings[1]
+    doubt, _, contest, *_ = run(typicality, simulated.study()).findings
+    assert "reverse = true" in doubt
+    assert "deep_hidden loses to" in contest
+
+
+def test_ratings_that_run_the_right_way_raise_no_doubt(simulated):
+    assert "reverse" not in " ".join(run(typicality, simulated.study()).findings)
 
 
 @pytest.mark.parametrize("analysis", [typicality, induction])

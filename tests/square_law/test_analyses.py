@@ -168,3 +168,14 @@ def test_obstacles(rng):
     neural, behavioral = simulate(SMALL, 2, rng)
     assert "behavioral" in square_law.obstacle(Study(rdms=(neural,)))
     assert "two people" in conservation.obstacle(Study(rdms=(neural.take([0]), behavioral)))
+
+
+def test_noise_that_the_same_scans_share_is_not_reported_as_conservation(rng):
+    noise = RDMs(tuple("abcdefghijkl"), 5 + rng.normal(size=(8, 66)), "squared_distance", "neural", "one")
+    _, between = sections(conservation, noise, replace(noise, name="two"))
+    scores = {row.metric: row.estimate for row in between.scores}
+    assert scores["pearson_of_means"] == pytest.approx(1)
+    assert abs(scores["pearson"]) < 0.1
+    assert between.findings[0].startswith("Different people's geometries")
+    assert f"{abs(scores['pearson']):.2f}" in between.findings[0]
+    assert conservation.SHARED_NOISE in between.caveats

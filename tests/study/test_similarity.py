@@ -252,3 +252,16 @@ def test_osherson(public_data):
     np.testing.assert_allclose(
         found[["deep_hidden", "deep_output", "feature_cosine"]], [0.83, 0.85, 0.87], atol=0.005
     )
+
+
+def test_similarities_declared_as_distances_are_doubted_first(features, rng):
+    data = people(power_kernel(features, 1), rng)
+    for values, doubted in ((data.values, False), (data.values.max() - data.values, True)):
+        section = analyse(Study(features=(features,), rdms=(replace(data, values=values),)), fitted=False)
+        assert ("may run the other way" in section.findings[0]) == doubted
+
+
+def test_a_win_that_the_feature_cosine_shares_is_not_credited_to_the_theory(features, rng):
+    data = people(power_kernel(features, 2), rng, measure="correlation_distance")
+    section = analyse(Study(features=(features,), rdms=(data,)), fitted=False)
+    assert "deep_output predicts just what the rival feature_cosine does" in section.findings[1]

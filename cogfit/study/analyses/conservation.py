@@ -17,7 +17,7 @@ from cogfit.study import pairing
 from cogfit.study.analyses import AnalysisOptions
 from cogfit.study.data import Study
 from cogfit.study.pairing import Case, Part, title
-from cogfit.study.summary import effect
+from cogfit.study.phrases import effect
 
 MOST_PANELS, MOST_FINDINGS, MOST_SETS = 6, 3, 10
 JACKKNIFE = " Intervals are from a jackknife over people and apply to these stimuli."
@@ -37,6 +37,10 @@ MODES = (
     "Mode by mode: how strongly each of a data set's leading modes shows in its own held-out data (blue), "
     "and elsewhere (orange). A conserved mode is as strong in both. Strengths are above the noise floor, in "
     "units of the norm of the kernel that people share."
+)
+SHARED_NOISE = (
+    "Where people are in both data sets, pearson_of_means includes their agreement with themselves, and any "
+    "noise that their scans share. The other scores compare different people only."
 )
 SHARED_STIMULI = (
     "The theory expects conservation, but so does any account on which the stimuli drive the geometry."
@@ -131,7 +135,7 @@ def _section(across: str, plan: _Plan, results: Sequence[Conservation], methods:
     return Section(
         analysis="conservation",
         title=name,
-        findings=_findings(overall),
+        findings=_findings(overall, any(map(_same_people, plan.cases))),
         caveats=_caveats(plan.cases),
         methods=methods + JACKKNIFE,
         scores=tuple(scores),
@@ -151,22 +155,30 @@ def _section(across: str, plan: _Plan, results: Sequence[Conservation], methods:
 Overall = Sequence[tuple[Keys, dict[str, Interval]]]
 
 
-def _findings(overall: Overall) -> tuple[str, ...]:
-    """Every case if they are few, and otherwise the most alike and the least."""
+def _same_people(case: Case) -> bool:
+    return len(case.samples) == 2 and pairing.shares_people(*(set(s.subjects) for s in case.samples))
+
+
+def _findings(overall: Overall, same_people: bool) -> tuple[str, ...]:
+    """Every case if they are few, and otherwise the most alike and the least.
+
+    Means that hold the same people share their noise, so then only different people are quoted.
+    """
+    metric = "pearson_of_means" if overall[0][0].reference and not same_people else "pearson"
     if len(overall) <= MOST_FINDINGS:
-        return tuple(_finding(*case) for case in overall)
-    metric = "pearson_of_means" if overall[0][0].reference else "pearson"
+        return tuple(_finding(*case, metric) for case in overall)
     ranked = sorted(overall, key=lambda case: np.nan_to_num(case[1][metric].estimate))
     return (
-        f"Most alike of {len(overall)} comparisons: {_finding(*ranked[-1])}",
-        f"Least alike: {_finding(*ranked[0])}",
+        f"Most alike of {len(overall)} comparisons: {_finding(*ranked[-1], metric)}",
+        f"Least alike: {_finding(*ranked[0], metric)}",
     )
 
 
-def _finding(keys: Keys, found: dict[str, Interval]) -> str:
+def _finding(keys: Keys, found: dict[str, Interval], metric: str) -> str:
     relative = found["relative"]
     if keys.reference:
-        text = f"The mean geometries of {title(keys)} correlate {effect(*found['pearson_of_means'])}."
+        whose = "Different people's" if metric == "pearson" else "The mean"
+        text = f"{whose} geometries in {title(keys)} correlate {effect(*found[metric])}."
         limit, lacking = "what their reliabilities allow", "a reliability for both"
     else:
         text = f"In {title(keys)}, two people's geometries correlate {effect(*found['pearson'])}."
@@ -184,8 +196,8 @@ def _caveats(cases: Sequence[Case]) -> tuple[str, ...]:
     for case in cases:
         names, people = [s.name for s in case.samples], [set(s.subjects) for s in case.samples]
         found += [pairing.SINGLE_RDM.format(n) for n, p in zip(names, people, strict=True) if len(p) == 1]
-        if len(people) == 2 and pairing.shares_people(*people):
-            found.append(pairing.SHARED_PEOPLE.format(title(case.keys)))
+        if _same_people(case):
+            found += [pairing.SHARED_PEOPLE.format(title(case.keys)), SHARED_NOISE]
         if len({sample.measure for sample in case.samples}) > 1:
             found.append(f"{title(case.keys)} have different measures, which alone can set them apart.")
         if missing := sum(int(np.isnan(sample.values).sum()) for sample in case.samples):

@@ -12,7 +12,7 @@ from cogfit.results import Comparison
 from cogfit.results.rows import CEILINGS
 from cogfit.study.analyses.ratings.matching import Matched
 from cogfit.study.analyses.ratings.strata import LEADING, SECOND, Stratum
-from cogfit.study.phrases import describe, effect, listed, number, verdict
+from cogfit.study.phrases import SEPARATE_STRATA, backwards, describe, effect, listed, number, verdict
 from cogfit.study.significance import outcome
 
 UNRELIABLE = 0.5
@@ -24,10 +24,12 @@ CASES = {"typicality": "items", "induction": "arguments"}
 def findings(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> list[str]:
     """Every test quoted here is from one corrected family, which covers picking the best rival afterwards."""
     last = scored[-1]
+    fixed = [s.overall[model.name] for s in scored for model in s.evaluation.models if not model.fitted]
+    doubt = backwards(fixed, "If low ratings mean more, set reverse = true.")
     rivals = {name for stratum in scored for name in stratum.with_role("rival")}
     rows = [row for row in comparisons if row.model == LEADING and row.rival in rivals]
     if len(scored) == 1:
-        return [_score(last), *_against_rivals(last, rows)]
+        return [*doubt, _score(last), *_against_rivals(last, rows)]
     best = [
         row
         for stratum in scored
@@ -37,6 +39,7 @@ def findings(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> li
     low, high = (pick(scored, key=lambda stratum: stratum.overall[LEADING].estimate) for pick in (min, max))
     wins, losses, open_ = map(len, _outcomes(best))
     return [
+        *doubt,
         f"In {last.keys.data}, scored apart for {len(scored)} groups or times, the theory's {LEADING} runs "
         f"from Spearman ρ = {_rho(low, LEADING)} in {describe(low.keys)} to {_rho(high, LEADING)} in "
         f"{describe(high.keys)}.",
@@ -54,8 +57,8 @@ def _score(stratum: Stratum) -> str:
     ceiling = [number(stratum.overall[name].estimate) for name in CEILINGS if name in stratum.overall]
     what = f"the mean ratings in “{describe(stratum.keys)}”"
     return (
-        f"The theory's {LEADING} predicts {what} with Spearman ρ = "
-        f"{_rho(stratum, LEADING)}, and {SECOND} with {_rho(stratum, SECOND)}"
+        f"The theory's {LEADING} correlates with {what} at Spearman ρ = "
+        f"{_rho(stratum, LEADING)}, and {SECOND} at {_rho(stratum, SECOND)}"
         + (f"; the noise ceiling is {' to '.join(ceiling)}." if ceiling else ".")
     )
 
@@ -93,6 +96,7 @@ def caveats(scored: Sequence[Stratum]) -> list[str]:
             f"{rated} starts from people's own similarity judgments, where others have only features."
         )
     if len(scored) > 1:
+        notes.append(SEPARATE_STRATA)
         notes.append(f"Figures other than the scores show only {describe(scored[-1].keys)}.")
     return list(dict.fromkeys(notes))
 

@@ -14,7 +14,7 @@ from cogfit.rsa.scores import has_own_gaps
 from cogfit.study.analyses.similarity.matching import FEWEST_TO_FIT, Block
 from cogfit.study.analyses.similarity.options import Options
 from cogfit.study.analyses.similarity.scoring import HELD_OUT, Stratum
-from cogfit.study.phrases import describe, effect, number, verdict
+from cogfit.study.phrases import SEPARATE_STRATA, backwards, describe, effect, number, verdict
 
 NAMES = {
     "pearson": "Pearson r",
@@ -65,7 +65,12 @@ def _twins(stratum: Stratum, name: str, others: Sequence[str]) -> list[str]:
 
 
 def findings(strata: Sequence[Stratum]) -> list[str]:
-    strata = [each for each in strata if featured(each)]
+    fixed = [row for stratum in strata for row in ranking(stratum)]
+    doubt = backwards(fixed, "Check whether its values are similarities or distances.")
+    return [*doubt, *_results([each for each in strata if featured(each)])]
+
+
+def _results(strata: Sequence[Stratum]) -> list[str]:
     if len(strata) == 1:
         (only,) = strata
         return [*filter(None, [_fit(only), _contest(only), _fitted(only)])]
@@ -92,9 +97,17 @@ def _fit(stratum: Stratum) -> str:
 def _contest(stratum: Stratum) -> str:
     """The theory's best model against the best rival with no free parameter, and against the best with."""
     names, sentences = featured(stratum), []
+    rivals = [name for name in stratum.overall["pearson"].names[:-2] if stratum.roles[name] == "rival"]
     if row := _between(stratum, "pearson", names[0], names[-1]):
         rival = stratum.roles[names[0]] != stratum.roles[names[-1]]
-        sentences.append(f"On {_data(stratum)}, {'against the best fixed rival, ' * rival}{verdict(row)}.")
+        distinct = " that differs from the theory" * any(_twins(stratum, n, rivals) for n in names[:-1])
+        against = f"against the best fixed rival{distinct}, " * rival
+        sentences.append(f"On {_data(stratum)}, {against}{verdict(row)}.")
+    if stratum.roles[names[0]] == "theory" and (same := _twins(stratum, names[0], rivals)):
+        sentences.append(
+            f"On this measure {names[0]} predicts just what the rival {same[0]} does, so its score does not "
+            "single out the theory."
+        )
     if metric := stratum.held_out:
         ranked = [row.model for row in ranking(stratum, metric)]
         ours = next((name for name in ranked if stratum.roles[name] == "theory"), "")
@@ -136,6 +149,8 @@ def _between(stratum: Stratum, metric: str, one: str, other: str) -> Comparison 
 
 def caveats(strata: Sequence[Stratum], readouts: pd.DataFrame, options: Options) -> list[str]:
     found = [text for stratum in strata for text in _stratum_caveats(stratum)]
+    if len(strata) > 1:
+        found.append(f"{SEPARATE_STRATA} The p-values are corrected within each, not across them.")
     blocks = [block for stratum in strata for block in stratum.blocks]
     found += [text for block in blocks for text in _block_caveats(block, options)]
     gapped = [block for block in blocks if block.pairs_used < block.pairs_given]

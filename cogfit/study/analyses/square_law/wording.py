@@ -113,6 +113,7 @@ def _caveats(outcome: Outcome) -> list[str]:
         found.append(
             f"The test takes {outcome.features} as all that people know, and their learning as over."
         )
+    found.append("Judgments are taken at face value. A response scale that saturates lowers the exponent.")
     if law.evidence.scattered:
         found.append(f"In {title(keys)}, modes stray from any one power. The intervals allow for that.")
     if differing := [name for name, other in outcome.variants.items() if other.verdict != law.verdict]:
