@@ -23,13 +23,13 @@ def kernel_of(table, power):
     return vectors * np.maximum(values, 0) ** (power / 2) @ vectors.T
 
 
-def planted(typicality, similarity, induction):
-    """Six people, whose kernel V S^p Vᵀ has its own p in each task."""
+def planted(typicality, similarity, induction, count=6, features=60):
+    """People whose kernel V S^p Vᵀ has its own p in each task."""
     rng = np.random.default_rng(0)
-    table = 1.0 * (rng.random((36, 60)) < np.repeat(rng.beta(0.5, 1, size=(3, 60)), 12, axis=0))
+    table = 1.0 * (rng.random((36, features)) < np.repeat(rng.beta(0.5, 1, size=(3, features)), 12, axis=0))
 
     def people(values):
-        return values / np.std(values) + 0.05 * rng.normal(size=(6, len(values)))
+        return values / np.std(values) + 0.05 * rng.normal(size=(count, len(values)))
 
     def trials(rows, columns):
         cases = pd.DataFrame(rows, columns=[*columns, "rating"])
@@ -41,12 +41,12 @@ def planted(typicality, similarity, induction):
         (i, name, k.loc[i, list(members)].mean()) for name, members in CATEGORIES.items() for i in members
     ]
     k = pd.DataFrame(kernel_of(table, induction), ITEMS, ITEMS)
-    argued = [((p,), c, k.loc[p, c] / k.loc[p, p]) for p, c in permutations(ITEMS[::5], 2)]
+    argued = [((p,), c, k.loc[p, c] / k.loc[p, p]) for p, c in permutations(ITEMS[::3], 2)]
     k = kernel_of(table, similarity)
     distances = squareform(np.add.outer(np.diag(k), np.diag(k)) - 2 * k, checks=False)
     return Study(
         resamples=40,
-        features=(Features(ITEMS, tuple(map(str, range(60))), table),),
+        features=(Features(ITEMS, tuple(map(str, range(features))), table),),
         categories=CATEGORIES,
         typicality=(Typicality(trials(rated, ["item", "category"])),),
         induction=(Induction(trials(argued, ["premises", "conclusion"])),),
@@ -65,7 +65,7 @@ def test_one_exponent_transfers_at_no_cost_and_scores_as_scipy_does():
     rows = table.query("model == 'deep_power' and reference == 'similarity'").set_index("data")
     assert set(rows["setting"]) == {"exponent = 0.5"}
     assert rows["cost"].dropna().abs().max() < 0.02
-    assert section.findings[0].startswith("None of the 18 transfers")
+    assert section.findings[0].startswith("The tasks may share one setting of deep_power")
     k = pd.DataFrame(kernel_of(study.features[0].values, 0.5), ITEMS, ITEMS)
     means = study.typicality[0].to_frame().groupby("item")["rating"].mean()
     blocks = [list(members) for members in CATEGORIES.values()]
@@ -80,6 +80,13 @@ def test_tasks_with_different_exponents_are_found_out():
     row = table.query("model == 'deep_power' and reference == 'induction' and data == 'similarity'").iloc[0]
     assert row["cost"] > 0 and row["p_adjusted"] < 0.05
     assert section.findings[0].startswith("The tasks do not agree")
+
+
+def test_costs_of_a_model_of_the_wrong_form_do_not_count_against_a_shared_kernel():
+    (section,), table = analysed(planted(3, 3, 3, count=20, features=400))
+    costly = set(table.query("cost > 0 and p_adjusted < 0.05")["model"])
+    assert costly and "deep_power" not in costly
+    assert section.findings[0].startswith("The tasks may share one setting of deep_power")
 
 
 def test_a_users_kernel_appears_and_each_group_has_its_own_section(tmp_path):

@@ -62,27 +62,39 @@ def _setting(cell: Cell) -> str:
 
 
 def _costs(cells: Sequence[Cell]) -> list[str]:
-    crossing = [
+    """The verdict rests on the model that fits best. One of the wrong form makes up for that with another
+    setting in each task, so it has costs even if the tasks share a kernel."""
+    every = [
         (cell, cell.cost, cell.source) for cell in cells if cell.crosses_tasks and cell.cost and cell.source
     ]
-    costly = [each for each in crossing if outcome(each[1]) > 0]
-    if not crossing:
+    if not every:
         return []
+    name = _best_fitted(cells)
+    crossing = [each for each in every if each[0].model.name == name]
+    costly = [each for each in crossing if outcome(each[1]) > 0]
     cell, cost, source = max(costly or crossing, key=lambda each: round(each[1].difference, 10))
+    model = f"{name}, the fitted model that suits them best"
+    worse = f"of its {len(crossing)} transfers between tasks did reliably worse than a fit to the task itself"
     claim = (
-        f"The tasks do not agree on one fitted representation: {len(costly)} of the {len(crossing)} "
-        "transfers between tasks are reliably worse than a fit to the task itself."
+        f"The tasks do not agree on one setting of {model}: {len(costly)} {worse}."
         if costly
-        else f"None of the {len(crossing)} transfers between tasks is reliably worse than a fit to the task "
-        "itself, so these data do not rule out one representation."
+        else f"The tasks may share one setting of {model}: none {worse}."
     )
     if not costly and (loose := sum(each[1].ci_low > 0 for each in crossing)):
-        claim += f" Before correction for their number, {loose} would be."
+        claim += f" Before correction for the number of transfers, {loose} would have."
+    if others := sum(outcome(each[1]) > 0 for each in every) - len(costly):
+        claim += f" Of the other models' transfers, {others} did, which may only show a wrong form of model."
     return [
         claim,
-        f"The largest {'such ' * bool(costly)}cost is that of {cell.model.name} fitted on {_named(source)} "
-        f"and applied to {_named(cell.target)}: {difference(cost)}.",
+        f"The largest {'reliable ' * bool(costly)}cost of {name} is from {_named(source)} to "
+        f"{_named(cell.target)}: {difference(cost)}.",
     ]
+
+
+def _best_fitted(cells: Sequence[Cell]) -> str:
+    """The model whose held-out scores, when it is fitted to each data set, have the highest mean."""
+    own = pd.DataFrame([(c.model.name, c.score.estimate) for c in cells if c.source is c.target])
+    return str(own.groupby(0)[1].mean().round(10).fillna(-1).idxmax())
 
 
 def _best(rows: Sequence[Sequence[Cell]]) -> list[str]:
