@@ -70,7 +70,7 @@ class Clock:
 
     def __init__(self, settings: Settings, times: Array, strongest: float) -> None:
         ticks = times[np.isfinite(times) & (times > 0)]
-        self.first, self.last = (ticks.min(), ticks.max()) if len(ticks) else (1.0, 1.0)
+        self.first, self.last = float(min(ticks, default=1.0)), float(max(ticks, default=1.0))
         self.strongest = strongest
         a0 = settings.limits("a0", (START_RANGE[0] * strongest, START_RANGE[1] * strongest), 0, strongest / 2)
         onset = settings.limits("onset", (-self.last, 0.95 * self.last), -np.inf, self.last)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from cogfit.fit.development.series import (
 from cogfit.observations import Features
 from cogfit.results import Dropped
 
-Tables = Features | pd.DataFrame | Sequence[Features]
+Tables: TypeAlias = Features | pd.DataFrame | Sequence[Features]
 FEWEST_ITEMS = 5
 
 
@@ -77,7 +78,7 @@ def design_of(
     kernels: Mapping[str, str] | None = None,
     categories: Mapping[str, Sequence[str]] | None = None,
 ) -> Design:
-    sets = list(data) if isinstance(data, list | tuple) else [data]
+    sets: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not sets or not all(isinstance(each, Data) for each in sets):
         raise InputError("Give RDMs, typicality, induction or judged features, or a list of them.")
     for name in sorted(set(kernels or {}) - {each.name for each in sets}):

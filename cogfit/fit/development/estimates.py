@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices
 from cogfit.fit.development.bootstrap import Sharing, spread_interval
 from cogfit.fit.development.clock import DEPTH, HIDDEN, NAMES, Settings
 from cogfit.fit.development.comparison import Contest
@@ -46,7 +46,7 @@ class Evidence:
     def surface(self) -> Surface:
         return self.choice.best.surface
 
-    def visible(self, x: Array) -> Array:
+    def visible(self, x: Array) -> Indices:
         """The positions (points, modes) of the modes that are reported, strongest first."""
         if self.design.readings:
             count = min(self.choice.best.rank, len(self.surface.places))

@@ -60,7 +60,11 @@ def fit_development(
     choice = choose_deep(design, sampling, settings)
     surface = choice.best.surface
     x, sides = profiled(surface, surface.optimum(sampling.full), sampling)
-    weights = sampling.resamples(resamples, rng) if resamples else sampling.full[None][:0]
+    weights = (
+        sampling.resamples(resamples, rng)
+        if resamples and surface.parameter_count
+        else sampling.full[None][:0]
+    )
     verdict, has_clock = (
         contest(design, sampling, choice.best, x),
         bool(design.readings) or len(design.times) > 1,

@@ -195,7 +195,7 @@ class FreeModes(Surface):
 
 
 def _distances(v: Array, weights: Array) -> Array:
-    """Squared distances (points, times, pairs): through the kernel if that means fewer passes over the pairs."""
+    """Squared distances (points, times, pairs): through the kernel if there are few times."""
     if 3 * weights.shape[1] >= weights.shape[2]:
         return weights @ mode_distances(v)
     return predicted_rdm(v[:, None] * weights[:, :, None] @ v[:, None].swapaxes(2, 3), "squared_distance")
@@ -233,4 +233,4 @@ def _through_qr(v: Array, triangle: Array, by_v: Array) -> Array:
     """The gradient in the columns that V was made from, given that in V."""
     inside = v.swapaxes(1, 2) @ by_v
     mirrored = np.triu(inside) + np.triu(inside, 1).swapaxes(1, 2)
-    return np.linalg.solve(triangle, (by_v - v @ mirrored).swapaxes(1, 2)).swapaxes(1, 2)
+    return (by_v - v @ mirrored) @ np.linalg.inv(triangle).swapaxes(1, 2).astype(float)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices, Mask
 from cogfit.fit.development.optimize import minimize
 from cogfit.fit.development.sampling import Sampling
 from cogfit.fit.development.surface import Surface
@@ -52,7 +52,7 @@ def profiled(surface: Surface, x: Array, sampling: Sampling) -> tuple[Array, lis
     ladders = []
     for _ in range(RESTARTS + 1):
         ladders = [
-            _ladder(surface, x, j, bound[j])
+            _ladder(surface, x, int(j), bound[j])
             for j in surface.clock.free
             for bound in (surface.lower, surface.upper)
         ]
@@ -78,7 +78,7 @@ def _ladder(surface: Surface, x: Array, coordinate: int, bound: float) -> Array:
     return np.append(x[coordinate] + np.sign(span) * unit * OFFSETS[unit * OFFSETS < abs(span)], bound)
 
 
-def _pinned(surface: Surface, x: Array, weights: Array, coordinates: Array, values: Array) -> Array:
+def _pinned(surface: Surface, x: Array, weights: Array, coordinates: Indices, values: Array) -> Array:
     lower, upper = np.tile(surface.lower, (len(values), 1)), np.tile(surface.upper, (len(values), 1))
     rows = np.arange(len(values))
     lower[rows, coordinates] = upper[rows, coordinates] = values
@@ -88,7 +88,7 @@ def _pinned(surface: Surface, x: Array, weights: Array, coordinates: Array, valu
     return minimize(surface, starts, weights, lower, upper, surface.tolerance)[0]
 
 
-def _evidence(rises: Array, sampling: Sampling, at_bound: Array | bool) -> Array:
+def _evidence(rises: Array, sampling: Sampling, at_bound: Mask | bool) -> Array:
     rise = np.maximum(rises @ sampling.full, 0)
     variance, dof = sampling.variance(rises)
     statistic, tail = rise / (np.sqrt(variance) + 1e-12), (1 + LEVEL) / 2

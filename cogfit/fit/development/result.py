@@ -135,7 +135,7 @@ class DevelopmentFit:
         return rebuilt(design.series, values, design.group)
 
     def ratio(self, other: "DevelopmentFit", parameter: str = "tau") -> tuple[float, float, float]:
-        """This group's parameter over that of an independent group, and a 95% interval. NaN unless both hold it.
+        """This group's parameter over an independent group's, and a 95% interval. NaN unless both hold it.
 
         The two intervals are combined in logarithms, side by side (Zou & Donner 2008).
         """

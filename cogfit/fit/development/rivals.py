@@ -125,7 +125,7 @@ class _Static:
             jacobian = (
                 self.basis if self.linear else (self.predict(u + STEP * np.eye(len(u))) - f[0, 0]) / STEP
             )
-            return losses(r[0], self.cells) @ weights / scale, jacobian @ by_f / scale
+            return float(losses(r[0], self.cells) @ weights / scale), jacobian @ by_f / scale
 
         r = self.responses.correlations(self._at_all_times(self.predict(self.starts)))
         start = self.starts[np.argmin(losses(r, self.cells) @ weights)]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from cogfit.arrays import Array, Indices
 from cogfit.fit.development.likelihood import Responses
@@ -67,7 +68,7 @@ class People(Sampling):
         super().__init__(series, [each.values for each in series], 1)
         self.person = pd.factorize(np.array([label_key(s) for each in series for s in each.subjects]))[0]
         self.count = int(self.person.max()) + 1
-        self._rows_of = np.eye(self.count)[self.person]
+        self._rows_of = sparse.eye_array(self.count, format="csr")[self.person]
         self._strata = _strata(self.person, self.times)
         self.dof = self.count - len(self._strata)
         dealt = np.concatenate([rng.permutation(stratum) for stratum in self._strata])
@@ -150,7 +151,7 @@ def _strata(person: Indices, times: Array) -> list[Indices]:
 
 
 def time_bins(times: Array, most: int) -> Indices:
-    """Each time's bin, from 0: the time itself if there are few, else runs of about equal size. ∞ is apart."""
+    """Each time's bin, from 0: its own if times are few, else runs of about equal size, with ∞ apart."""
     distinct, bins = np.unique(times, return_inverse=True)
     if len(distinct) > most:
         finite = np.sort(times[np.isfinite(times)])

@@ -1,4 +1,4 @@
-"""Every kind of data in one shape: responses (one person at one time) by cells (pairs, items or arguments)."""
+"""All data in one shape: responses (one person at one time) by cells (pairs, items or arguments)."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

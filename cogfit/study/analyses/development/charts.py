@@ -40,7 +40,8 @@ def _course_chart(fit: DevelopmentFit, in_unit: str) -> Chart:
     caption = (
         "Lines are the fitted strengths of the strongest modes. Points are the strengths that the data show, "
         "with 95% intervals over people where there are some. Each response has its own scale, so the points "
-        "test how the modes stand to each other at each time. Points that the data hardly constrain are left out."
+        "test how the modes stand to each other at each time. "
+        "Points that the data hardly constrain are left out."
     )
     if not fit.identified["tau"]:
         caption += (

@@ -57,7 +57,7 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     else:
         claim = f"The data in {data} cannot tell the deep model from a geometry that does not change"
     short = f" It falls {effect(*contest.shortfall)} short of the noise ceiling." * contest.falls_short
-    difference = effect(*closest[["difference", "ci_low", "ci_high"]], digits=3)
+    difference = effect(closest["difference"], closest["ci_low"], closest["ci_high"], digits=3)
     return f"{claim}: its held-out correlation differs from that of {rival} by {difference}." + short
 
 
@@ -101,8 +101,9 @@ def ratio_finding(
     if math.isnan(ratios["tau"][0]):
         return f"In {data}, “{above}” and “{below}” cannot be compared, as τ is not identified in both."
     _, low, high = ratios["tau"]
+    ratio = effect(*ratios["tau"])
     claim = "slower" if low > 1 else "faster" if high < 1 else "not clearly slower or faster"
-    return f"In {data}, learning is {claim} in “{above}” than in “{below}”: the ratio of τ is {effect(*ratios['tau'])}."
+    return f"In {data}, learning is {claim} in “{above}” than in “{below}”: the ratio of τ is {ratio}."
 
 
 def caveats(fit: DevelopmentFit) -> list[str]:
@@ -111,7 +112,8 @@ def caveats(fit: DevelopmentFit) -> list[str]:
     if evidence.sampling.unit == "items":
         notes.append(
             "There are too few people, or only group means, so intervals and tests come from leaving out "
-            "items (features, for a judged table with a feature table). They leave out differences between people."
+            "items (features, for a judged table with a feature table). "
+            "They leave out differences between people."
         )
     elif evidence.sampling.count < 10:
         notes.append(f"Intervals rest on only {evidence.sampling.count} people.")
@@ -134,7 +136,8 @@ def caveats(fit: DevelopmentFit) -> list[str]:
         notes.append("The data sets may not share one course of learning. Compare their separate fits.")
     if fit.structure and evidence.has_clock and not fit.deep_wins:
         notes.append(
-            "As the deep model did not win, the rank, strengths and modes reported are those of one geometry fitted to all times."
+            "As the deep model did not win, the rank, strengths and modes reported "
+            "are those of one geometry fitted to all times."
         )
     if not design.readings:
         notes.append(
@@ -158,12 +161,13 @@ def methods(fit: DevelopmentFit) -> str:
     resampled = "bootstrap refits of people, within ages" if people else "jackknife refits over items"
     return (
         f"The deep linear model (Saxe, McClelland & Ganguli 2019) was fitted at {len(design.times)} times by "
-        f"maximum likelihood, with a free scale, offset and noise for each response, reading "
-        f"{' and '.join(sorted(kernels))}. Free parameters: {', '.join(free) or 'none'}. Profile intervals were "
-        f"calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come from "
-        f"{fit.refits} {resampled}. Models were compared by the correlation with held-out "
-        f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to win "
-        "only if it beat both rivals at p < 0.05. AIC and BIC treat cells as independent and decided nothing."
+        "maximum likelihood, with a free scale, offset and noise for each response, reading "
+        f"{' and '.join(sorted(kernels))}. Free parameters: {', '.join(free) or 'none'}. Profile intervals "
+        f"were calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come "
+        f"from {fit.refits} {resampled}. Models were compared by the correlation with held-out "
+        f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to "
+        "win only if it beat both rivals at p < 0.05. AIC and BIC treat cells as independent, and decided "
+        "nothing."
     )
 
 
