@@ -1,4 +1,4 @@
-"""How often `transfer` claims a cost, when the tasks share one kernel V S^p Vᵀ and when they do not.
+"""How often `transfer` says that tasks disagree, when they share one kernel V S^p Vᵀ and when they do not.
 
 python benchmarks/transfer_calibration.py [runs]
 """
@@ -22,9 +22,9 @@ CATEGORIES = {name: ITEMS[12 * k : 12 * k + 12] for k, name in enumerate("abc")}
 PEOPLE, NOISE = 15, 1.0
 
 
-def simulated(for_ratings: float, for_similarity: float, rng: np.random.Generator) -> Study:
-    chances = np.repeat(rng.beta(0.5, 1, size=(3, 60)), 12, axis=0)
-    world = World(Features(ITEMS, tuple(map(str, range(60))), rng.random(chances.shape) < chances))
+def simulated(for_ratings: float, for_similarity: float, features: int, rng: np.random.Generator) -> Study:
+    chances = np.repeat(rng.beta(0.5, 1, size=(3, features)), 12, axis=0)
+    world = World(Features(ITEMS, tuple(map(str, range(features))), rng.random(chances.shape) < chances))
     rater, judge = (DeepPower().at({"exponent": power}) for power in (for_ratings, for_similarity))
 
     def people(prediction: np.ndarray) -> np.ndarray:
@@ -51,16 +51,16 @@ def simulated(for_ratings: float, for_similarity: float, rng: np.random.Generato
 
 
 def main(runs: int) -> None:
-    print("| p in ratings | p in similarity | runs | some cost is reliable (95% CI) |\n|---|---|---|---|")
-    for powers, count in (((1, 1), runs), ((2, 0.5), runs // 4)):
-        claims = 0
+    print("| p in ratings | p in similarity | features | runs | some cost is reliable | said to disagree |")
+    print("|---" * 6 + "|")
+    for design, count in (((1, 1, 60), runs), ((3, 3, 400), runs // 2), ((2, 0.5, 60), runs // 4)):
+        costs = claims = 0
         for rng in np.random.default_rng(0).spawn(count):
-            (section,) = transfer.run(simulated(*powers, rng), transfer.Options(), rng)
-            claims += not section.tables[0].to_frame().query("cost > 0 and p_adjusted < 0.05").empty
-        print(
-            "| {} | {} | {} | {:.0%} ({:.0%} to {:.0%}) |".format(*powers, count, *share(claims, count)),
-            flush=True,
-        )
+            (section,) = transfer.run(simulated(*design, rng), transfer.Options(), rng)
+            costs += not section.tables[0].to_frame().query("cost > 0 and p_adjusted < 0.05").empty
+            claims += section.findings[0].startswith("The tasks do not agree")
+        shares = ("{:.0%} ({:.0%} to {:.0%})".format(*share(found, count)) for found in (costs, claims))
+        print("| {} | {} | {} | {} | {} | {} |".format(*design, count, *shares), flush=True)
 
 
 if __name__ == "__main__":
