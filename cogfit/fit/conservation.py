@@ -86,19 +86,33 @@ def conserved(rdms: RDMs, reference: RDMs | None = None) -> Conservation:
 
 
 def _across_people(sessions: RDMs, owner: Array, people: RDMs) -> Jackknife:
-    """Single sessions of two people, against two sessions of one. `owner` is (people, sessions)."""
-    tables = []
-    for ranks in (False, True):
-        r = between_people(correlations(sessions.values, sessions.values, ranks))
-        tables.append(ratio(owner @ np.nan_to_num(r) @ owner.T, owner @ ~np.isnan(r) @ owner.T))
+    """Single sessions of two people, against two sessions of one. `owner` is (people, sessions).
+
+    relative = mean r_pq / mean √(r_pp r_qq). Against the mean r_pp, unequal noise would look like a gap.
+    """
+    tables = [_by_owner(correlations(sessions.values, sessions.values, k), owner) for k in (False, True)]
     between = between_people(np.stack(tables, -1))
+    gains = _gains(tables[0])
+    retested = np.stack([between[..., 0], np.outer(gains, gains)], -1)
+    retested[np.isnan(retested).any(-1)] = np.nan
 
     def statistic(w: Array) -> Array:
         (pearson, spearman), retest = pair_mean(between, w, w).T, person_mean(np.diag(tables[0]), w)
         none = np.full(len(w), np.nan)
-        return np.stack([pearson, spearman, none, retest, none, ratio(pearson, retest)], 1)
+        return np.stack([pearson, spearman, none, retest, none, ratio(*pair_mean(retested, w, w).T)], 1)
 
     return jackknife(statistic, people.subjects)
+
+
+def _by_owner(table: Array, owner: Array) -> Array:
+    """The means (people, people) of a table (sessions, sessions), over pairs of different sessions."""
+    others = between_people(table)
+    return ratio(owner @ np.nan_to_num(others) @ owner.T, owner @ ~np.isnan(others) @ owner.T)
+
+
+def _gains(by_owner: Array) -> Array:
+    """How much signal a session of each person holds. NaN for those with one session."""
+    return np.sqrt(np.maximum(np.diag(by_owner), 0))
 
 
 def _between_sets(first: RDMs, second: RDMs) -> Jackknife:
@@ -159,7 +173,8 @@ def _modes_between_sets(first: RDMs, second: RDMs) -> Jackknife:
 def _modes_across_people(sessions: RDMs, owner: Array, people: RDMs) -> Jackknife:
     """The modes of a person's other sessions, in the session held out and in other people.
 
-    Unless two people have several sessions: the modes of the other people, in the person held out.
+    Each side is weighted by the other person's gain, so that people may differ in noise. Unless two people
+    have several sessions: the modes of the other people, in the person held out.
     """
     count = _mode_count(len(people.items))
     own, other = np.full((len(people), count), np.nan), np.full((len(people), len(people), count), np.nan)
@@ -167,9 +182,11 @@ def _modes_across_people(sessions: RDMs, owner: Array, people: RDMs) -> Jackknif
     if len(retested) < 2:
         group = Kernels.of(people)
         own, products = _heights(group.spectrum(count)), shape_products(group.values, group.values)
+        gains = np.ones(len(people))
     else:
         kernels, shares = unit_kernels(sessions.values), owner / owner.sum(1, keepdims=True)
-        products = shares @ shape_products(kernels, kernels) @ shares.T
+        products = _by_owner(shape_products(kernels, kernels), owner)
+        gains = _gains(products)
         for person in retested:
             rows = np.flatnonzero(owner[person])
             total = kernels[rows].sum(0)
@@ -178,11 +195,13 @@ def _modes_across_people(sessions: RDMs, owner: Array, people: RDMs) -> Jackknif
             )
             own[person] = read[np.arange(len(rows)), rows].mean(0)
             other[person] = shares @ read.mean(0)
-    other, products = between_people(other), between_people(products)
+    at_home = between_people(own[:, None] * gains[:, None])
+    away = np.where(np.isnan(at_home), np.nan, other * gains[:, None, None])
+    products = between_people(products)
 
     def statistic(w: Array) -> Array:
-        here, elsewhere = person_mean(own, w), pair_mean(other, w, w)
-        norm = _shared_norm(products, w)
+        here, elsewhere = pair_mean(at_home, w, w), pair_mean(away, w, w)
+        norm = _shared_norm(products, w) * person_mean(gains, w)[:, None]
         return np.stack([ratio(here, norm), ratio(elsewhere, norm), ratio(elsewhere, here)], 1)
 
     return jackknife(statistic, people.subjects)

@@ -60,6 +60,15 @@ def test_sessions_tell_a_persons_own_mode_from_noise(rng):
     assert found.modes().relative[:3].tolist() == pytest.approx([1, 0, 1], abs=0.2)
 
 
+def test_people_who_differ_only_in_noise_are_fully_conserved(rng):
+    data = scanned(alike(random_modes(40, 3, rng)), rng, noise=np.repeat([0.3, 3], 10)[:, None], sessions=2)
+    found = measure_conservation(data)
+    summary = found.summary().estimate
+    assert summary["pearson"] / summary["reliability"] < 0.8
+    assert summary["relative"] == pytest.approx(1, abs=0.05)
+    assert found.modes().relative[0] == pytest.approx(1, abs=0.05)
+
+
 def test_noise_has_no_held_out_modes(rng):
     values = rng.normal(size=(12, 435))
     found = measure_conservation(RDMs(tuple(map(str, range(30))), values, "crossnobis", "neural"))

@@ -23,7 +23,8 @@ MOST_PANELS, MOST_FINDINGS, MOST_SETS = 6, 3, 10
 JACKKNIFE = " Intervals are from a jackknife over people and apply to these stimuli."
 ACROSS_PEOPLE = (
     "Squared distances were correlated between single sessions of two people (pearson, spearman), and "
-    "between two sessions of one person (reliability); relative is their ratio. Modes were taken from a "
+    "between two sessions of one person (reliability); relative is pearson over the mean, across pairs of "
+    "people, of the geometric mean of their two reliabilities. Modes were taken from a "
     "person's other sessions and read in the session held out and in other people or, without sessions, "
     "taken from the other people and read in the person held out."
 )
@@ -182,7 +183,7 @@ def _finding(keys: Keys, found: dict[str, Interval], metric: str) -> str:
         limit, lacking = "what their reliabilities allow", "a reliability for both"
     else:
         text = f"In {title(keys)}, two people's geometries correlate {effect(*found['pearson'])}."
-        limit, lacking = "that between one person's sessions", "repeated sessions"
+        limit, lacking = "what their own sessions' agreement allows", "repeated sessions"
     if not found["pearson"].low > 0:
         return text + (" That is not clearly above chance." if found["pearson"].low <= 0 else "")
     if np.isnan(relative.low):
