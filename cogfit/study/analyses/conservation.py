@@ -136,7 +136,7 @@ def _section(across: str, plan: _Plan, results: Sequence[Conservation], methods:
     return Section(
         analysis="conservation",
         title=name,
-        findings=_findings(overall, any(map(_same_people, plan.cases))),
+        findings=_findings(overall, {(c.keys.data, c.keys.reference) for c in plan.cases if _same_people(c)}),
         caveats=_caveats(plan.cases),
         methods=methods + JACKKNIFE,
         scores=tuple(scores),
@@ -160,30 +160,34 @@ def _same_people(case: Case) -> bool:
     return len(case.samples) == 2 and pairing.shares_people(*(set(s.subjects) for s in case.samples))
 
 
-def _findings(overall: Overall, same_people: bool) -> tuple[str, ...]:
+def _findings(overall: Overall, overlapping: set[tuple[str, str]]) -> tuple[str, ...]:
     """Every case if they are few, and otherwise the most alike and the least.
 
-    Means that hold the same people share their noise, so then only different people are quoted.
+    The means of `overlapping` data sets hold the same people's noise, so they are not quoted or ranked.
     """
-    metric = "pearson_of_means" if overall[0][0].reference and not same_people else "pearson"
+
+    def sentence(keys: Keys, found: dict[str, Interval]) -> str:
+        return _finding(keys, found, (keys.data, keys.reference) in overlapping)
+
     if len(overall) <= MOST_FINDINGS:
-        return tuple(_finding(*case, metric) for case in overall)
+        return tuple(sentence(*case) for case in overall)
+    metric = "pearson_of_means" if overall[0][0].reference and not overlapping else "pearson"
     ranked = sorted(overall, key=lambda case: np.nan_to_num(case[1][metric].estimate))
     return (
-        f"Most alike of {len(overall)} comparisons: {_finding(*ranked[-1], metric)}",
-        f"Least alike: {_finding(*ranked[0], metric)}",
+        f"Most alike of {len(overall)} comparisons: {sentence(*ranked[-1])}",
+        f"Least alike: {sentence(*ranked[0])}",
     )
 
 
-def _finding(keys: Keys, found: dict[str, Interval], metric: str) -> str:
+def _finding(keys: Keys, found: dict[str, Interval], same_people: bool) -> str:
     relative = found["relative"]
     if keys.reference:
-        whose = "Different people's" if metric == "pearson" else "The mean"
+        whose, metric = ("Different people's", "pearson") if same_people else ("The mean", "pearson_of_means")
         text = f"{whose} geometries in {title(keys)} correlate {effect(*found[metric])}."
         limit, lacking = "what their reliabilities allow", "a reliability for both"
     else:
         text = f"In {title(keys)}, two people's geometries correlate {effect(*found['pearson'])}."
-        limit, lacking = "what their own sessions' agreement allows", "repeated sessions"
+        limit, lacking = "what their retest reliabilities allow", "repeated sessions"
     if not found["pearson"].low > 0:
         return text + (" That is not clearly above chance." if found["pearson"].low <= 0 else "")
     if np.isnan(relative.low):
