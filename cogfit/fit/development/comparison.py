@@ -27,6 +27,8 @@ class Contest:
 
     scores: pd.DataFrame
     comparisons: pd.DataFrame
+    by_time: pd.DataFrame
+    """Each model's mean held-out r, by the mean time of each run of times."""
     metric: str
     geometries: dict[str, list[Array]]
     shortfall: tuple[float, float, float]
@@ -81,7 +83,7 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
         (model, name, *_mean(r, sampling)[:3]) for name, each in held.items() for model, r in each.items()
     ]
     scores += [(model, metric, *_mean(r, sampling)[:3]) for model, r in ceilings.items()]
-    scores += [row for model in MODELS for row in _criteria(model, fitted[model], counts[model], sampling)]
+    scores += _criteria(fitted, counts, sampling)
     comparisons = [
         (rival, name, *_mean(each["deep"] - each[rival], sampling))
         for name, each in held.items()
@@ -90,10 +92,18 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
     return Contest(
         pd.DataFrame(scores, columns=["model", "metric", "estimate", "ci_low", "ci_high"]),
         pd.DataFrame(comparisons, columns=["rival", "metric", "difference", "ci_low", "ci_high", "p"]),
+        _by_time(held[metric], sampling),
         metric,
         geometries,
         shortfall,
     )
+
+
+def _by_time(held_out: dict[str, Array], sampling: Sampling) -> pd.DataFrame:
+    rows = pd.DataFrame({"time": sampling.times, **held_out})[sampling.full > 0]
+    bins = time_bins(rows["time"].to_numpy(), TIME_FOLDS)
+    times = np.bincount(bins, rows["time"]) / np.bincount(bins)
+    return rows.drop(columns="time").groupby(bins).mean().set_axis(pd.Index(times, name="time"))
 
 
 def _mean(quantities: Array, sampling: Sampling) -> tuple[float, float, float, float]:
@@ -105,13 +115,16 @@ def _mean(quantities: Array, sampling: Sampling) -> tuple[float, float, float, f
 
 
 def _criteria(
-    model: str, r: Array, count: int, sampling: Sampling
+    fitted: dict[str, Array], counts: dict[str, int], sampling: Sampling
 ) -> list[tuple[str, str, float, float, float]]:
-    """From the Gaussian likelihood of z-scored responses, each with three parameters of its own."""
-    cells, parameters = sampling.cells @ sampling.full, count + 3 * sampling.full.sum()
-    deviance = 2 * losses(r, sampling.cells) @ sampling.full + cells * (1 + np.log(2 * np.pi))
-    prices = {"aic": 2, "bic": np.log(cells)}
-    return [(model, name, deviance + price * parameters, np.nan, np.nan) for name, price in prices.items()]
+    """AIC and BIC, each less that of the best model. The responses' own parameters cancel."""
+    rows = []
+    for name, price in {"aic": 2, "bic": np.log(sampling.cells @ sampling.full)}.items():
+        values = {
+            m: 2 * losses(fitted[m], sampling.cells) @ sampling.full + price * counts[m] for m in MODELS
+        }
+        rows += [(m, name, float(values[m] - min(values.values())), np.nan, np.nan) for m in MODELS]
+    return rows
 
 
 def _ceilings(design: Design) -> dict[str, Array]:

@@ -85,11 +85,10 @@ def parameter_table(evidence: Evidence) -> pd.DataFrame:
         notes[name] = (
             "" if name in fixed else obstacle or unbounded or ridges.get(name) or _too_wide(name, row)
         )
-        bound_holds = unbounded and (not obstacle or obstacle.startswith("deep does not"))
+        one_sided = unbounded and "lower or upper" not in unbounded
+        bound_holds = unbounded if not obstacle else one_sided and obstacle.startswith("deep does not")
         if name in fixed or (notes[name] and not (bound_holds and np.isfinite(row["profile_low"]))):
             table.loc[name, table.columns[1:]] = np.nan
-        elif notes[name] and obstacle:
-            notes[name] = f"{obstacle}, and {unbounded}"
     table["identified"] = [not note for note in notes.values()]
     table["estimate"] = table["optimum"].where(table["identified"])
     table["note"] = ["fixed" if name in fixed else note for name, note in notes.items()]
@@ -182,7 +181,7 @@ def _unbounded(name: str, row: pd.Series, evidence: Evidence) -> str:
         evidence.x[NAMES.index(name)] == bound[NAMES.index(name)]
         for bound in (evidence.surface.lower, evidence.surface.upper)
     )
-    return f"it has no {' or '.join(sides)} limit" + " (the best fit is at a bound)" * at_bound
+    return f"the data give no {' or '.join(sides)} limit" + " (the best fit is at a bound)" * at_bound
 
 
 def _ridges(evidence: Evidence) -> dict[str, str]:

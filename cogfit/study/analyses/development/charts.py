@@ -1,6 +1,7 @@
 """The figures of a development section."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def charts(fit: DevelopmentFit, scores: Sequence[Score], unit: str, truth: pd.Se
     if {TAU, A0} <= set(evidence.surface.clock.free):
         found.append(_surface_chart(fit, in_unit, truth))
     if evidence.has_clock:
-        found.append(_contest_chart(scores))
+        found.append(_contest_chart(fit, scores, in_unit))
     if fit.structure:
         found.append(_modes_chart(fit))
     return tuple(found)
@@ -56,10 +57,7 @@ def _course_panel(fit: DevelopmentFit, index: int, in_unit: str) -> Panel:
     times = np.linspace(min(design.times[0], 0), 1.1 * last, 200)
     centres, modes = courses(fit.evidence, index, times)
     top = max(course.curve.max() for course in modes)
-    layers: list[Layer] = []
-    if np.isinf(centres[-1]):
-        layers.append(Rule(axis="x", at=ADULTS_AT * last, label="t = ∞"))
-        centres = np.minimum(centres, ADULTS_AT * last)
+    centres, layers = _placed(fit, centres)
     for color, course in enumerate(modes):
         first, final = course.modes[[0, -1]]
         label = f"mode {first}" if first == final else f"modes {first}–{final}"
@@ -134,7 +132,7 @@ def _half_time_panel(halves: pd.DataFrame, in_unit: str, truth: pd.Series) -> Pa
     return Panel(layers=layers, title="Half-times", xlabel=f"true{in_unit}", ylabel=f"estimated{in_unit}")
 
 
-def _contest_chart(scores: Sequence[Score]) -> Chart:
+def _contest_chart(fit: DevelopmentFit, scores: Sequence[Score], in_unit: str) -> Chart:
     metrics = dict.fromkeys(row.metric for row in scores if row.metric.startswith("held_out"))
     panels = tuple(
         score_panel(
@@ -148,7 +146,26 @@ def _contest_chart(scores: Sequence[Score]) -> Chart:
     caption = (
         "Correlations with data that each model was not fitted to. A band, if any, is the noise ceiling."
     )
+    if len(fit.evidence.design.ages) and len(fit.evidence.design.times) > 1:
+        panels += (_by_time_panel(fit, in_unit),)
+        caption += " A rise over time in every model alike is no evidence of stages: noise may simply fall."
     return Chart(name="deep against its rivals", caption=caption, panels=panels, columns=len(panels))
+
+
+def _by_time_panel(fit: DevelopmentFit, in_unit: str) -> Panel:
+    table = fit.evidence.contest.by_time
+    times, adults = _placed(fit, table.index.to_numpy())
+    styles: dict[str, Any] = {"deep": (0, "solid"), "shallow": (1, "dotted"), "static": (1, "dashed")}
+    lines = [
+        Line(x=times, y=table[m], label=m, color=color, style=style) for m, (color, style) in styles.items()
+    ]
+    return Panel(layers=(*lines, *adults), title="By time", xlabel=f"time{in_unit}", ylabel="held-out r")
+
+
+def _placed(fit: DevelopmentFit, times: Array) -> tuple[Array, list[Layer]]:
+    """The times with ∞ moved onto the axis, and a rule to mark it."""
+    at = ADULTS_AT * fit.evidence.design.ages[-1]
+    return np.minimum(times, at), [Rule(axis="x", at=at, label="t = ∞")] if np.isinf(times).any() else []
 
 
 def _modes_chart(fit: DevelopmentFit) -> Chart:

@@ -84,7 +84,7 @@ def _tables(fit: DevelopmentFit, keys: Keys, truth: pd.Series) -> tuple[Table, .
         frame = held[["estimate", "profile_low", "profile_high", "bootstrap_low", "bootstrap_high"]]
         tables.append(table("intervals", "Profile beside bootstrap intervals", frame.reset_index(), 5))
     if fit.structure:
-        caption = "Subspaces of nearly tied modes, and the angle in degrees that 95% of refits stay within"
+        caption = "Modes or tied subspaces, with their 95% angles in degrees"
         tables.append(table("subspaces", caption, fit.structure.subspaces, 12))
         tables.append(table("modes", "Estimated modes", fit.structure.loadings, 0))
     if test := fit.evidence.sharing:

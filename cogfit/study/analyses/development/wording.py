@@ -47,18 +47,18 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     contest = fit.evidence.contest
     rows = fit.comparisons[fit.comparisons["metric"] == contest.metric]
     closest = rows.sort_values("ci_low", kind="stable").iloc[0]
-    rival = (
-        f"the closer rival, {closest['rival']}," if fit.evidence.design.readings else "an unchanging geometry"
-    )
+    rival = f"{closest['rival']}, the closer rival," if fit.evidence.design.readings else "static"
     if fit.deep_wins:
         claim = f"In {data}, the geometry changes with time, and the deep model beats both rivals"
     elif (rows["ci_high"] < 0).any():
-        claim = f"In {data}, the deep model loses to a geometry that does not change"
+        # Without features the deep model contains its rival, so it cannot truly lose.
+        outcome = "loses to" if fit.evidence.design.readings else "gains nothing over"
+        claim = f"In {data}, the deep model {outcome} a geometry that does not change"
     else:
-        claim = f"The data in {data} cannot tell the deep model from a geometry that does not change"
+        claim = f"In {data}, the deep model cannot be told from a geometry that does not change"
     short = f" It falls {effect(*contest.shortfall)} short of the noise ceiling." * contest.falls_short
     difference = effect(closest["difference"], closest["ci_low"], closest["ci_high"], digits=3)
-    return f"{claim}: its held-out correlation differs from that of {rival} by {difference}." + short
+    return f"{claim}: its advantage over {rival} in held-out correlation is {difference}." + short
 
 
 def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
@@ -88,7 +88,11 @@ def _modes(fit: DevelopmentFit, data: str) -> str:
         return f"The fit to {data} has {modes}, as was asked."
     if math.isnan(low):
         return f"No mode of {data} predicts held-out data."
-    others = f"{low:.0f} or more" if math.isinf(high) else f"{low:.0f} to {high:.0f}"
+    others = (
+        "more would"
+        if math.isinf(high) and low == rank
+        else f"{low:.0f} to {high:.0f}".replace("to inf", "or more")
+    )
     return f"Held-out data choose {modes} for {data}" + (
         f" ({others} fit about as well)." if high > low else "."
     )
@@ -166,8 +170,8 @@ def methods(fit: DevelopmentFit) -> str:
         f"were calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come "
         f"from {fit.refits} {resampled}. Models were compared by the correlation with held-out "
         f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to "
-        "win only if it beat both rivals at p < 0.05. AIC and BIC treat cells as independent, and decided "
-        "nothing."
+        "win only if it beat both rivals at p < 0.05. AIC and BIC are given less the best model's; they "
+        "treat cells as independent, and decided nothing."
     )
 
 
