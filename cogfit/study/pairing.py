@@ -126,8 +126,3 @@ def with_block_means(rows: Sequence[tuple[Keys, Jackknife]]) -> list[tuple[Keys,
             overall = keys.model_copy(update={"block": "all"})
             alike.setdefault(overall.model_dump_json(), (overall, []))[1].append(estimate)
     return [*rows, *((keys, mean_over_blocks(blocks)) for keys, blocks in alike.values())]
-
-
-def key_columns(keys: Keys) -> dict[str, object]:
-    """The keys that open a further table."""
-    return keys.model_dump(exclude={"analysis", "model"})
