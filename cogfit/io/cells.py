@@ -18,6 +18,8 @@ Cells = NDArray[np.object_]
 _NA = {"", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "<na>", "#n/a", "#null!", "--", *".-–—"}
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
 _WORDS |= {"infinity": math.inf, "∞": math.inf}
+_ANSWERS = dict.fromkeys(["yes", "y", "x", "ja", "oui", "wahr", "waar", "vrai", "verdadero", "vero"], 1.0)
+_ANSWERS |= dict.fromkeys(["no", "n", "nein", "nee", "non", "falsch", "onwaar", "faux", "falso"], 0.0)
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}(?:[{other} '\u00a0\u202f][0-9]{{3}})+(?:[{mark}][0-9]*)?")
@@ -75,6 +77,16 @@ def is_number(text: str) -> bool:
 
 def is_text(text: str) -> bool:
     return any_number(text) is None
+
+
+def yes_or_no(texts: Iterable[str]) -> list[float] | None:
+    """1, 0 or NaN for each text, if all are such as yes and no, Excel's WAHR and FALSCH, or x and a blank."""
+    numbers = []
+    for text in texts:
+        if not is_na(text) and text.casefold() not in _ANSWERS:
+            return None
+        numbers.append(_ANSWERS.get(text.casefold(), math.nan))
+    return numbers
 
 
 def has_two_readings(text: str) -> bool:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from cogfit import limits
 from cogfit.errors import InputError, warn
-from cogfit.io.packed import check_mat5, check_zip, first_bytes, reading
+from cogfit.io.mat5 import check_mat5
+from cogfit.io.packed import check_zip, first_bytes, reading
 
 Variable = Any
 """An array of numbers, or a list: of texts, of dicts (a struct array) or of variables (a cell array)."""
@@ -31,13 +32,27 @@ def read_variables(path: Path) -> dict[str, Variable]:
             return _numpy_variables(path, zipped=start.startswith(b"PK"))
     if start.startswith((_HDF5, b"MATLAB 7.3")):
         with reading(path, "an HDF5 or MAT 7.3 file"):
-            return _hdf5_variables(path, matlab=start.startswith(b"MATLAB"))
+            return _with_fields(_hdf5_variables(path, matlab=start.startswith(b"MATLAB")))
     if start[126:] in (b"IM", b"MI"):
         with reading(path, "a MAT file"):
-            return _mat5_variables(path)
+            return _with_fields(_mat5_variables(path))
     raise InputError(
         f"{path} is not an npy, npz or MAT file. Save it with numpy.savez, or MATLAB's save -v7."
     )
+
+
+def _with_fields(variables: dict[str, Variable]) -> dict[str, Variable]:
+    """Each field of a lone struct is also a variable, `data.X`. Beside an `RDM` field, only labels are."""
+    fields: dict[str, Variable] = {}
+    for name, value in variables.items():
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+            is_rdm = "rdm" in map(str.lower, value[0])
+            fields |= {
+                f"{name}.{key}": field
+                for key, field in value[0].items()
+                if not is_rdm or (isinstance(field, list) and len(field) > 1)
+            }
+    return variables | (fields and _with_fields(fields))
 
 
 def _numpy_variables(path: Path, zipped: bool) -> dict[str, Variable]:
@@ -89,11 +104,19 @@ def _cell_array(entries: list[Variable]) -> Variable:
     return entries
 
 
-def _mat5_variables(path: Path) -> dict[str, Variable]:
-    from scipy.io import loadmat, whosmat
+def _report_object(kind: str, path: Path) -> None:
+    if kind in ("string", "table", "categorical"):
+        warn(
+            f"{path} holds a MATLAB {kind}, which only MATLAB can read. If it is needed, save labels with "
+            "cellstr, or a table with writetable."
+        )
 
-    check_mat5(path)
-    limits.CELLS.check(sum(math.prod(shape) for _, shape, _ in whosmat(path, appendmat=False)), path)
+
+def _mat5_variables(path: Path) -> dict[str, Variable]:
+    from scipy.io import loadmat
+
+    for kind in check_mat5(path):
+        _report_object(kind, path)
     content = loadmat(path, appendmat=False)
     return {name: _from_mat5(value, path) for name, value in content.items() if not name.startswith("__")}
 
@@ -101,6 +124,9 @@ def _mat5_variables(path: Path) -> dict[str, Variable]:
 def _from_mat5(value: Any, path: Path) -> Variable:
     if hasattr(value, "toarray"):
         limits.CELLS.check(math.prod(value.shape), path)
+        value.check_format(full_check=True)  # a damaged index would write outside the array
+        if (np.diff(value.indptr) < 0).any():
+            raise ValueError("a sparse matrix is damaged")
         return value.toarray()
     array = np.asarray(value)
     if array.dtype.names:
@@ -149,6 +175,9 @@ class _Hdf5Reader:
             return [fields]
         array = self._array(node)
         kind = node.attrs.get("MATLAB_class", b"")
+        if node.attrs.get("MATLAB_object_decode"):
+            _report_object(kind.decode() if isinstance(kind, bytes) else kind, self._path)
+            return []
         if node.attrs.get("MATLAB_empty"):
             return []
         if self._is_references(node):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from cogfit.arrays import Array
-from cogfit.errors import InputError
+from cogfit.errors import InputError, warn
+from cogfit.io.cells import Cells
 from cogfit.io.options import TableOptions
 from cogfit.io.table import Table
 
@@ -15,6 +16,18 @@ def category_as_block(table: Table) -> Table:
     if table.has("category") and not table.has("block") and not table.in_file(table.column("category")):
         return table.named(table.column("category"), "block")
     return table
+
+
+def design_labels(table: Table, column: int) -> Cells:
+    """Whose each row is. R writes NA where it does not know, which would make one more person or group."""
+    labels, role = table.labels(column), table.keys[column]
+    unknown = (labels == "NA") | (labels == "NaN") | (labels == "#N/A")
+    for row in np.flatnonzero(unknown)[: 0 if unknown.all() else 1]:
+        warn(
+            f"{table.place(row, column)} holds {labels[row]!r}, which was read as the name of a {role}. If "
+            f"the {role} is unknown, fill it in, or set exclude = {{{role} = {labels[row]!r}}}."
+        )
+    return labels
 
 
 def times(table: Table, options: TableOptions) -> Array:

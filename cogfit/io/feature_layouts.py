@@ -13,6 +13,7 @@ from cogfit.errors import InputError
 from cogfit.io.cells import MissingCodes, heading_key
 from cogfit.io.containers import read_variables
 from cogfit.io.options import FeatureOptions
+from cogfit.io.row_names import report_bookkeeping, without_row_numbers
 from cogfit.io.selection import Selection
 from cogfit.io.spelling import spellings
 from cogfit.io.table import Table
@@ -27,7 +28,7 @@ from cogfit.io.variables import (
     numbered,
     pick_variable,
 )
-from cogfit.io.wide import with_label_column, without_row_numbers
+from cogfit.io.wide import with_label_column
 
 AXES = ("item", "feature")
 COMBINE = 'set repeats = "mean", "sum" or "max" to combine them'
@@ -59,7 +60,7 @@ class Matrix:
 
 
 def table_matrix(table: Table, options: FeatureOptions, selection: Selection, base: Path) -> Matrix:
-    table = without_row_numbers(table)
+    table = without_row_numbers(table, bool(options.items or options.by_position))
     layout = options.layout or _likely_layout(table)
     described = [k for k in selection.columns(table) if table.keys[k] not in AXES]
     rows, columns = AXES[::-1] if layout == "features_as_rows" else AXES
@@ -78,6 +79,7 @@ def table_matrix(table: Table, options: FeatureOptions, selection: Selection, ba
     data = table.others([*described, *([table.column(rows)] if labelled else [])])
     if not data:
         raise InputError(f"{table.origin} has only one column. Add the {columns}s, or set `delimiter`.")
+    report_bookkeeping(table, data, columns)
     matrix = Matrix(
         str(table.origin),
         list(table.labels(table.column(rows))) if labelled else [],

@@ -9,6 +9,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.cells import heading_key, is_number, is_text
 from cogfit.io.design import DESIGN
 from cogfit.io.options import TableOptions
+from cogfit.io.qualtrics import with_one_heading_row
 from cogfit.io.table import Origin
 from cogfit.io.text import Row
 from cogfit.observations.labels import label_key
@@ -22,12 +23,13 @@ def split_headings(rows: list[Row], origin: Origin, options: TableOptions) -> tu
     """The headings (none if the file has none) and the rows of data. No row given is blank."""
     if options.header is False:
         return [], rows
+    rows = with_one_heading_row(_uncommented(rows), origin)
     if options.header is None:
         known = STANDARD_NAMES | {
             heading_key(str(name)) for name in options.columns.values() if is_text(str(name))
         }
         top = _first_row(rows, origin, known)
-        if _is_data(rows[top][1], rows[top + 1 :], known):
+        if _is_data(rows[top][1], rows[top + 1 :], known) and not _counts_columns(rows[top:], origin):
             _check_undeclared(rows[top], origin, options)
             return [], rows[top:]
     elif options.header in (lines := [line for line, _ in rows]):
@@ -42,6 +44,31 @@ def split_headings(rows: list[Row], origin: Origin, options: TableOptions) -> tu
         body = [row for row in body if row[1] != headings]
     body = _without_notes(body, origin)
     return _aligned(headings, body, origin), body
+
+
+def _uncommented(rows: list[Row]) -> list[Row]:
+    """`numpy.savetxt` puts `# ` before the headings."""
+    if len(rows) < 2 or not rows[0][1][0].startswith("#") or not all(map(is_number, rows[1][1])):
+        return rows
+    line, (first, *rest) = rows[0]
+    headings = rest if first == "#" else [first.removeprefix("# "), *rest]
+    return [(line, headings), *rows[1:]] if len(headings) == len(rows[1][1]) > 2 else rows
+
+
+def _counts_columns(rows: list[Row], origin: Origin) -> bool:
+    """Whether the first row is the 0, 1, 2, ... that pandas writes above unnamed columns.
+
+    In a square it is data: the distances from the first of some points along a line.
+    """
+    line, cells = rows[0]
+    width, below = len(cells), len(rows) - 1
+    if cells != [str(k) for k in range(width)] or below in (0, width - 1) or width < 4 - (below == width):
+        return False
+    warn(
+        f"{origin}: {origin.row(line)} counts from 0, so was taken for headings. Set header = {line} to "
+        "confirm it, or header = false if it holds data."
+    )
+    return True
 
 
 def _extent(cells: list[str]) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from cogfit import limits
 from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError, warn
-from cogfit.io.packed import reading
+from cogfit.io.packed import check_gifti, reading
 from cogfit.observations.patterns import Grid
 
 FORMATS = "a NIfTI, GIFTI or CIFTI file"
@@ -83,9 +83,11 @@ def open_image(path: Path) -> Image:
     """Read the header of a NIfTI, GIFTI or CIFTI file."""
     import nibabel
 
-    if ".gii" in path.suffixes[:-1]:
+    if ".gii" in map(str.lower, path.suffixes[:-1]):
         raise InputError(f"{path} is a packed GIFTI, whose size cannot be checked. Unpack it.")
     with reading(path, FORMATS):
+        if path.suffix.lower() == ".gii":
+            check_gifti(path)
         image: Any = nibabel.load(path)
         if isinstance(image, nibabel.GiftiImage):
             return _gifti(path, image)

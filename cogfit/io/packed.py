@@ -1,20 +1,22 @@
 """Opening files safely: damage becomes an `InputError`, and unpacked sizes are checked before unpacking."""
 
+import base64
 import gzip
-import struct
+import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from xml.etree import ElementTree
 
 from cogfit import limits
 from cogfit.errors import InputError
 from cogfit.limits import Limit
 
 _CHUNK = 2**20
-_MAT_COMPRESSED = 15
+_PACKED_CHUNK = 2**14  # deflate packs at most about 1,000 to 1
 
 
 @contextmanager
@@ -61,26 +63,27 @@ def check_zip(path: Path, limit: Limit) -> None:
         limit.check(sum(member.file_size for member in archive.infolist()), path)
 
 
-def check_mat5(path: Path) -> None:
-    """Refuse a MAT 5 file whose variables unpack to too much."""
-    size = 0
-    with path.open("rb") as file:
-        order = ">" if file.read(128)[126:] == b"MI" else "<"
-        while len(tag := file.read(8)) == 8:
-            kind, length = struct.unpack(f"{order}II", tag)
-            end = file.tell() + length
-            if end > path.stat().st_size:
-                raise EOFError("it ends in the middle of a variable")
-            for part in _inflated_sizes(file, end) if kind == _MAT_COMPRESSED else [length]:
-                size += part
-                limits.UNPACKED_BYTES.check(size, path)
-            file.seek(end)
+def check_gifti(path: Path) -> None:
+    """Refuse a GIFTI whose arrays state, or unpack to, too much."""
+    limits.UNPACKED_BYTES.check(path.stat().st_size, path)
+    numbers = size = 0
+    for _, element in ElementTree.iterparse(path):
+        if element.tag == "DataArray":
+            numbers += math.prod(int(n) for key, n in element.items() if re.fullmatch("Dim[0-9]", key))
+            limits.CELLS.check(numbers, path)
+            if element.get("Encoding") in ("GZipBase64Binary", "GIFTI_ENCODING_B64GZ", "B64GZ"):
+                for part in inflated_sizes(base64.b64decode(element.findtext("Data", ""))):
+                    size += part
+                    limits.UNPACKED_BYTES.check(size, path)
+            element.clear()
 
 
-def _inflated_sizes(file: BinaryIO, end: int) -> Iterator[int]:
+def inflated_sizes(packed: bytes) -> Iterator[int]:
+    """The sizes of a zlib stream's successive parts, of which none is kept."""
     stream = zlib.decompressobj()
-    while chunk := file.read(min(2**14, end - file.tell())):  # deflate packs at most about 1,000 to 1
-        yield len(stream.decompress(chunk))
+    for start in range(0, len(packed), _PACKED_CHUNK):
+        if not stream.eof:
+            yield len(stream.decompress(packed[start : start + _PACKED_CHUNK]))
 
 
 def table_bytes(path: Path) -> bytes:

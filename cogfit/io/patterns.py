@@ -15,13 +15,14 @@ from cogfit.io.images_files import recording_of
 from cogfit.io.paths import Found, expand
 from cogfit.io.patterns_labels import chosen_items, declared_items, renamed
 from cogfit.io.patterns_options import PatternOptions
+from cogfit.io.row_names import without_row_numbers
 from cogfit.io.selection import Selection
 from cogfit.io.spelling import spellings
 from cogfit.io.table import Table
 from cogfit.io.tables import check_roles, open_table
 from cogfit.io.values import check_values
 from cogfit.io.variables import ITEM_VARIABLES, NO_LABELS, as_labels, is_numeric, numbered, pick_variable
-from cogfit.io.wide import check_headings, is_summary_name, with_label_column, without_row_numbers
+from cogfit.io.wide import check_headings, is_summary_name, with_label_column
 from cogfit.observations.labels import label_key, sort_key, sorted_labels
 from cogfit.observations.patterns import Patterns, Recording
 
@@ -74,7 +75,7 @@ def _stacked(
 def _from_table(
     file: Found, options: PatternOptions, selection: Selection, base: Path, read: list[Path]
 ) -> Iterator[Run]:
-    table = without_row_numbers(open_table(file.path, options, file.fields))
+    table = without_row_numbers(open_table(file.path, options, file.fields), options.by_position)
     if table.has("run"):  # so that it is never taken for the labels
         table = table.named(table.column("run"), "run")
     channel = next((key for key in _CHANNELS if table.has(key)), None)

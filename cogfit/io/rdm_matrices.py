@@ -12,20 +12,21 @@ from cogfit.io.rdm_arrays import array_stack
 from cogfit.io.rdm_rows import check_once_each, one_rdm, row_groups
 from cogfit.io.rdm_stack import Stack, check_size
 from cogfit.io.rdm_values import Request, condensed
+from cogfit.io.row_names import r_spelling, without_row_numbers
 from cogfit.io.spelling import spellings
 from cogfit.io.table import Table
-from cogfit.io.variables import NO_LABELS, given_labels
+from cogfit.io.variables import HAS_LABELS, NO_LABELS, given_labels
 from cogfit.io.wide import (
     check_headings,
     is_summary_name,
     with_label_column,
-    without_row_numbers,
 )
 from cogfit.observations.labels import label_key, near_misses
 
 
 def from_numbers(table: Table, request: Request) -> Stack:
     """A matrix or condensed RDMs whose labels are in the options."""
+    table = without_row_numbers(table, labels_elsewhere=True)
     columns = table.others([])
     if all(map(is_text, table.cells[:, 0])):
         raise InputError(
@@ -33,6 +34,9 @@ def from_numbers(table: Table, request: Request) -> Stack:
             "the column in `ignore_columns`."
         )
     values, items = table.numbers(columns), given_labels(request.options.items, request.base)
+    own, given = [label_key(table.headings[k]) for k in columns], list(map(label_key, items or ()))
+    if own != given and set(own) == set(given):
+        raise InputError(f"{table.origin} {HAS_LABELS}")
     size, filled = len(values), table.cells[:, columns] != ""
     if values.shape == (size, size) and size > 1:
         _check_padded(table, filled)
@@ -83,7 +87,7 @@ def _with_constants(stack: Stack, table: Table, request: Request) -> Stack:
 
 def from_matrices(table: Table, request: Request, described: Sequence[int]) -> Iterator[Stack]:
     """Labelled square matrices, one below the other if columns such as `subject` tell them apart."""
-    table = without_row_numbers(table)
+    table = without_row_numbers(table, _only_columns_labelled(table))
     has_row_labels = is_text(table.cells[0, 0]) or len(table.others([])) != len(table) or table.has("item")
     if request.options.layout == "condensed" or not (table.origin.headings or is_text(table.cells[0, 0])):
         raise InputError(f"{table.origin} {NO_LABELS}")
@@ -101,10 +105,21 @@ def from_matrices(table: Table, request: Request, described: Sequence[int]) -> I
         yield one_rdm(table, design, *_matrix(table.take(rows), columns, request))
 
 
+def _only_columns_labelled(table: Table) -> bool:
+    """Whether the rows are merely counted, beside a square whose headings are words."""
+    cells = table.cells[:, 0].tolist()
+    counted = cells in ([str(k + start) for k in range(len(cells))] for start in (0, 1))
+    spelt = {*cells, *map(r_spelling, cells)} if counted else set()
+    return counted and len(table.others([0])) == len(cells) and spelt.isdisjoint(table.headings)
+
+
 def _matrix(table: Table, columns: Sequence[int], request: Request) -> tuple[list[str], Array]:
     """The items and pairs of one matrix, its columns matched to its rows by label."""
     down = list(table.labels(table.column("item")))
     across = [table.headings[k] for k in columns] if table.origin.headings else down[: len(columns)]
+    by_r = {r_spelling(label): label for label in down}
+    if len(by_r) == len(down) and set(across) == set(by_r):
+        across = [by_r[heading] for heading in across]
     spelt = spellings([*down, *across], table.origin, request.options.aliases)
     down, across = [spelt[label] for label in down], [spelt[label] for label in across]
     check_once_each(table, np.arange(len(table)), down)

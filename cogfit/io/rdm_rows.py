@@ -8,7 +8,7 @@ import pandas as pd
 from cogfit.arrays import Array, Indices
 from cogfit.errors import InputError
 from cogfit.io.cells import as_text, each_distinct
-from cogfit.io.design import times
+from cogfit.io.design import design_labels, times
 from cogfit.io.rdm_stack import Stack
 from cogfit.io.rdm_values import Request
 from cogfit.io.spelling import spellings
@@ -24,7 +24,7 @@ def row_groups(
         if role == "time":
             design[role] = each_distinct(as_text, times(table, request.options).astype(object))
         elif any(table.cells[:, table.column(role)]):
-            labels = table.labels(table.column(role))
+            labels = design_labels(table, table.column(role))
             design[role] = each_distinct(spellings(labels, table.origin).__getitem__, labels)
     if not design:
         yield {}, np.arange(len(table))

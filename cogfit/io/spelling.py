@@ -1,5 +1,6 @@
 """Aliases, and one spelling for each label."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -41,13 +42,17 @@ def spellings(
 
 
 def _report_lookalikes(labels: Iterable[str], what: object) -> None:
-    """Labels such as `polar bear`, `polar_bear` and `polar bear.` stay apart, but are probably slips."""
+    """Labels such as `polar bear`, `polar_bear` and `polar bear.`, or `1`, `01` and `1.0`, stay apart.
+
+    They are probably slips.
+    """
     seen: dict[str, str] = {}
     for label in sorted(labels):
         bare = label_key(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".,;: ")
+        bare = re.sub(r"(?<![0-9.,])0+(?=[0-9])|(?<=[0-9])\.0+$", "", bare)
         if seen.setdefault(bare, label) != label:
             warn(
                 f"{what} has both {seen[bare]!r} and {label!r}, which were kept apart. If they are one "
-                "thing, spell them alike or add `aliases`."
+                "thing, spell them alike in the file; for items, `aliases` can do it."
             )
             return

@@ -1,5 +1,6 @@
 """A table of text in which every cell knows its place in the file."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from cogfit.io.cells import (
     heading_key,
     shown_decimal,
     to_number,
+    yes_or_no,
 )
 from cogfit.io.workbooks import column_letters
 from cogfit.observations.labels import label_key, near_misses, tidy_label
@@ -169,8 +171,9 @@ class Table:
         block = self.cells[:, columns]
         codes, texts = pd.factorize(block.ravel())
         decimal = self.origin.decimal or self._decimal(block, texts, columns)
-        numbers = [to_number(text, decimal) for text in texts]
         known = self.origin.missing.texts
+        answers = yes_or_no("" if label_key(text) in known else text for text in texts)
+        numbers: Sequence[float | None] = answers or [to_number(text, decimal) for text in texts]
         text = [n is None and label_key(t) not in known for n, t in zip(numbers, texts, strict=True)]
         values = self.origin.missing.blank_out(np.array(numbers, dtype=float))
         return values[codes].reshape(block.shape), np.array(text, dtype=bool)[codes].reshape(block.shape)
@@ -182,6 +185,12 @@ class Table:
             cell = self.cells[row, columns[k]][:60]
             if text[row, k] and shown_decimal([cell]):
                 mend = "Use one decimal mark throughout, and if need be say which with `decimal`."
+            elif self.has("trial_type") and len(set(self.cells[:, self.column("trial_type")])) > 1:
+                mend = 'Keep only the trials that hold responses, with where = {trial_type = "..."}.'
+            elif re.match(r"[0-9]+ ?[-=:(] ?[^\W\d]", cell):
+                mend = "Keep only the number. A survey tool can export numeric values instead of choice text."
+            elif yes_or_no([cell]) and cell.casefold() != "x":
+                mend = "Write such answers as 1 and 0; or, if they are not data, use `ignore_columns`."
             elif text[:, k].all() and len(self) > 1:
                 mend = "If the column is not data, list it in `ignore_columns`."
             else:

@@ -54,6 +54,8 @@ def open_table(path: Path, options: TableOptions, fields: Mapping[str, str]) -> 
     origin = Origin(str(path), decimal=options.decimal, missing=MissingCodes.of(options.missing))
     rows: Iterable[Row]
     check_format(path)
+    if path.suffix.lower() == ".json":
+        raise InputError(f"{path} is JSON, but these data need a table. Export them as CSV.")
     if is_container(path):
         raise InputError(f"{path} holds arrays, but these data need a table. Save them as CSV or xlsx.")
     if is_workbook(path):

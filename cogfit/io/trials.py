@@ -11,7 +11,7 @@ import pandas as pd
 
 from cogfit.errors import InputError, warn
 from cogfit.io.cells import Cells, each_distinct, is_na, is_text
-from cogfit.io.design import DESIGN, category_as_block, times
+from cogfit.io.design import DESIGN, category_as_block, design_labels, times
 from cogfit.io.options import RatingOptions, TableOptions, checked
 from cogfit.io.planned import NoResponses, with_placeholders
 from cogfit.io.selection import Selection
@@ -124,7 +124,7 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
     columns: dict[str, Any] = {kind.response: values[rows], "time": times(table, options)}
     for k in [*labels, *design]:
         if table.keys[k] not in ("time", *PREMISES) and (k in labels or any(table.cells[:, k])):
-            columns[table.keys[k]] = table.labels(k)
+            columns[table.keys[k]] = table.labels(k) if k in labels else design_labels(table, k)
     if kind is Induction:
         columns["premises"] = _premises(table, labels[:-1], columns["conclusion"])
     for k in table.others([*labels, response, *design]):

@@ -71,9 +71,12 @@ def given_labels(
     """The labels of an option such as `items`; without it, the first text variable with a `usual` name."""
     variables = variables or {}
     if given is None:
-        return next(
-            (as_labels(variables[name]) for name in usual if isinstance(variables.get(name), list)), None
-        )
+        lists = [key for key, value in variables.items() if isinstance(value, list)]
+        for name in usual:
+            found = [name] if name in lists else [key for key in lists if key.endswith(f".{name}")]
+            if len(found) == 1:
+                return as_labels(variables[found[0]])
+        return None
     if isinstance(given, tuple):
         return [tidy_label(label) for label in given]
     if labels := as_labels(variables.get(str(given))):

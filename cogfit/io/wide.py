@@ -10,8 +10,9 @@ import numpy as np
 from cogfit import limits
 from cogfit.arrays import Array
 from cogfit.errors import InputError, warn
-from cogfit.io.cells import heading_key, is_number, is_text
+from cogfit.io.cells import heading_key, is_number
 from cogfit.io.design import DESIGN
+from cogfit.io.row_names import report_bookkeeping
 from cogfit.io.table import Table
 from cogfit.observations.labels import label_key
 
@@ -21,16 +22,6 @@ _SUMMARY = re.compile(
 )
 _PERSON = re.compile(r"(p|pp|s|id|sub|subj|subject|participant|person|rater|respondent|child)[0-9]+")
 _LAST_COLUMNS = 8
-
-
-def without_row_numbers(table: Table) -> Table:
-    """Without the unnamed first column of integers that pandas and R add, if labels follow it."""
-    if len(table.headings) < 2 or table.headings[0] or table.roles[0] or not table.origin.headings:
-        return table
-    labelled = table.has("item") or any(is_text(cell) for cell in table.cells[:1, 1] if table.in_file(1))
-    if labelled and all(cell.isdecimal() for cell in table.cells[:, 0]):
-        return table.keep(range(1, len(table.headings)))
-    return table
 
 
 def with_label_column(table: Table, role: str) -> Table:
@@ -134,6 +125,7 @@ def melted(table: Table, fixed: Sequence[int], spread: Sequence[int], role: str,
         )
         table = replace(table, headings=tuple(names))
     check_headings(table, spread, role)
+    report_bookkeeping(table, spread, role)
     limits.TABLE_CELLS.check(len(table) * len(spread), table.origin)
     wide = table.keep(spread)
     long = table.keep(fixed).take(np.repeat(np.arange(len(table)), len(spread)))

@@ -45,7 +45,11 @@ def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
                 sheet - 1 if isinstance(sheet, int) else positions_of([sheet], names, f"sheets of {path}")[0]
             )
             name = names[place]
-        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        content = book.get_sheet_by_name(name)
+        rows = content.to_python(skip_empty_area=False)
+        for (top, left), (bottom, right) in content.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1] if left == right < len(rows[0]) else ():
+                row[left] = rows[top][left]  # a label merged down a column belongs to each of its rows
     return [(line, list(map(as_text, row))) for line, row in enumerate(rows, start=1)], name
 
 

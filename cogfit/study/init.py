@@ -13,7 +13,8 @@ from cogfit.errors import InputError, InputWarning
 from cogfit.io.paths import expand
 from cogfit.observations import Kind, Measure
 from cogfit.observations.labels import sorted_labels
-from cogfit.study.init_guess import Draft, guess
+from cogfit.study.init_draft import Draft
+from cogfit.study.init_guess import guess
 from cogfit.study.init_paths import names_exactly, numbered_pattern, varying_pattern
 from cogfit.study.load_entries import read_data, relative_path
 from cogfit.study.spec import ENTRIES, UNFILLED
@@ -58,7 +59,7 @@ def draft_study(files: Sequence[Path], folder: Path) -> str:
 def _tried(draft: Draft, path: Path) -> Draft:
     """Read the file as drafted, to learn whether it lacks labels or has a fault that the user must mend."""
     keys = {key: value for key, value in draft.keys.items() if value != UNFILLED} | draft.trial
-    if UNFILLED in keys.get("columns", {}).values():
+    if UNFILLED in keys.get("columns", {}).values() or draft.path_key == "patterns":
         return draft
     if (fault := _reading_fault(draft.table, path, keys)) is None:
         return draft
@@ -89,29 +90,33 @@ def _grouped(guesses: dict[str, Draft], folder: Path) -> Iterator[Draft]:
     for path, draft in guesses.items():
         pattern = path
         if draft.table not in ("features", "categories"):
-            pattern = numbered_pattern(
-                path, ("session", "time", *(() if draft.has_subject else ("subject",)))
-            )
+            fields = ["session", "time"] + ["subject"] * (not draft.has_subject)
+            pattern = numbered_pattern(path, (*fields, *["run"] * (draft.path_key == "patterns")))
         if pattern == path and "constants" in draft.keys:
             pattern = ""
-        families.setdefault((pattern, draft.table, repr(draft.keys)), []).append(path)
-    for (pattern, table, _), paths in families.items():
+        families.setdefault((pattern, draft.path_key, draft.table, repr(draft.keys)), []).append(path)
+    for (pattern, *_), paths in families.items():
         pattern = pattern or varying_pattern(paths, "category")
         drafts = [guesses[path] for path in paths]
         if len(paths) > 1 and names_exactly(pattern, paths, folder):
             yield _joined(drafts, pattern, f"{len(paths)} files: check what the braces stand for")
-        elif len(paths) > 1 and table == "rdm" and not re.search("{(session|time)}", pattern):
+        elif len(paths) > 1 and _each_a_person(drafts[0], pattern):
             yield _joined(drafts, paths, "a file for each person")
         else:
             yield from (_joined([guesses[path]], path, "") for path in paths)
 
 
+def _each_a_person(draft: Draft, pattern: str) -> bool:
+    """A list of RDM files is read as people, but a list of pattern tables as one person's runs."""
+    return draft.table == "rdm" and draft.path_key == "path" and not re.search("{(session|time)}", pattern)
+
+
 def _joined(drafts: Sequence[Draft], path: str | list[str], note: str) -> Draft:
-    keys = {"path": path} | drafts[0].keys
+    keys = {drafts[0].path_key: path} | drafts[0].keys
     if "{category}" in path:
         del keys["constants"]
     remarks = list(dict.fromkeys(remark for draft in drafts for remark in draft.remarks))
-    return replace(drafts[0], keys=keys, notes=drafts[0].notes | {"path": note}, remarks=remarks)
+    return replace(drafts[0], keys=keys, notes=drafts[0].notes | {drafts[0].path_key: note}, remarks=remarks)
 
 
 def _image_drafts(paths: Sequence[str], folder: Path) -> Iterator[Draft]:

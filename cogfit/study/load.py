@@ -16,6 +16,7 @@ from cogfit.models.protocol import Task
 from cogfit.observations import Kind, RDMs, label_key
 from cogfit.results import Source
 from cogfit.study.data import Study
+from cogfit.study.load_doubts import report_doubts
 from cogfit.study.load_entries import Loaded, file_sources, load_entry
 from cogfit.study.load_spelling import merged_categories, standardised
 from cogfit.study.spec import ENTRIES, FileEntry
@@ -65,7 +66,9 @@ def load_study(path: str | Path, planned: bool = False) -> Study:
         options=file.options,
         sources=tuple(dict.fromkeys([*sources, *model_sources])),
     )
-    return standardised(study)
+    study = standardised(study)
+    report_doubts(study)
+    return study
 
 
 def _load(listed: Listed, name: str, planned: bool) -> Loaded:

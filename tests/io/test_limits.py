@@ -4,6 +4,7 @@ import gzip
 from dataclasses import replace
 
 import h5py
+import nibabel
 import numpy as np
 import openpyxl
 import pytest
@@ -12,6 +13,7 @@ from scipy.io import savemat
 from cogfit import limits
 from cogfit.errors import InputError
 from cogfit.io import read_features, read_rdms
+from cogfit.io.images import open_image
 
 
 @pytest.fixture
@@ -74,3 +76,12 @@ def test_items(write):
     refused(write("item,x\n" + "".join(f"i{k},1\n" for k in range(20_001))), "items")
     pairs = write("item1,item2,value\n" + "".join(f"i{k},j{k},1\n" for k in range(10_001)))
     refused(pairs, "items", read_rdms, measure="distance")
+
+
+def test_arrays_packed_inside_a_gifti(lower, tmp_path):
+    array = nibabel.gifti.GiftiDataArray(np.zeros(50_000, np.float32), encoding="GZipBase64Binary")
+    nibabel.GiftiImage(darrays=[array]).to_filename(path := tmp_path / "a.gii")
+    assert open_image(path).space.vertices == 50_000
+    path.write_text(path.read_text().replace('Dim0="50000"', 'Dim0="5"'))
+    lower("UNPACKED_BYTES", 100_000)
+    refused(path, "bytes", open_image)

@@ -185,3 +185,38 @@ def test_paths_hold_when_the_study_is_in_a_linked_folder(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "real/deep")
     draft = draft_study([shutil.copy(DATA / "features.csv", tmp_path)], tmp_path / "link")
     assert answered(tmp_path / "link", draft).sources[1].path == "../../features.csv"
+
+
+def test_pattern_tables_are_not_features(tmp_path):
+    table = pd.DataFrame(POINTS, ITEMS, ["voxel1", "voxel2"]).to_csv()
+    study = answered(tmp_path, drafted(tmp_path, {"sub1.csv": table, "sub2.csv": table}))
+    assert (study.features, study.rdms[0].kind, len(study.rdms[0])) == ((), "neural", 2)
+    np.testing.assert_allclose(
+        study.rdms[0].values[0] / study.rdms[0].values[0, 0], pdist(POINTS) / pdist(POINTS)[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "premises"),
+    [
+        ("a.csv", "ant,bee,cat,3\nbee,,ant,4\ncat,ant,bee,5\n", ("ant", "bee")),
+        ("arguments.csv", "ant,cat,3\nbee,ant,4\ncat,bee,5\n", ("ant",)),
+        ("a.csv", "P1,P2,C,strength\nant,bee,cat,3\nbee,,ant,4\n", ("ant", "bee")),
+    ],
+)
+def test_arguments_without_the_standard_headings(tmp_path, name, text, premises):
+    frame = answered(tmp_path, drafted(tmp_path, {name: text})).induction[0].to_frame().set_index("rating")
+    assert tuple(frame.loc[3, ["premises", "conclusion"]]) == (premises, "cat")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "participant,ant,bee,cat\n101,1,2,3\n",
+        "StartDate,EndDate,ResponseId,ant,bee,cat\nStart Date,End Date,Response ID,a,b,c\nx,y,R_1,1,2,3\n",
+        "trial_type,rt,item,response\nintro,900,,ok\nslider,500,ant,1\nslider,600,bee,2\nslider,700,cat,3\n",
+    ],
+)
+def test_ratings_from_online_studies(tmp_path, text):
+    frame = answered(tmp_path, drafted(tmp_path, {"typicality.csv": text})).typicality[0].to_frame()
+    assert dict(zip(frame["item"], frame["rating"], strict=True)) == {"ant": 1, "bee": 2, "cat": 3}
