@@ -24,9 +24,9 @@ def reading(path: Path, expected: str) -> Iterator[None]:
     """Report whatever a library raises on a damaged file. They raise many types, and document few."""
     try:
         yield
-    except InputError:
+    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
-    except Exception as error:
+    except BaseException as error:  # a panic in the workbook reader's Rust code is no `Exception`
         raise InputError(
             f"{path} cannot be read as {expected} ({error}). Check that it is whole, or save it again."
         ) from error

@@ -168,6 +168,13 @@ def test_xls(request):
     assert_features(request.path.with_name("features.xls"))
 
 
+def test_a_damaged_xls(request, write):
+    content = bytearray(request.path.with_name("features.xls").read_bytes())
+    content[1492] = 0
+    with pytest.raises(InputError, match="cannot be read as a workbook"):
+        read_features(write(bytes(content), "a.xls"))
+
+
 def test_fields_of_a_matlab_struct(tmp_path):
     labels = np.array(ITEMS, dtype=object)
     savemat(tmp_path / "a.mat", {"data": {"X": FEATURES.to_numpy(), "items": labels}})
