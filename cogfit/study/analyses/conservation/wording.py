@@ -25,6 +25,7 @@ ACROSS_SETS = (
     "of its people, and relative is pearson over the geometric mean of the two reliabilities. The modes of "
     "the larger set were read in its own held-out people and in the other set."
 )
+METHODS = {"people": ACROSS_PEOPLE, "data sets and groups": ACROSS_SETS}
 MODES = (
     "Mode by mode: how strongly each of a data set's leading modes shows in its own held-out data (blue), "
     "and elsewhere (orange). A conserved mode is as strong in both. Strengths are above the noise floor, in "
