@@ -21,7 +21,6 @@ CASES = [
     (92, "squared_distance", True, {}),
     (92, "correlation_distance", True, {}),
     (92, "squared_distance", False, {"rank": 7}),
-    (92, "squared_distance", False, {}),
     (16, "squared_distance", True, {}),
     (16, "squared_distance", False, {}),
 ]

@@ -61,6 +61,12 @@ def test_an_unchanging_geometry_gives_modes_but_no_tau(rng, times):
     )
 
 
+def test_the_general_mode_does_not_win_as_a_spare_fixed_mode(plan, rng, monkeypatch):
+    """The truth never changes, and has more modes than the search for a rank goes up to."""
+    monkeypatch.setattr("cogfit.fit.development.selection.MOST_MODES", 3)
+    assert not fit_development(plan.rdms(rng, at=lambda _: np.inf, noise=0.05), resamples=0).deep_wins
+
+
 def test_a_geometry_that_fades_gives_no_tau(rng):
     """The theory's modes never weaken, so a change from one geometry to another has no τ."""
     times = np.repeat([1.0, 2, 3, 4], 5)

@@ -19,7 +19,7 @@ from cogfit.fit.development.known_modes import KnownModes
 from cogfit.fit.development.likelihood import loss_slopes, losses
 from cogfit.fit.development.readouts import Linear
 from cogfit.fit.development.sampling import Sampling
-from cogfit.fit.development.selection import STILL, choose_free
+from cogfit.fit.development.selection import choose_static
 from cogfit.fit.development.surface import Surface
 
 RIVALS = ("shallow", "static")
@@ -44,7 +44,7 @@ def fit_rivals(
     """
     rows = sampling.slices[index]
     if not isinstance(deep, KnownModes):
-        still = choose_free(design, sampling, [index], STILL, None).top.surface
+        still = choose_static(design, sampling, index, len(deep.places) - 1)
         geometry = Geometry(still.predictions(still.fit(weights[:, rows]), 0), still.parameter_count)
         return dict.fromkeys(RIVALS, geometry)
     learned = deep.kept[index] * deep.modes[index].s ** deep.powers[index]

@@ -93,6 +93,15 @@ def choose_free(
     return either if t_test(gain, error**2, dof).low > 0 else upright
 
 
+def choose_static(design: Design, sampling: Sampling, index: int, deep_rank: int) -> Surface:
+    """The unchanging geometry that best predicts one series. It is always offered more modes than the deep
+    model has, general mode included, or that could win by its extra mode with no change at all."""
+    room = len(design.series[index].source.items) - 2
+    larger = {min(deep_rank + extra, room) for extra in (1, 2)}
+    tops = [choose_free(design, sampling, [index], STILL, rank).top for rank in (None, *sorted(larger))]
+    return max(tops, key=lambda each: each.held_out @ sampling.full).surface
+
+
 def _climb(candidate: Callable[[int], Candidate], ranks: range, sampling: Sampling) -> list[Candidate]:
     """Add modes until `PATIENCE` more have not helped."""
     tried: list[Candidate] = []

@@ -49,7 +49,8 @@ def groups_section(fits: Mapping[str, DevelopmentFit], keys: Keys) -> Section:
             held = bool(np.isfinite(estimate))
             note = "" if held else "not identified in both groups"
             rows.append(pair.fitted("deep", f"{name}_ratio", estimate, low, high, identified=held, note=note))
-        findings.append(wording.ratio_finding(keys, above, below, ratios))
+        features = bool(fits[above].evidence.design.readings)
+        findings.append(wording.ratio_finding(keys, above, below, ratios, features))
     return Section(
         analysis="development",
         title=f"{wording.title(keys)}, between groups",

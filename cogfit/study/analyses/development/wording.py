@@ -77,7 +77,10 @@ def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
     if len(truth):
         return f"{sentence}, against a true {number(truth['tau'])}."
     if fit.identified["half_time_1"]:
-        return f"{sentence}, and the first mode is half learned at {_effect(fit, 'half_time_1', unit)}."
+        sentence += f", and the first mode is half learned at {_effect(fit, 'half_time_1', unit)}"
+        if fit.params["half_time_1"] < fit.evidence.design.ages[0]:
+            sentence += ". That is before the first time, so it is extrapolated from the onset"
+        return f"{sentence}."
     return f"{sentence}; half-times are not identified: {fit.notes['half_time_1']}."
 
 
@@ -99,15 +102,22 @@ def _modes(fit: DevelopmentFit, data: str) -> str:
 
 
 def ratio_finding(
-    keys: Keys, above: str, below: str, ratios: Mapping[str, tuple[float, float, float]]
+    keys: Keys, above: str, below: str, ratios: Mapping[str, tuple[float, float, float]], features: bool
 ) -> str:
+    """A larger τ need not mean later stages, as a0 may differ too. So the half-times are quoted beside it."""
     data = f"“{describe(keys)}”"
     if math.isnan(ratios["tau"][0]):
         return f"In {data}, “{above}” and “{below}” cannot be compared, as τ is not identified in both."
     _, low, high = ratios["tau"]
-    ratio = effect(*ratios["tau"])
-    claim = "slower" if low > 1 else "faster" if high < 1 else "not clearly slower or faster"
-    return f"In {data}, learning is {claim} in “{above}” than in “{below}”: the ratio of τ is {ratio}."
+    claim = "larger" if low > 1 else "smaller" if high < 1 else "not clearly larger or smaller"
+    sentence = f"In {data}, τ is {claim} in “{above}” than in “{below}”: ratio {effect(*ratios['tau'])}."
+    if not math.isnan(ratios["half_time_1"][0]):
+        sentence += f" The ratio of their first half-times is {effect(*ratios['half_time_1'])}."
+    if not features:
+        sentence += (
+            " Each τ is relative to that group's strongest visible mode, so the modes may differ instead."
+        )
+    return sentence
 
 
 def caveats(fit: DevelopmentFit) -> list[str]:
@@ -136,6 +146,8 @@ def caveats(fit: DevelopmentFit) -> list[str]:
         notes.append("The deep model's win is not confirmed at held-out times, so its curves are not tested.")
     if fit.identified["tau"] and "onset" not in fit.table.index:
         notes.append('Learning is taken to begin at time 0. To test that, set onset = "free".')
+    if fit.identified["tau"] and not all(isinstance(each.source, JudgedFeatures) for each in design.series):
+        notes.append("τ depends on the kernel that the data are read from. To try the other, set kernels.")
     if UNSHARED <= fit.sharing_p < 0.05:
         notes.append("The data sets may not share one course of learning. Compare their separate fits.")
     if fit.structure and evidence.has_clock and not fit.deep_wins:
