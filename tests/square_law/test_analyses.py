@@ -178,4 +178,4 @@ def test_noise_that_the_same_scans_share_is_not_reported_as_conservation(rng):
     assert abs(scores["pearson"]) < 0.1
     assert between.findings[0].startswith("Different people's geometries")
     assert f"{abs(scores['pearson']):.2f}" in between.findings[0]
-    assert conservation.SHARED_NOISE in between.caveats
+    assert any("noise that their scans share" in caveat for caveat in between.caveats)
