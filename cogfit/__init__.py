@@ -20,7 +20,7 @@ _HOMES = {
         "read_judged_features",
     ),
     "io.interchange": ("to_rsatoolbox", "from_rsatoolbox", "write_rsatoolbox_hdf5"),
-    "io.interchange_models": ("to_rsatoolbox_models",),
+    "io.interchange.models": ("to_rsatoolbox_models",),
     "fit.development": ("fit_development", "simulate_development"),
     "fit.square_law": ("fit_square_law",),
     "fit.conservation": ("measure_conservation",),

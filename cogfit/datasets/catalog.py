@@ -40,8 +40,8 @@ class Part:
         folder = fetch(self.files)
         if self.parse is not None:
             return _named(self.parse(*(folder / file.name for file in self.files)), name)
-        from cogfit.io.patterns_options import PatternOptions
-        from cogfit.io.patterns_rdms import read_pattern_rdms
+        from cogfit.io.brain.options import PatternOptions
+        from cogfit.io.brain.rdms import read_pattern_rdms
 
         keys = dict(self.reading)
         measure = keys.pop("measure")

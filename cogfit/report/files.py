@@ -1,6 +1,6 @@
 """The files of a results folder, by relative path."""
 
-from cogfit.io.maps import map_bytes
+from cogfit.io.brain.maps import map_bytes
 from cogfit.parallel import SERIAL, Workers
 from cogfit.report.page import draw_pictures, render_page, slug
 from cogfit.report.tables import to_csv

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from cogfit.io.images_scans import ImageSet
+from cogfit.io.brain.scans import ImageSet
 from cogfit.models import Model
 from cogfit.observations import (
     Covariate,

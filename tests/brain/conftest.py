@@ -2,8 +2,8 @@ import nibabel
 import numpy as np
 import pytest
 
-from cogfit.io.patterns_options import PatternOptions
-from cogfit.io.patterns_rdms import read_pattern_rdms
+from cogfit.io.brain.options import PatternOptions
+from cogfit.io.brain.rdms import read_pattern_rdms
 
 
 @pytest.fixture

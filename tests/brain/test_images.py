@@ -12,8 +12,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from cogfit import limits
 from cogfit.errors import InputError, InputWarning
-from cogfit.io.patterns_options import PatternOptions
-from cogfit.io.patterns_rdms import read_pattern_rdms
+from cogfit.io.brain.options import PatternOptions
+from cogfit.io.brain.rdms import read_pattern_rdms
 
 pytestmark = pytest.mark.filterwarnings("error::cogfit.errors.InputWarning")
 

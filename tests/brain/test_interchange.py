@@ -16,7 +16,7 @@ from scipy.spatial.distance import pdist
 from cogfit.errors import InputError, InputWarning
 from cogfit.io import read_rdms
 from cogfit.io.interchange import from_rsatoolbox, to_rsatoolbox, write_rsatoolbox_hdf5
-from cogfit.io.interchange_models import to_rsatoolbox_models
+from cogfit.io.interchange.models import to_rsatoolbox_models
 from cogfit.models.network import DeepLinear
 from cogfit.observations import RDMs
 

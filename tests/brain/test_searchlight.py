@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from cogfit.errors import InputError
 from cogfit.fit.searchlight import law_models
-from cogfit.io.maps import map_bytes
+from cogfit.io.brain.maps import map_bytes
 from cogfit.observations.patterns import Grid, Patterns
 from cogfit.parallel import Workers
 from cogfit.results import Volume

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
 from cogfit.errors import InputError
-from cogfit.io.maps import map_bytes
+from cogfit.io.brain.maps import map_bytes
 from cogfit.parallel import Workers
 from cogfit.report.figures import draw
 from cogfit.study.analyses import searchlight

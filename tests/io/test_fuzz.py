@@ -15,8 +15,8 @@ from scipy.spatial.distance import squareform
 
 from cogfit import io as readers
 from cogfit.errors import InputError
-from cogfit.io.cells import to_number
 from cogfit.io.paths import expand
+from cogfit.io.tables.cells import to_number
 from cogfit.observations.labels import label_key, tidy_label
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::cogfit.errors.InputWarning")

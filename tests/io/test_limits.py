@@ -13,7 +13,7 @@ from scipy.io import savemat
 from cogfit import limits
 from cogfit.errors import InputError
 from cogfit.io import read_features, read_rdms
-from cogfit.io.images import open_image
+from cogfit.io.brain.images import open_image
 
 
 @pytest.fixture

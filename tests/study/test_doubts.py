@@ -10,7 +10,7 @@ import pytest
 from cogfit.errors import InputWarning
 from cogfit.observations import Features
 from cogfit.study.load import load_study
-from cogfit.study.load_doubts import report_doubts
+from cogfit.study.load.doubts import report_doubts
 
 DATA = Path(__file__).parents[2] / "data"
 

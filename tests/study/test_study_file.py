@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cogfit.errors import InputError
 from cogfit.study.spec import ENTRIES, PatternEntry, Settings
-from cogfit.study.spec_file import option_tables, read_study_file
+from cogfit.study.spec.file import option_tables, read_study_file
 
 FEATURES = '[[features]]\npath = "features.csv"\n'
 RDM = '[[rdm]]\npath = "a.csv"\nmeasure = "distance"\n'

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cogfit.errors import InputError
-from cogfit.io.images_scans import ImageSet, Scan
+from cogfit.io.brain.scans import ImageSet, Scan
 from cogfit.observations import Measure
 from cogfit.observations.labels import label_key, positions_of, sort_key, sorted_labels
 from cogfit.parallel import Workers

@@ -8,7 +8,7 @@ import numpy as np
 
 from cogfit.arrays import Array, Indices
 from cogfit.fit.samples import FEWEST_ITEMS
-from cogfit.io.images_scans import ImageSet, Scan
+from cogfit.io.brain.scans import ImageSet, Scan
 from cogfit.observations import Measure, match_labels
 from cogfit.observations.patterns import Grid, Patterns
 from cogfit.parallel import Workers

@@ -1,0 +1,162 @@
+"""RDMs worked out from brain images or from tables of activity patterns."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices
+from cogfit.errors import InputError, warn
+from cogfit.io.brain.images import open_image
+from cogfit.io.brain.options import PatternOptions
+from cogfit.io.brain.regions import Atlas, mask_places
+from cogfit.io.brain.scans import ImageSet, Part, Scan, find_images
+from cogfit.io.brain.tables import read_pattern_tables
+from cogfit.io.rdms.stack import Stack, joined
+from cogfit.observations import Kind, Measure, RDMs
+from cogfit.observations.patterns import Patterns, Recording
+from cogfit.rsa.distances import pattern_distances, whitened
+
+FEWEST_CORRELATED = 3
+"""Over fewer channels than this, every correlation is ±1."""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One `RDMs`, or one for each region of an atlas; the images, for a searchlight; every file read."""
+
+    rdms: tuple[RDMs, ...]
+    images: ImageSet | None
+    files: tuple[Path, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class _Region:
+    """One recording's patterns in one data set, with the GLM's residuals (scans, channels) if given."""
+
+    data: str
+    recording: Recording
+    patterns: Patterns
+    residuals: Array | None = None
+
+
+def read_pattern_rdms(
+    options: PatternOptions, base: Path, *, name: str, measure: Measure, kind: Kind = "neural"
+) -> Measured:
+    """An RDM for each person and session. The regions of an atlas are data sets called "name/region"."""
+    images = None
+    if options.images:
+        images = find_images(options, base, name, measure)
+        files = images.files
+        regions: Iterator[_Region] = (
+            region for scan in images.scans for region in _regions(scan, name, options)
+        )
+    else:
+        tables, files = read_pattern_tables(options, base, name)
+        regions = (_Region(name, recording, patterns) for recording, patterns in tables.items())
+    collectors: dict[str, _Collector] = {}
+    for region in regions:
+        collectors.setdefault(region.data, _Collector(region.data, options, measure)).add(region)
+    return Measured(tuple(collector.rdms(kind) for collector in collectors.values()), images, files)
+
+
+def _regions(scan: Scan, name: str, options: PatternOptions) -> Iterator[_Region]:
+    """Each file is read once, at the places of all the regions together."""
+    chosen = [_places(part, name, options) for part in scan.parts]
+    unions = [np.unique(np.concatenate(list(places.values()))) for places in chosen]
+    values = [part.values(scan.items, union) for part, union in zip(scan.parts, unions, strict=True)]
+    noise = [part.noise(union) for part, union in zip(scan.parts, unions, strict=True) if part.residuals]
+    for data in chosen[0]:
+        columns = [np.searchsorted(union, places[data]) for union, places in zip(unions, chosen, strict=True)]
+        patterns = Patterns(scan.items, _side_by_side(values, columns), f"{data!r} ({scan.recording})")
+        yield _Region(data, scan.recording, patterns, _side_by_side(noise, columns) if noise else None)
+
+
+def _side_by_side(parts: Sequence[Array], columns: Sequence[Indices]) -> Array:
+    return np.concatenate([part[..., own] for part, own in zip(parts, columns, strict=True)], axis=-1)
+
+
+def _places(part: Part, name: str, options: PatternOptions) -> Mapping[str, Indices]:
+    template = part.template()
+    inside = np.arange(template.size)
+    if part.mask:
+        inside = mask_places(open_image(part.mask), template, options.resample)
+    if not part.atlas:
+        return {name: inside}
+    regions = Atlas.laid_on(open_image(part.atlas), template, options.resample).places(options.regions)
+    return {f"{name}/{region}": np.intersect1d(places, inside) for region, places in regions.items()}
+
+
+class _Collector:
+    """Gathers one data set's RDMs, and says once, for everybody, what was irregular."""
+
+    def __init__(self, name: str, options: PatternOptions, measure: Measure) -> None:
+        self.name, self.options, self.measure = name, options, measure
+        self.done: list[Stack] = []
+        self.runs: dict[Recording, int] = {}
+        self.notes: dict[str, list[str]] = {}
+
+    def add(self, region: _Region) -> None:
+        recording = region.recording
+        patterns, residuals = self._cleaned(region)
+        fewest = FEWEST_CORRELATED if self.measure in ("correlation_distance", "similarity") else 1
+        if (channels := patterns.values.shape[2]) < fewest or len(patterns.items) < 2:
+            if self.options.atlas:
+                self._note("people are left out for having too few usable voxels there", recording, channels)
+                return
+            raise InputError(
+                f"{patterns.name} has {len(patterns.items)} items and {channels} usable channels, too few "
+                f"for {self.measure}. Check the files and any mask, or `exclude` this person."
+            )
+        if gaps := int((~patterns.measured).sum()):
+            self._note("some runs lack items, which are averaged over the other runs", recording, gaps)
+        if self.options.standardize:
+            patterns = patterns.standardized()
+        if residuals is not None:
+            patterns = whitened(patterns, residuals)
+        self.runs[recording] = len(patterns.values)
+        design = {role: ["" if value is None else str(value)] for role, value in asdict(recording).items()}
+        distances = pattern_distances(patterns, self.measure)
+        self.done.append(Stack(patterns.name, patterns.items, distances[None], design))
+
+    def _cleaned(self, region: _Region) -> tuple[Patterns, Array | None]:
+        patterns, residuals, options = region.patterns.seen(), region.residuals, self.options
+        usable, silent = patterns.complete_channels, patterns.silent_channels
+        unmasked = bool(options.images) and not (options.mask or options.atlas)
+        if residuals is not None:
+            usable = usable & np.isfinite(residuals).all(axis=0) & (np.ptp(residuals, axis=0) > 0)
+        if (lost := int((~usable).sum())) and not unmasked:
+            self._note("channels with missing values are dropped", region.recording, lost)
+        if (
+            options.zero_channels == "drop"
+            or (unmasked and not options.zero_channels)
+            or silent[usable].all()
+        ):
+            usable = usable & ~silent
+        elif (kept := int((silent & usable).sum())) and not options.zero_channels:
+            self._note(
+                'channels that are zero throughout a run are kept; set zero_channels to "drop" or "keep"',
+                region.recording,
+                kept,
+            )
+        return patterns.channels(usable), None if residuals is None else residuals[:, usable]
+
+    def _note(self, what: str, recording: Recording, count: int) -> None:
+        self.notes.setdefault(what, []).append(f"{recording}: {count:,}")
+
+    def rdms(self, kind: Kind) -> RDMs:
+        if not self.done:
+            raise InputError(
+                f"Nobody has enough usable voxels in {self.name!r}. Check that the atlas has this region, "
+                "and that it lies within the images and any mask."
+            )
+        usual = Counter(self.runs.values()).most_common(1)[0][0]
+        for recording, count in self.runs.items():
+            if count != usual:
+                self._note(f"most people have {usual} run(s), but not all", recording, count)
+        for what, cases in self.notes.items():
+            more = f"; and {len(cases) - 8} more" if len(cases) > 8 else ""
+            warn(f"In {self.name!r}, {what} ({'; '.join(cases[:8])}{more}).")
+        return joined(self.done, self.measure, kind, self.name).sorted()

@@ -1,0 +1,1 @@
+"""RDMs from tables, arrays and other tools' files."""

@@ -1,0 +1,259 @@
+"""The reader of RDMs."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+
+from cogfit.errors import InputError, warn
+from cogfit.io.containers import is_container
+from cogfit.io.containers.variables import HAS_LABELS, check_array_options, given_labels
+from cogfit.io.interchange import is_rsatoolbox_hdf5, rsatoolbox_stack
+from cogfit.io.options import RDMOptions, checked
+from cogfit.io.packed import check_format
+from cogfit.io.paths import Found, expand
+from cogfit.io.rdms.arrays import read_arrays
+from cogfit.io.rdms.meadows import is_meadows, read_meadows
+from cogfit.io.rdms.stack import Stack, joined
+from cogfit.io.rdms.tables import table_stacks
+from cogfit.io.rdms.values import Request, check_measure, check_pairs
+from cogfit.io.spelling import aliased, spellings
+from cogfit.io.tables.cells import MissingCodes, any_number, as_text, heading_key
+from cogfit.io.tables.design import DESIGN
+from cogfit.io.tables.opening import Source, check_roles, default_name, frame_table, open_table
+from cogfit.io.tables.planned import NoResponses
+from cogfit.io.tables.selection import Selection
+from cogfit.io.values import reversed_values
+from cogfit.observations import Kind, Measure, RDMs
+from cogfit.observations.labels import distinct_labels, sorted_labels
+
+RDMSource: TypeAlias = Source | RDMs | Sequence[RDMs]
+
+
+def read_rdms(
+    source: RDMSource,
+    *,
+    measure: Measure | None = None,
+    kind: Kind | None = None,
+    name: str | None = None,
+    base: Path = Path(),
+    **options: Any,
+) -> RDMs:
+    """RDMs from pairs (item1, item2, value), matrices, condensed vectors or items' coordinates.
+
+    `source` is a path, a pattern such as `{subject}/rdm.csv`, a list of these, a DataFrame or ready `RDMs`.
+    Paths are relative to `base`. Files need a `measure`; `kind` is behavioral unless given. The `options` are
+    the fields of `RDMOptions`, described in docs/file-formats.md.
+    """
+    blocks = read_rdm_blocks(source, measure=measure, kind=kind, name=name, base=base, **options)
+    if len(blocks) > 1:
+        raise InputError(
+            f"{blocks[0].name!r} has the blocks {[rdms.block for rdms in blocks[:8]]}. Read them all with "
+            f"read_rdm_blocks, or pick one with where={{'block': {blocks[0].block!r}}}."
+        )
+    return blocks[0]
+
+
+def read_rdm_blocks(
+    source: RDMSource,
+    *,
+    measure: Measure | None = None,
+    kind: Kind | None = None,
+    name: str | None = None,
+    base: Path = Path(),
+    **options: Any,
+) -> tuple[RDMs, ...]:
+    """Like `read_rdms`, with one `RDMs` for each block."""
+    entries = source if isinstance(source, list | tuple) else [source]
+    ready = [entry for entry in entries if isinstance(entry, RDMs)]
+    if ready:
+        measure, kind, name = measure or ready[0].measure, kind or ready[0].kind, name or ready[0].name
+    name = name or default_name(source, "rdm")
+    if measure is None or measure not in get_args(Measure):
+        raise InputError(
+            f"{name!r} needs a `measure`, one of {', '.join(get_args(Measure))}; not {measure!r}."
+        )
+    request = Request(name, measure, kind or "behavioral", base, checked(RDMOptions, options))
+    check_roles(request.options, ("item", "item1", "item2", "value", *DESIGN, "category", "model"))
+    selection = Selection(request.options)
+    stacks = [_finished(Stack.of(rdms, repr(name)), request, {}) for rdms in ready] or _read(
+        source, request, selection
+    )
+    what = str(source) if isinstance(source, str | Path) else repr(name)
+    stacks = [kept for stack in stacks if len(kept := _selected(stack, selection))]
+    selection.finish(what, len(stacks) if request.options.where or request.options.exclude else 1)
+    blocks = _blocks(_one_design(_with_values(stacks, request, what), request, what), request)
+    for rdms in () if ready or request.options.planned else blocks:
+        check_measure(rdms, f"{what}, block {rdms.block!r}," if rdms.block else what)
+    return blocks
+
+
+def _read(source: Any, request: Request, selection: Selection) -> list[Stack]:
+    if isinstance(source, pd.DataFrame):
+        stacks = table_stacks(frame_table(source, request.options, request.name), request, selection)
+        return [_with_subjects(stack, "", request) for stack in stacks]
+    files = expand(source, request.base)
+    alike = Counter(tuple(file.fields.items()) for file in files)
+    folder = os.path.commonpath([file.path.absolute().parent for file in files])
+    stacks = []
+    for file in files:
+        stem = Path(os.path.relpath(file.path, folder)).with_suffix("").as_posix()
+        person = stem if alike[tuple(file.fields.items())] > 1 else ""
+        stacks += [_with_subjects(stack, person, request) for stack in _read_file(file, request, selection)]
+    return stacks
+
+
+def _read_file(file: Found, request: Request, selection: Selection) -> list[Stack]:
+    path, options = file.path, request.options
+    check_format(path)
+    if is_container(path):
+        check_array_options(options, path)
+    if is_meadows(path):
+        if options.items or options.by_position:
+            raise InputError(f"{path} {HAS_LABELS}")
+        rdms = read_meadows(path, measure=request.measure, kind=request.kind, name=request.name)
+        stack = _checked(Stack.of(rdms, str(path)), request)
+    elif not is_container(path):
+        return table_stacks(open_table(path, options, file.fields), request, selection)
+    elif is_rsatoolbox_hdf5(path):
+        items = given_labels(options.items, request.base)
+        stack = _checked(rsatoolbox_stack(path, request.measure, items, options.columns), request)
+    else:
+        stack = read_arrays(path, request)
+    return [_finished(stack, request, file.fields)]
+
+
+def _checked(stack: Stack, request: Request) -> Stack:
+    """RDMs from another tool's format, with their values checked like any others."""
+    values = MissingCodes.of(request.options.missing).blank_out(stack.values)
+    check_pairs(values, lambda k, pair: f"{stack.origin}, RDM {k + 1}, pair {pair + 1}", request)
+    return replace(stack, values=values)
+
+
+def _finished(stack: Stack, request: Request, fields: Mapping[str, str]) -> Stack:
+    """Apply `aliases`, `constants`, the path's fields and `missing_time`. Tables apply their own."""
+    options = request.options
+    given = {heading_key(role): as_text(value) for role, value in {**options.constants, **fields}.items()}
+    for role, text in given.items():
+        role = {"category": "block", "model": "subject"}.get(role, role)
+        if len(set(stack.texts(role))) > 1:
+            raise InputError(
+                f"{stack.origin}: the {role} varies, but `constants` or the path makes it {text!r}. Drop "
+                "that."
+            )
+        stack = stack.described(**{role: [text] * len(stack)})
+    if "time" in stack.design:
+        stack = stack.described(time=[_time(text, stack.origin, options) for text in stack.texts("time")])
+    alias = aliased(stack.items, options.aliases)
+    return replace(stack, items=distinct_labels(map(alias.get, stack.items), f"items of {stack.origin}"))
+
+
+def _time(text: str, origin: str, options: RDMOptions) -> str:
+    missing = MissingCodes.of(options.missing)
+    time = np.nan if text.casefold() in missing.texts else any_number(text)
+    if time is not None and np.isnan(time):
+        time = options.missing_time
+    if time is None or not time >= 0:
+        raise InputError(
+            f"{origin} has the time {text!r}, but a time is a number from 0 to inf. Correct it, or set "
+            f"missing = [{text!r}] and missing_time (inf for adults)."
+        )
+    return as_text(time)
+
+
+def _with_subjects(stack: Stack, person: str, request: Request) -> Stack:
+    """Name the people where nothing does: after the file if files are alike, and by number within a file."""
+    if "subject" in stack.design:
+        return stack
+    person = person or (request.name if request.kind == "model" else "")
+    keys = list(zip(*(stack.texts(role) for role in DESIGN), strict=True))
+    seen: Counter[tuple[str, ...]] = Counter()
+    numbers = []
+    for key in keys:
+        seen[key] += 1
+        numbers.append(seen[key])
+    return stack.described(
+        subject=[person if person and max(numbers) == 1 else f"{person} {n}".strip() for n in numbers]
+    )
+
+
+def _selected(stack: Stack, selection: Selection) -> Stack:
+    design = {role: np.array(texts, dtype=object) for role, texts in stack.design.items()}
+    stack = stack.take(selection.mask(design, len(stack)))
+    return stack.keep_items(selection.mask({"item": np.array(stack.items, dtype=object)}, len(stack.items)))
+
+
+def _with_values(stacks: Sequence[Stack], request: Request, what: str) -> list[Stack]:
+    """Without empty RDMs, and with the scale the right way up."""
+    kept = []
+    for stack in stacks:
+        empty = np.isnan(stack.values).sum(1) == stack.values.shape[1]
+        if empty.any():
+            person = stack.texts("subject")[int(empty.argmax())]
+            warn(f"{stack.origin}: the RDM of {person!r} has no values, so was left out.")
+        kept += [] if empty.all() else [stack.take(~empty)]
+    if not kept:
+        raise NoResponses(f"{what} has no value for any pair of items. Check `columns` and `missing`.")
+    _report_gaps(kept, request.options)
+    if request.options.reverse:
+        ends = np.array([end(stack.values) for stack in kept for end in (np.nanmin, np.nanmax)])
+        return [replace(s, values=reversed_values(s.values, request.options, ends)) for s in kept]
+    return kept
+
+
+def _one_design(kept: list[Stack], request: Request, what: str) -> list[Stack]:
+    """Every file describes its RDMs in the same ways, with one spelling of each person, group and block."""
+    for role in DESIGN:
+        holders = {role in stack.design: stack.origin for stack in kept}
+        if len(holders) > 1 and role == "time" and request.options.missing_time is not None:
+            time = as_text(request.options.missing_time)
+            kept = [s if role in s.design else s.described(time=[time] * len(s)) for s in kept]
+        elif len(holders) > 1:
+            raise InputError(
+                f"{holders[True]} has a {role} but {holders[False]} has none. Give every file one."
+            )
+        elif True in holders:
+            aliases = request.options.aliases if role == "block" else None
+            spelt = spellings((text for stack in kept for text in stack.texts(role)), what, aliases)
+            kept = [stack.described(**{role: [spelt[text] for text in stack.texts(role)]}) for stack in kept]
+    return kept
+
+
+def _report_gaps(stacks: Sequence[Stack], options: RDMOptions) -> None:
+    """Missing pairs are allowed. Those that the user expects, having given a code, need no mention."""
+    gaps = [
+        (stack, np.isnan(stack.values)) for stack in stacks if not (options.missing or options.coordinates)
+    ]
+    for stack, missing in [gap for gap in gaps if gap[1].any()][:1]:
+        pair = missing.any(0).argmax()
+        first, second = (stack.items[side[pair]] for side in np.triu_indices(len(stack.items), 1))
+        warn(
+            f"{stack.origin} has no value for {first!r} and {second!r}. Such pairs count as missing: "
+            f"{sum(missing.sum() for _, missing in gaps)} in all."
+        )
+
+
+def _blocks(stacks: Sequence[Stack], request: Request) -> tuple[RDMs, ...]:
+    origins: dict[tuple[str, ...], str] = {}
+    for stack in stacks:
+        for key in zip(*(stack.texts(role) for role in DESIGN), strict=True):
+            if key in origins:
+                raise InputError(
+                    f"{stack.origin} has a second RDM of {key[0]!r}, after one in {origins[key]}. Tell them "
+                    "apart by session, time, block or group: in a column, or in the path as {session}."
+                )
+            origins[key] = stack.origin
+    blocks = []
+    for block in sorted_labels(text for stack in stacks for text in stack.texts("block")):
+        own = [
+            stack.take(np.array(stack.texts("block")) == block)
+            for stack in stacks
+            if block in stack.texts("block")
+        ]
+        blocks.append(joined(own, request.measure, request.kind, request.name, block))
+    return tuple(blocks)

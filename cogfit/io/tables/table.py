@@ -1,0 +1,219 @@
+"""A table of text in which every cell knows its place in the file."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from cogfit.arrays import Array, Indices, Mask
+from cogfit.errors import InputError, warn
+from cogfit.io.tables.cells import (
+    Cells,
+    MissingCodes,
+    each_distinct,
+    has_two_readings,
+    heading_key,
+    shown_decimal,
+    to_number,
+    yes_or_no,
+)
+from cogfit.io.tables.workbooks import column_letters
+from cogfit.observations.labels import label_key, near_misses, tidy_label
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a table came from, and how its numbers are written."""
+
+    name: str
+    sheet: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    missing: MissingCodes = field(default_factory=MissingCodes)
+    headings: Mapping[int, str] = field(default_factory=dict)
+    """By the column's number in the file. Empty if the file has no headings."""
+
+    def __str__(self) -> str:
+        return self.name if self.sheet is None else f"{self.name}, sheet {self.sheet!r}"
+
+    def row(self, line: int) -> str:
+        return f"{'line' if self.delimiter else 'row'} {line}"
+
+    def column(self, number: int) -> str:
+        heading = f" ({self.headings[number][:40]!r})" if self.headings.get(number) else ""
+        return f"column {number if self.sheet is None else column_letters(number)}{heading}"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`cells`, `lines` and `columns` have shape (rows, columns); the last two are places in the file.
+
+    A column numbered 0 is not in the file: it comes from `constants` or from the path.
+    """
+
+    origin: Origin
+    headings: tuple[str, ...]
+    cells: Cells
+    lines: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    roles: tuple[str, ...]
+    """For each column, the standard name that the options gave it, or ""."""
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        """What each column answers to. A role takes its name away from any other column."""
+        own = ("" if (key := heading_key(heading)) in self.roles else key for heading in self.headings)
+        return tuple(role or key for role, key in zip(self.roles, own, strict=True))
+
+    def find(self, name: str) -> list[int]:
+        """The columns with this standard name, or else with this heading."""
+        if key := heading_key(name):
+            for names in (self.keys, map(label_key, self.headings), map(heading_key, self.headings)):
+                if found := [k for k, other in enumerate(names) if other in (key, label_key(name))]:
+                    return found
+        return []
+
+    def has(self, name: str) -> bool:
+        return heading_key(name) in self.keys
+
+    def column(self, name: str | int, mend: str = "") -> int:
+        """The position of the one column with this name, or with this number in the file."""
+        found = (
+            self.find(name) if isinstance(name, str) else np.flatnonzero(self.columns[:1] == name).tolist()
+        )
+        if len(found) > 1:
+            raise InputError(
+                f"{self.origin}: {self.column_name(found[0])} and {self.column_name(found[1])} have the same "
+                "heading. Rename one, or give its number in `ignore_columns`."
+            )
+        if not found:
+            headings = [heading for heading in self.headings if heading]
+            close = near_misses(str(name), headings)
+            hint = f"Did you mean {close[0]!r}?" if close else f"Its headings are {headings[:12]}."
+            mend = mend or f'Name the right one with columns = {{{name} = "..."}}.'
+            raise InputError(f"{self.origin} has no column {name!r}. {hint} {mend}")
+        return found[0]
+
+    def in_file(self, column: int) -> bool:
+        return bool(self.columns[:1, column].any())
+
+    def column_name(self, column: int, row: int = 0) -> str:
+        if number := int(self.columns[row, column]):
+            return self.origin.column(number)
+        return f"the {self.roles[column]} from `constants` or the path"
+
+    def line_name(self, row: int) -> str:
+        return self.origin.row(self.lines[row].max())
+
+    def place(self, row: int, column: int) -> str:
+        """File, line and column, as the user sees them."""
+        line = f"{self.origin.row(self.lines[row, column])}, " if self.columns[row, column] else ""
+        return f"{self.origin}, {line}{self.column_name(column, row)}"
+
+    def take(self, rows: ArrayLike) -> Self:
+        picked = np.asarray(rows)
+        return replace(self, cells=self.cells[picked], lines=self.lines[picked], columns=self.columns[picked])
+
+    def keep(self, columns: Sequence[int]) -> Self:
+        picked = np.asarray(columns, dtype=np.intp)
+        return replace(
+            self,
+            headings=tuple(self.headings[k] for k in columns),
+            roles=tuple(self.roles[k] for k in columns),
+            cells=self.cells[:, picked],
+            lines=self.lines[:, picked],
+            columns=self.columns[:, picked],
+        )
+
+    def others(self, columns: Sequence[int]) -> list[int]:
+        """The columns of the file that are not among these."""
+        taken = set(columns)
+        return [k for k in range(len(self.headings)) if k not in taken and self.in_file(k)]
+
+    def named(self, column: int, role: str) -> Self:
+        return replace(self, roles=tuple(role if k == column else old for k, old in enumerate(self.roles)))
+
+    def added(self, role: str, cells: ArrayLike, lines: ArrayLike = 0, columns: ArrayLike = 0) -> Self:
+        """With one more column, which takes the role from any that had it."""
+
+        def joined(old: NDArray[np.generic], new: ArrayLike) -> NDArray:
+            return np.column_stack([old, np.broadcast_to(np.asarray(new, dtype=old.dtype), len(self))])
+
+        return replace(
+            self,
+            headings=(*self.headings, role),
+            roles=(*("" if old == role else old for old in self.roles), role),
+            cells=joined(self.cells, cells),
+            lines=joined(self.lines, lines),
+            columns=joined(self.columns, columns),
+        )
+
+    def labels(self, column: int, blank: bool = False) -> Cells:
+        """A column as tidy labels. `NA` and `007` are labels like any other."""
+        labels = each_distinct(tidy_label, self.cells[:, column])
+        for row in np.flatnonzero(labels == "")[: 0 if blank else 1]:
+            raise InputError(
+                f"{self.place(row, column)} is blank, but needs a label. Fill it in, or list the line in "
+                "`ignore_rows`."
+            )
+        return labels
+
+    def parsed(self, columns: Sequence[int] | Indices) -> tuple[Array, Mask]:
+        """Numbers of shape (rows, columns), NaN where missing or text, and where the text is."""
+        block = self.cells[:, columns]
+        codes, texts = pd.factorize(block.ravel())
+        decimal = self.origin.decimal or self._decimal(block, texts, columns)
+        known = self.origin.missing.texts
+        answers = yes_or_no("" if label_key(text) in known else text for text in texts)
+        numbers: Sequence[float | None] = answers or [to_number(text, decimal) for text in texts]
+        text = [n is None and label_key(t) not in known for n, t in zip(numbers, texts, strict=True)]
+        values = self.origin.missing.blank_out(np.array(numbers, dtype=float))
+        return values[codes].reshape(block.shape), np.array(text, dtype=bool)[codes].reshape(block.shape)
+
+    def numbers(self, columns: Sequence[int] | Indices, infinite: bool = False) -> Array:
+        """Numbers of shape (rows, columns), NaN where missing. Text is refused, and by default so is inf."""
+        values, text = self.parsed(columns)
+        for row, k in np.argwhere(text | (np.isinf(values) & (not infinite)))[:1]:
+            cell = self.cells[row, columns[k]][:60]
+            if text[row, k] and shown_decimal([cell]):
+                mend = "Use one decimal mark throughout, and if need be say which with `decimal`."
+            elif self.has("trial_type") and len(set(self.cells[:, self.column("trial_type")])) > 1:
+                mend = 'Keep only the trials that hold responses, with where = {trial_type = "..."}.'
+            elif re.match(r"[0-9]+ ?[-=:(] ?[^\W\d]", cell):
+                mend = "Keep only the number. A survey tool can export numeric values instead of choice text."
+            elif yes_or_no([cell]) and cell.casefold() != "x":
+                mend = "Write such answers as 1 and 0; or, if they are not data, use `ignore_columns`."
+            elif text[:, k].all() and len(self) > 1:
+                mend = "If the column is not data, list it in `ignore_columns`."
+            else:
+                mend = (
+                    f"Correct it; or, if it means no value, set missing = [{cell!r}]; or list the line in "
+                    "`ignore_rows`."
+                )
+            raise InputError(f"{self.place(row, columns[k])} holds {cell!r}, not a finite number. {mend}")
+        return values
+
+    def _decimal(self, block: Cells, texts: Cells, columns: Sequence[int] | Indices) -> str:
+        """The decimal mark that the numbers show. One such as 1,234 shows none, and may need a word."""
+        shown = shown_decimal(texts)
+        marks = {".": ",", ",": ".", None: ".,"}[shown]
+        text = next((t for t in texts if t[-4:-3] and t[-4] in marks and has_two_readings(t)), None)
+        if text is None:
+            return shown or "."
+        mark = text[-4]
+        shown = shown or shown_decimal(pd.unique(self.cells.ravel()))
+        if mark != (shown or ("," if self.origin.delimiter == ";" else ".")):
+            row, k = np.argwhere(block == text)[0]
+            doubt = f"{self.place(row, columns[k])} holds {text!r}: {mark!r} may mark decimals or thousands."
+            if shown is None and mark == ",":
+                raise InputError(f'{doubt} Set decimal = "," or decimal = ".".')
+            warn(f"{doubt} It was read as {to_number(text, shown or mark):g}. Set `decimal` to be sure.")
+        return shown or mark

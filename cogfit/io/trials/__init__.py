@@ -1,0 +1,1 @@
+"""Ratings, arguments and other data with a row for each response."""
