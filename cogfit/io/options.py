@@ -18,17 +18,17 @@ from pydantic import (
 from cogfit.errors import InputError
 from cogfit.observations.labels import near_misses
 
-
-def _as_several(value: object) -> object:
-    return (value,) if isinstance(value, str | int | float) else value
-
+ONE_OR_MORE = BeforeValidator(
+    lambda value: (value,) if isinstance(value, str | Path | int | float) else value
+)
+"""Lets a single value stand for a list of one."""
 
 Number = Annotated[StrictInt, Field(ge=1)]
 Place = Number | str
 """A column's heading or a row's label, or its number in the file, counted from 1."""
-Places = Annotated[tuple[Place, ...], BeforeValidator(_as_several)]
+Places = Annotated[tuple[Place, ...], ONE_OR_MORE]
 Value = StrictBool | StrictInt | float | str
-Values = Annotated[tuple[Value, ...], BeforeValidator(_as_several)]
+Values = Annotated[tuple[Value, ...], ONE_OR_MORE]
 Labels = tuple[str | StrictInt, ...] | str | Path
 """The labels themselves, a file with one on each line, or a variable of the same MAT or npz file."""
 

@@ -7,12 +7,18 @@ from typing import Literal, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cogfit.arrays import Array, frozen
+from cogfit.arrays import Array, Indices, frozen
 from cogfit.errors import InputError
 from cogfit.observations.labels import distinct_labels, positions_of, sort_key, sorted_labels, tidy_label
 
 Measure = Literal["distance", "squared_distance", "correlation_distance", "crossnobis", "similarity"]
 Kind = Literal["neural", "behavioral", "model"]
+
+
+def pair_index(first: Indices, second: Indices, count: int) -> Indices:
+    """Where pairs of different items, in either order, fall in a condensed RDM of `count` items."""
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return low * (2 * count - low - 1) // 2 + high - low - 1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,8 +90,7 @@ class RDMs:
         if np.array_equal(place, np.arange(len(self.items))):
             return self
         first, second = (place[side] for side in np.triu_indices(len(place), 1))
-        low, high = np.minimum(first, second), np.maximum(first, second)
-        pairs = low * (2 * len(self.items) - low - 1) // 2 + high - low - 1
+        pairs = pair_index(first, second, len(self.items))
         return replace(self, items=tuple(self.items[k] for k in place), values=self.values[:, pairs])
 
     def take(self, which: ArrayLike) -> Self:

@@ -3,18 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, StrictInt, model_validator
+from pydantic import StrictInt, model_validator
 
-from cogfit.io.options import MatrixOptions, TableOptions
+from cogfit.io.options import ONE_OR_MORE, MatrixOptions, TableOptions
 
-
-def _as_several(value: object) -> object:
-    return (value,) if isinstance(value, str | Path | int) else value
-
-
-Files = Annotated[tuple[str | Path, ...], BeforeValidator(_as_several)]
-Numbers = Annotated[tuple[StrictInt, ...], BeforeValidator(_as_several)]
-Chosen = Annotated[tuple[StrictInt | str, ...], BeforeValidator(_as_several)]
+Files = Annotated[tuple[str | Path, ...], ONE_OR_MORE]
+Numbers = Annotated[tuple[StrictInt, ...], ONE_OR_MORE]
+Chosen = Annotated[tuple[StrictInt | str, ...], ONE_OR_MORE]
 
 _FOR_IMAGES = {"mask", "atlas", "regions", "resample", "residuals", "searchlight_mask"}
 _FOR_BOTH = {"constants", "where", "exclude", "aliases"}

@@ -13,6 +13,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.spelling import spellings
 from cogfit.io.tables.cells import as_text
 from cogfit.observations import Kind, Measure, RDMs
+from cogfit.observations.rdms import pair_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,6 @@ class Stack:
         first, second = np.triu_indices(len(keep), 1)
         items = list(compress(self.items, keep))
         return replace(self, items=items, values=self.values[:, keep[first] & keep[second]])
-
-
-def pair_index(first: Indices, second: Indices, count: int) -> Indices:
-    """Where pairs of different items, in either order, fall in a condensed RDM of `count` items."""
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    return low * (2 * count - low - 1) // 2 + high - low - 1
 
 
 def check_size(rdms: int, items: int, what: object) -> None:

@@ -11,7 +11,7 @@ from cogfit.errors import InputError, warn
 from cogfit.io.containers.variables import HAS_LABELS
 from cogfit.io.rdms.matrices import from_matrices, from_numbers
 from cogfit.io.rdms.rows import check_once_each, one_rdm, row_groups
-from cogfit.io.rdms.stack import Stack, check_size, pair_index
+from cogfit.io.rdms.stack import Stack, check_size
 from cogfit.io.rdms.values import Request, check_diagonal, check_pairs
 from cogfit.io.spelling import spellings
 from cogfit.io.tables.cells import Cells, each_distinct, heading_key
@@ -24,6 +24,7 @@ from cogfit.io.tables.wide import (
     numbered_alike,
 )
 from cogfit.io.values import check_values
+from cogfit.observations.rdms import pair_index
 
 _PAIR = ("item1", "item2")
 _METRICS = {"distance": "euclidean", "squared_distance": "sqeuclidean", "correlation_distance": "correlation"}

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StrictInt
+from pydantic import Field, StrictInt
 
+from cogfit.io.options import ONE_OR_MORE
 from cogfit.study.analyses import AnalysisOptions
 
 Analysis = Literal["typicality", "induction", "similarity", "development", "square_law"]
 MOST_RUNS = 100_000
 
-_Several = BeforeValidator(lambda value: (value,) if isinstance(value, str | int | float) else value)
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -18,15 +18,15 @@ class Options(AnalysisOptions):
     """Simulated studies for each true model and number of people."""
     resamples: Annotated[StrictInt, Field(ge=2)] = 100
     """In each simulated study; at most the study's own."""
-    analyses: Annotated[tuple[Analysis, ...], _Several] = ()
-    people: Annotated[tuple[Annotated[StrictInt, Field(ge=2, le=10_000)], ...], _Several] = ()
+    analyses: Annotated[tuple[Analysis, ...], ONE_OR_MORE] = ()
+    people: Annotated[tuple[Annotated[StrictInt, Field(ge=2, le=10_000)], ...], ONE_OR_MORE] = ()
     noise: _Positive | None = None
     """The SD of one person's error in one response, over the SD of the true values."""
-    power: Annotated[tuple[str, ...], _Several] = ()
+    power: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """The true models for which power is found."""
     tau: _Positive | None = None
     a0: _Positive | None = None
-    times: Annotated[tuple[Annotated[float, Field(gt=0)], ...], _Several] = ()
+    times: Annotated[tuple[Annotated[float, Field(gt=0)], ...], ONE_OR_MORE] = ()
     """Adds planned similarity judgments, by each person at each of these times."""
     items: Annotated[StrictInt, Field(ge=4)] | Annotated[tuple[str, ...], Field(min_length=4)] = 30
     """The stimuli of a design that is made from the features, or how many to draw."""
