@@ -157,3 +157,9 @@ def test_import_and_help_load_no_heavy_library():
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "demo" in output and output.endswith("loaded set()\n")
+
+
+def test_features_that_tell_nothing_apart_predict_nothing(tmp_path):
+    study = example_study(tmp_path, 'analyses = ["typicality"]\n')
+    (pd.read_csv(tmp_path / "features.csv", index_col=0) * 0 + 1).to_csv(tmp_path / "features.csv")
+    assert "nothing is predicted" in cogfit.run(study).summary()

@@ -29,7 +29,16 @@ def effect(estimate: float, low: float, high: float, digits: int = 2) -> str:
     """Such as "0.67 (95% CI 0.61 to 0.73)"."""
     if math.isnan(low) and math.isnan(high):
         return f"{number(estimate, digits)} (no interval)"
-    return f"{number(estimate, digits)} (95% CI {number(low, digits)} to {number(high, digits)})"
+    values = (estimate, low, high)
+    # Beside a value of ordinary size, one near zero gets a single further decimal and no more.
+    ordinary = low <= 0 and max(map(abs, values)) >= 10.0**-digits
+    middle, bottom, top = (
+        number(round(value, digits + 1), digits + 1)
+        if ordinary and 0 < abs(value) < 10.0**-digits
+        else number(value, digits)
+        for value in values
+    )
+    return f"{middle} (95% CI {bottom} to {top})"
 
 
 def p_value(p: float) -> str:
@@ -49,8 +58,9 @@ def listed(names: Sequence[str], most: int | None = 9) -> str:
     shown = list(names)
     if most and len(names) > most:
         shown[most - 1 :] = [f"{len(names) - most + 1} more"]
-    glue = "; " if any("," in name for name in shown) else ", "
-    return f"{glue.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
+    if any("," in name for name in shown):
+        shown = [f"“{name}”" if name in names else name for name in shown]
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
 
 
 def difference(row: Comparison) -> str:

@@ -5,7 +5,7 @@ from statsmodels.stats.multitest import multipletests
 from cogfit.models.registry import RESERVED
 from cogfit.results import Keys
 from cogfit.study.glossary import GLOSSARY
-from cogfit.study.phrases import number, verdict
+from cogfit.study.phrases import effect, listed, number, verdict
 from cogfit.study.significance import holm
 
 
@@ -42,3 +42,18 @@ def test_numbers_in_sentences(value, text):
 
 def test_every_built_in_model_is_explained():
     assert RESERVED - GLOSSARY.keys() == {"ceiling_upper"}
+
+
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [
+        ((-8.6e-5, -0.031, 0.0043), "0.000 (95% CI −0.03 to 0.004)"),
+        ((3.2e-5, 1.1e-5, 0.02), "3.2e-05 (95% CI 1.1e-05 to 0.02)"),
+    ],
+)
+def test_a_difference_near_zero_is_rounded_but_a_small_positive_parameter_is_not(values, text):
+    assert effect(*values) == text
+
+
+def test_names_with_commas_stay_apart_in_a_list():
+    assert listed(["birds, two premises", "fish"]) == "“birds, two premises” and “fish”"

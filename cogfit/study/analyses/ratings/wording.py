@@ -25,6 +25,8 @@ def findings(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> li
     """Every test quoted here is from one corrected family, which covers picking the best rival afterwards."""
     last = scored[-1]
     fixed = [s.overall[model.name] for s in scored for model in s.evaluation.models if not model.fitted]
+    if all(row.estimate == row.ci_low == row.ci_high == 0 for row in fixed):
+        return [f"The features do not tell the cases of “{last.keys.data}” apart, so nothing is predicted."]
     doubt = backwards(fixed, "If low ratings mean more, set reverse = true.")
     rivals = {name for stratum in scored for name in stratum.with_role("rival")}
     rows = [row for row in comparisons if row.model == LEADING and row.rival in rivals]
