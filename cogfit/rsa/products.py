@@ -72,7 +72,7 @@ def inner_products(rdms: Array, wanted: Mask, counts: Array, form: Form) -> Prod
     Each RDM's product with itself is always included. Pairs that are NaN in any RDM are left out of all.
     """
     observed = ~np.isnan(rdms).any(0)
-    rows = np.vstack([rdms, observed])
+    rows: Array = np.vstack([rdms, observed])
     rows[:, ~observed] = 0
     if form.centred:  # a first centring, on the whole data, keeps the later one from losing digits
         rows[:-1] -= rows[:-1].sum(1, keepdims=True) / max(observed.sum(), 1)

@@ -90,7 +90,7 @@ def _ceilings(products: Products, theirs: slice, people: Array) -> Array:
     lower = (shared - weights * own) * inverse_root(own * others)
     lower = np.where(present.sum(-1, keepdims=True) > 1, lower, np.nan)
     upper = pool_scores(products, theirs, theirs, weights)
-    return mean_over_people(np.stack([lower, upper], -2), present * 1.0)
+    return mean_over_people(np.stack([lower, upper], -2), present.astype(float))
 
 
 def _on_own_pairs(models: Array, data: Array, metrics: Sequence[str], items: Array, people: Array) -> Array:

@@ -91,7 +91,7 @@ def simulate_tables(rng: np.random.Generator) -> dict[str, pd.DataFrame]:
     features = pd.DataFrame(world, columns=[f"feature {k + 1}" for k in range(FEATURES)])
     features.insert(0, "item", ITEMS)
     # Rotating the features changes no kernel, and leaves 16 outputs to train in place of 80.
-    targets = np.linalg.qr(world.T, mode="r").T
+    targets = np.linalg.qr(world.T)[1].T
 
     def layers_at(epoch: int, people: int) -> tuple[Array, Array]:
         run = train(targets, [epoch], rng, networks=people, hidden=HIDDEN, sd=WEIGHT_SD, rate=RATE)

@@ -101,7 +101,8 @@ class Matcher:
         sources: list[Features | RDMs] = []
         items = rdms.items
         rivals.sort(key=lambda rival: (-shared_count(rival.items, rdms.items), rival.name))
-        for source in [table, *rivals] if table else rivals:
+        candidates: list[Features | RDMs] = [table, *rivals] if table else rivals
+        for source in candidates:
             match = match_labels(items, source.items)
             kept = len(match.found) >= max(FEWEST_ITEMS, len(items) / 2 if sources else 0)
             if kept or not sources:
