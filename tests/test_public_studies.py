@@ -15,4 +15,6 @@ def test_osherson_gives_a_report_with_the_reference_scores(public_data, tmp_path
     assert scores.loc[["deep_hidden", "deep_output"], "estimate"].tolist() == pytest.approx(
         [0.83, 0.85], abs=0.01
     )
-    assert re.search(r"Data credits.*Osherson.*github", (tmp_path / "report.html").read_text(encoding="utf-8"), re.S)
+    assert re.search(
+        r"Data credits.*Osherson.*github", (tmp_path / "report.html").read_text(encoding="utf-8"), re.S
+    )

@@ -119,7 +119,8 @@ class Matcher:
         taken = {
             *RESERVED,
             MODE_WEIGHTS,
-            *(each.name for each in (*self.study.models, *self.study.embeddings)),
+            *(model.name for model in self.study.models),
+            *(embedding.name for embedding in self.study.embeddings),
         }
         named = {}
         for rdms in (replace(each, groups=(), times=()).by_subject().select(data.items) for each in sets):
