@@ -25,7 +25,7 @@ def findings(scored: Sequence[Stratum], comparisons: Sequence[Comparison]) -> li
     """Every test quoted here is from one corrected family, which covers picking the best rival afterwards."""
     last = scored[-1]
     fixed = [s.overall[model.name] for s in scored for model in s.evaluation.models if not model.fitted]
-    if all(row.estimate == row.ci_low == row.ci_high == 0 for row in fixed):
+    if all(row.estimate == 0 and np.isnan(row.ci_low) for row in fixed):
         return [f"The features do not tell the cases of “{last.keys.data}” apart, so nothing is predicted."]
     doubt = backwards(fixed, "If low ratings mean more, set reverse = true.")
     rivals = {name for stratum in scored for name in stratum.with_role("rival")}

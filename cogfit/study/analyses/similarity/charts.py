@@ -32,9 +32,9 @@ def score_chart(strata: Sequence[Stratum]) -> Chart:
         panels = [_score_panel(each, "pearson", describe(each.keys)) for each in strata[-MOST_PANELS:]]
     return Chart(
         name=f"{strata[0].keys.data} scores",
-        caption="Each model's score, averaged over any people, with its 95% interval: the theory in blue, its "
-        "extensions in green and rivals in orange. Whether two models differ is in the paired comparisons, "
-        "not in the overlap of their intervals.",
+        caption="Each model's score, averaged over any people, with its 95% interval: the theory in blue, "
+        "its extensions in green and rivals in orange. Whether two models differ is in the paired "
+        "comparisons, not in the overlap of their intervals.",
         panels=tuple(panels),
     )
 
