@@ -219,7 +219,7 @@ def conserve(task):
     """At γ = 1 the two simulated groups have one geometry, and differ only in their noise."""
     design, _, runs, rng = task
     found = pd.DataFrame(
-        measure_conservation(*simulate(design, 1, rng)).summary().loc["relative"] for _ in range(runs)
+        measure_conservation(*simulate(design, 1, rng)).to_frame().loc["relative"] for _ in range(runs)
     )
     covered = (found.ci_low <= 1) & (found.ci_high >= 1)
     return {"bias": found.estimate.mean() - 1, "coverage": covered.mean()}

@@ -45,7 +45,7 @@ def _options(
 ) -> None:
     """Fit and test the deep linear theory of semantic development.
 
-    Exits with 0 on success, 1 when some analyses failed and the rest were written, and 2 on bad input.
+    Exit code: 0 if all went well, 1 if the results lack an analysis that failed, 2 if the input is at fault.
     """
 
 
@@ -56,7 +56,7 @@ def demo(
     ),
     jobs: Jobs = 1,
 ) -> None:
-    """Simulate a study, then analyse it. Works offline."""
+    """Try cogfit on simulated files. Needs no data and no network."""
     with _messages():
         from cogfit.study.demo import write_demo
 
@@ -84,7 +84,7 @@ def init(
 
 @app.command()
 def check(study: StudyFile) -> None:
-    """Read and match everything, and fit nothing."""
+    """Show what a study reads, what matches and what would run."""
     with _messages():
         from cogfit.study.check import check_study
         from cogfit.study.load import load_study

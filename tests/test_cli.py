@@ -163,3 +163,15 @@ def test_features_that_tell_nothing_apart_predict_nothing(tmp_path):
     study = example_study(tmp_path, 'analyses = ["typicality"]\n')
     (pd.read_csv(tmp_path / "features.csv", index_col=0) * 0 + 1).to_csv(tmp_path / "features.csv")
     assert "nothing is predicted" in cogfit.run(study).summary()
+
+
+def test_a_block_called_all_does_not_pass_for_the_mean_over_blocks(tmp_path):
+    study = example_study(tmp_path, 'analyses = ["induction", "similarity", "square_law", "conservation"]\n')
+    for name in ("induction", "judgments", "neural"):
+        table = pd.read_csv(tmp_path / f"{name}.csv")
+        pd.concat([table.assign(block=block) for block in ("all", "b")]).to_csv(
+            tmp_path / f"{name}.csv", index=False
+        )
+    scores = cogfit.run(study).scores
+    assert scores.groupby("analysis")["block"].agg(set).tolist() == [{"all", "all (block)", "b"}] * 4
+    assert not scores.duplicated([*KEYS, "metric"]).any()

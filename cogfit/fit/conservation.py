@@ -20,7 +20,7 @@ MODES = 6
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Conservation:
-    """How alike geometries are: `summary()` overall, and `modes()` along the modes of the set `modes_of`.
+    """How alike geometries are: `to_frame()` overall, and `modes()` along the modes of the set `modes_of`.
 
     The other fields are the working, and are not part of the stable interface.
     """
@@ -29,7 +29,7 @@ class Conservation:
     overall: Jackknife
     by_mode: Jackknife
 
-    def summary(self) -> pd.DataFrame:
+    def to_frame(self) -> pd.DataFrame:
         """A row for each metric that these data define. `relative` is 1 if only noise sets them apart."""
         rows = metric_intervals(self.overall)
         return pd.DataFrame(list(rows.values()), list(rows), ["estimate", "ci_low", "ci_high"])
@@ -52,8 +52,11 @@ class Conservation:
                 table[name + suffix] = column[row] * (clear if name == "relative" else 1)
         return pd.DataFrame(table)
 
+    def summary(self) -> str:
+        return f"Conservation\n{self.to_frame().round(3)}"
+
     def __repr__(self) -> str:
-        return f"Conservation\n{self.summary().round(3)}"
+        return self.summary()
 
 
 def metric_intervals(overall: Jackknife) -> dict[str, Interval]:

@@ -97,7 +97,7 @@ def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
     for log, set_scale in ((panel.xlog, ax.set_xscale), (panel.ylog, ax.set_yscale)):
         if log:
             set_scale("log")
-    entries = {}
+    entries: dict[str, Any] = {}
     for layer in panel.layers:
         entries |= draw_layer(ax, layer)
     letters = int(11 * width)

@@ -33,16 +33,13 @@ def place_names(ax: Axes, layers: Sequence[Points]) -> None:
     taken = [legend.get_window_extent()] if legend else []
     for name, point in named:
         probe = ax.text(0, 0, literal(name, 40), fontsize=FONT_SIZE)
-        size = probe.get_window_extent().size
+        half = np.array(probe.get_window_extent().size) / 2
         probe.remove()
         anchor = ax.transData.transform(point)
-        boxes = {
-            (gap, way): Bbox.from_bounds(
-                *(anchor + np.multiply(way, gap * pixels + size / 2) - size / 2), *size
-            )
-            for gap in GAPS
-            for way in DIRECTIONS
+        centres = {
+            (gap, way): anchor + np.multiply(way, gap * pixels + half) for gap in GAPS for way in DIRECTIONS
         }
+        boxes = {key: Bbox([centre - half, centre + half]) for key, centre in centres.items()}
         costs = {key: _cost(box, ax.bbox, taken, dots) + 0.1 * key[0] for key, box in boxes.items()}
         gap, way = min(costs, key=costs.__getitem__)
         taken.append(boxes[gap, way])
@@ -62,5 +59,5 @@ def place_names(ax: Axes, layers: Sequence[Points]) -> None:
 
 
 def _cost(box: Bbox, frame: Bbox, taken: list[Bbox], dots: np.ndarray) -> float:
-    outside = np.maximum(frame.min - box.min, 0).sum() + np.maximum(box.max - frame.max, 0).sum()
+    outside = np.maximum(np.subtract([frame.min, box.max], [box.min, frame.max]), 0).sum()
     return float(2 * outside + 30 * box.count_overlaps(taken) + min(box.padded(2).count_contains(dots), 10))

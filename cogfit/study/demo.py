@@ -71,6 +71,7 @@ measure = "squared_distance"
 path = "brain.csv"
 
 [development]
+unit = "epochs"
 truth = {{ tau = {1 / RATE:g}, a0 = {HIDDEN * WEIGHT_SD**2 / 2:g} }}    # known, as the data are simulated
 """
 

@@ -158,7 +158,7 @@ def test_correlation_distance_reverses_the_plain_scores_and_gets_no_verdict(publ
     assert naive_exponent(neural, behavioral) < 1.5
     law = fit_square_law(neural, behavioral)
     assert law.verdict == "withheld"
-    assert law.summary().loc[["advantage", "exponent"]].isna().all(axis=None)
+    assert law.to_frame().loc[["advantage", "exponent"]].isna().all(axis=None)
 
 
 @pytest.mark.parametrize(
@@ -194,9 +194,9 @@ def test_order_scale_and_repeated_sessions_change_nothing(rng, people):
         shuffled = rdms.select(rng.permutation(rdms.items)).take(np.tile(rng.permutation(people), 2))
         changed.append(replace(shuffled, values=shuffled.values * 10 ** rng.uniform(-9, 9, (2 * people, 1))))
     changed[1] = replace(changed[1], values=np.sqrt(changed[1].values), measure="distance")
-    expected = fit_square_law(*data).summary()
+    expected = fit_square_law(*data).to_frame()
     assert np.isfinite(expected).all(axis=None)
-    assert fit_square_law(*changed).summary().to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-3)
+    assert fit_square_law(*changed).to_frame().to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-3)
 
 
 @pytest.mark.parametrize("side", [0, 1])

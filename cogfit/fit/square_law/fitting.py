@@ -68,13 +68,16 @@ class SquareLaw:
         """The neural and the behavioural strength of each mode, with intervals."""
         return self.evidence.spectra.copy()
 
-    def summary(self) -> pd.DataFrame:
+    def to_frame(self) -> pd.DataFrame:
         rows = {"sharing": self.sharing, "advantage": self.advantage, "exponent": self.exponent}
         return pd.DataFrame(list(rows.values()), list(rows), ["estimate", "ci_low", "ci_high"])
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
         why = "".join(f"\n- {reason}" for reason in self.reasons)
-        return f"Square law: {self.verdict}{why}\n{self.summary().round(3)}"
+        return f"Square law: {self.verdict}{why}\n{self.to_frame().round(3)}"
+
+    def __repr__(self) -> str:
+        return self.summary()
 
 
 def fit_square_law(neural: RDMs, behavioral: RDMs, features: Features | None = None) -> SquareLaw:

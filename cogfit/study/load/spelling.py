@@ -1,6 +1,6 @@
 """One spelling of each label throughout a study, and one order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -53,11 +53,25 @@ class _Speller:
                 frame[column] = pd.Series([spelt[cell] for cell in frame[column]], dtype=object)
             else:
                 frame[column] = (self.features if column == "feature" else self.concepts).of(frame[column])
-        frame["block"] = frame["category"] if by_category else self.blocks.of(frame["block"])
+        blocks = tuple(frame["category"]) if by_category else self.blocks.of(frame["block"])
+        frame["block"] = _apart_from_the_mean(blocks)
         frame["group"] = self.groups.of(frame["group"])
         standard = [*trials.labels, trials.response, *DESIGN_LABELS, "time"]
         further = sorted((column for column in frame if column not in standard), key=str)
         return type(trials)(frame[standard + further], trials.name).sorted()
+
+
+def _apart_from_the_mean(blocks: Sequence[str]) -> list[str]:
+    """Among several blocks, one called "all" or left blank must not pass for the mean over blocks."""
+    renamed = {"all": "all (block)", "": "(blank)"} if len(set(blocks)) > 1 else {}
+    return [renamed.get(block, block) for block in blocks]
+
+
+def _with_blocks_apart(rdms: Sequence[RDMs]) -> Iterator[RDMs]:
+    for name in dict.fromkeys(part.name for part in rdms):
+        parts = [part for part in rdms if part.name == name]
+        for part, block in zip(parts, _apart_from_the_mean([part.block for part in parts]), strict=True):
+            yield part if block == part.block else replace(part, block=block)
 
 
 def standardised(study: Study) -> Study:
@@ -78,7 +92,7 @@ def standardised(study: Study) -> Study:
         typicality=typicality,
         categories=merged_categories([(rated | listed).items()]),
         induction=tuple(map(speller.trials, study.induction)),
-        rdms=tuple(map(speller.rdms, study.rdms)),
+        rdms=tuple(map(speller.rdms, _with_blocks_apart(study.rdms))),
         judged_features=tuple(map(speller.trials, study.judged_features)),
         covariates=tuple(map(speller.trials, study.covariates)),
         embeddings=tuple(map(speller.table, study.embeddings)),

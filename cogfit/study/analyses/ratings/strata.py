@@ -38,7 +38,7 @@ class Stratum:
     def columns(self) -> list[tuple[int, Keys]]:
         """The keys of the mean over blocks and of each block, with their columns in the evaluation."""
         blocks = self.evaluation.design.block_names
-        each = [self.keys.model_copy(update={"block": _block_key(block)}) for block in blocks]
+        each = [self.keys.model_copy(update={"block": block}) for block in blocks]
         return [(-1, self.keys), *(enumerate(each) if len(blocks) > 1 else ())]
 
     @cached_property
@@ -101,8 +101,3 @@ class Stratum:
             for column, keys in self.columns
             for k, pair in enumerate(pairs)
         ]
-
-
-def _block_key(block: str) -> str:
-    """A block that the user called "all", or left blank, must not pass for the mean over blocks."""
-    return {"all": "all (block)", "": "(blank)"}.get(block, block)

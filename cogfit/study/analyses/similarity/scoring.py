@@ -75,10 +75,7 @@ class Stratum:
         return next((metric for metric in self.overall if metric.endswith(HELD_OUT)), None)
 
     def keys_of(self, block: Block) -> Keys:
-        label = block.data.block
-        if len(self.blocks) > 1 and label in ("", "all"):
-            label = f"({label or 'no block'})"
-        return self.keys.model_copy(update={"block": label or "all"})
+        return self.keys.model_copy(update={"block": block.data.block or "all"})
 
     @cached_property
     def scores(self) -> list[Score]:
