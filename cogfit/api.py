@@ -13,7 +13,7 @@ import pandas as pd
 
 from cogfit.errors import InputError, warn
 from cogfit.io.folder import check_folder, read_folder, write_folder
-from cogfit.parallel import SERIAL, Progress, Workers, open_workers
+from cogfit.parallel import SERIAL, Progress, Workers, one_thread, open_workers
 from cogfit.report.files import ALWAYS_WRITTEN, RESULTS, result_files
 from cogfit.report.page import draw_pictures, render_page
 from cogfit.results import Record
@@ -130,7 +130,7 @@ def _results(
         check_folder(Path(out), ALWAYS_WRITTEN)
     with collect_warnings() as messages:
         loaded = load()
-    with pool as workers:
+    with pool as workers, one_thread():
         record = analyse(loaded, workers, messages)
         if out is not None:
             _save(record, Path(out), workers)

@@ -8,7 +8,7 @@ import pickle
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -120,8 +120,13 @@ def _run_packed(call: bytes) -> bytes:
 
 
 def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
-    with _thread_pools().limit(limits=1):
+    with one_thread():
         return function(task)
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """Hold BLAS to one thread. On small matrices more are slower, and far slower on a busy machine."""
+    return _thread_pools().limit(limits=1)
 
 
 @cache

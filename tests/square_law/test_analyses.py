@@ -8,10 +8,12 @@ import pytest
 from benchmarks.square_law_recovery import Design, simulate
 from cogfit import datasets
 from cogfit.errors import InputError, InputWarning
+from cogfit.fit.jackknife import Interval
 from cogfit.observations import RDMs
 from cogfit.parallel import SERIAL
-from cogfit.results import Section
+from cogfit.results import Keys, Section
 from cogfit.study.analyses import conservation, square_law
+from cogfit.study.analyses.conservation.wording import findings
 from cogfit.study.data import Study
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -179,3 +181,19 @@ def test_noise_that_the_same_scans_share_is_not_reported_as_conservation(rng):
     assert between.findings[0].startswith("Different people's geometries")
     assert f"{abs(scores['pearson']):.2f}" in between.findings[0]
     assert any("noise that their scans share" in caveat for caveat in between.caveats)
+
+
+def test_the_most_alike_pair_is_ranked_by_the_number_that_is_quoted():
+    def case(data, reference, people, means):
+        found = {"pearson": people, "pearson_of_means": means, "relative": np.nan}
+        keys = Keys(analysis="conservation", data=data, reference=reference)
+        return keys, {metric: Interval(r, r - 0.05, r + 0.05) for metric, r in found.items()}
+
+    cases = [
+        case("a", "b", 0.33, 0.49),
+        case("b", "c", 0.22, 0.59),
+        case("a", "d", 0.1, 0.2),
+        case("c", "d", 0.1, 0.9),
+    ]
+    most, least = findings(cases, overlapping={("c", "d")})
+    assert "0.59" in most and "0.20" in least

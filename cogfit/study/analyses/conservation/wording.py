@@ -58,10 +58,14 @@ def findings(overall: Overall, overlapping: set[tuple[str, str]]) -> tuple[str, 
 
     if len(overall) <= MOST_FINDINGS:
         return tuple(sentence(*case) for case in overall)
-    metric = "pearson_of_means" if overall[0][0].reference and not overlapping else "pearson"
-    ranked = sorted(overall, key=lambda case: np.nan_to_num(case[1][metric].estimate))
+    apart = [
+        case for case in overall if case[0].reference and (case[0].data, case[0].reference) not in overlapping
+    ]
+    cases, metric = (apart, "pearson_of_means") if len(apart) > 1 else (overall, "pearson")
+    among = " between different people" if len(cases) < len(overall) else ""
+    ranked = sorted(cases, key=lambda case: np.nan_to_num(case[1][metric].estimate))
     return (
-        f"Most alike of {len(overall)} comparisons: {sentence(*ranked[-1])}",
+        f"Most alike of {len(cases)} comparisons{among}: {sentence(*ranked[-1])}",
         f"Least alike: {sentence(*ranked[0])}",
     )
 

@@ -1,0 +1,47 @@
+"""Run every study of public data into results/, time it, and refresh the figures of docs/results.md.
+
+python analyses/run_all.py [STUDY ...]
+"""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+FIGURES = {
+    "leuven": {
+        "typicality": "01-model-comparison",
+        "specific": "05-model-comparison",
+        "general": "09-model-comparison",
+        "similarity": "*-rated-similarity-scores",
+    },
+    "osherson": {"horse": "01-model-comparison"},
+    "rosch": {"typicality": "01-model-comparison"},
+    "it92": {"human-it": "*-human_it-scores", "spectra": "*-spectra-of-cichy_it-and-judgments"},
+    "connolly": {"searchlight": "*-slices-linear-judgments"},
+    "mitchell": {"similarity": "*-fmri-scores"},
+    "woodard": {"rivals": "03-deep-against-its-rivals"},
+    "weisman": {"rivals": "03-deep-against-its-rivals"},
+}
+
+
+def run(study):
+    out = ROOT / "results" / study
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "cogfit", "run", ROOT / "analyses" / f"{study}.toml", "--out", out]
+    subprocess.run(command, check=True)
+    seconds = time.perf_counter() - start
+    for name, pattern in FIGURES[study].items():
+        (figure,) = out.glob(f"figures/{pattern}.png")
+        small = Image.open(figure).convert("RGB").quantize(128)
+        small.save(ROOT / "docs" / "figures" / f"{study}-{name}.png", optimize=True)
+    return seconds
+
+
+if __name__ == "__main__":
+    times = {study: run(study) for study in sys.argv[1:] or FIGURES}
+    print("\n| study | seconds |\n|---|---|")
+    print(*(f"| {study} | {seconds:.0f} |" for study, seconds in times.items()), sep="\n")
