@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from development_worlds import PEOPLE, TAU, TIMES, World, worlds
 from scipy.linalg import subspace_angles
+from scipy.spatial.distance import pdist
 
 from cogfit.fit.development import fit_development
 from cogfit.parallel import Workers
@@ -88,6 +89,20 @@ def nulls_without_features(world, rng):
     return nulls(world, rng, features=False)
 
 
+def fading(world, rng):
+    """One random geometry of two dimensions gives way to another. The world lends only its times."""
+    one, other = (pdist(points, "sqeuclidean") for points in rng.normal(size=(2, 16, 2)))
+    share = ((world.times - world.times[0]) / np.ptp(world.times))[:, None, None]
+    clean = np.repeat((1 - share) * one + share * other, PEOPLE, axis=1)
+    fits = {
+        noise: fit_development(world.observed(clean, rng, noise), resamples=0, seed=rng)
+        for noise in (0.25, 1)
+    }
+    return {f"τ given, noise {noise}": fit.identified["tau"] for noise, fit in fits.items()} | {
+        f"wins, noise {noise}": fit.deep_wins for noise, fit in fits.items()
+    }
+
+
 def blind_designs(world, rng):
     def identified(times, name):
         data = replace(world.exact(times, rng), times=np.repeat(times, PEOPLE))
@@ -125,6 +140,7 @@ PARTS = {
     "without_features": (without_features, 64, 10),
     "own_model_without_features": (own_model_without_features, 64, 20),
     "nulls_without_features": (nulls_without_features, 64, 5),
+    "fading": (fading, 64, 5),
 }
 
 

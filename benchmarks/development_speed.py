@@ -9,6 +9,7 @@ import time
 import numpy as np
 
 from cogfit.fit.development import fit_development, simulate_development
+from cogfit.fit.development.comparison import contest
 from cogfit.observations import Features, RDMs
 from cogfit.parallel import Workers
 from cogfit.theory.dynamics import half_times
@@ -36,27 +37,29 @@ def study(items, measure):
     return simulate_development(design, features, tau=TAU, a0=A0), features
 
 
+def timed(function, *arguments, **settings):
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = function(*arguments, **settings)
+    return result, f"{time.perf_counter() - wall:.1f} ({time.process_time() - cpu:.1f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--quick", action="store_true", help="only the first case")
     arguments = parser.parse_args()
-    print("| items | measure | modes | one fit, s (CPU) | with 200 refits, s (CPU) |\n|---|---|---|---|---|")
+    print("Seconds, and CPU seconds in brackets.\n")
+    print(f"| items | measure | modes | one fit | of which the verdict | with 200 refits |\n{'|---' * 6}|")
     for items, measure, known, settings in CASES[: 1 if arguments.quick else None]:
         data, features = study(items, measure)
-        cells = [
-            items,
-            measure,
-            "from features" if known else f"estimated, rank {settings.get('rank', 'free')}",
-        ]
-        for resamples in (0, 200):
-            wall, cpu = time.perf_counter(), time.process_time()
-            workers = Workers(arguments.jobs)
-            fit_development(
-                data, features if known else None, resamples=resamples, workers=workers, **settings
-            )
-            cells.append(f"{time.perf_counter() - wall:.1f} ({time.process_time() - cpu:.1f})")
-        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+        given = data, features if known else None
+        settings = settings | {"workers": Workers(arguments.jobs)}
+        fit, whole = timed(fit_development, *given, resamples=0, **settings)
+        found = fit.evidence
+        _, verdict = timed(contest, found.design, found.sampling, found.choice.best, found.x)
+        _, with_refits = timed(fit_development, *given, resamples=200, **settings)
+        modes = "from features" if known else f"estimated, rank {settings.get('rank', 'free')}"
+        print(f"| {items} | {measure} | {modes} | {whole} | {verdict} | {with_refits} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,16 +3,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
+from scipy.spatial.distance import pdist
 
 from cogfit.errors import InputError
 from cogfit.fit.development import fit_development
 from cogfit.fit.development.clock import Clock, Settings
+from cogfit.fit.development.fixed_geometry import FixedGeometry
 from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.likelihood import Responses
 from cogfit.observations import RDMs
 
 
-def test_gradient_matches_finite_differences(plan, rng):
+def test_gradient_and_scan_match_the_plain_loss(plan, rng):
     data = plan.rdms(rng, people=2)
     times, cells, weights = np.array(data.times), np.full(20, 28.0), rng.random((1, 20))
     gappy = np.where(rng.random(data.values.shape) < 0.2, np.nan, data.values)
@@ -25,6 +27,8 @@ def test_gradient_matches_finite_differences(plan, rng):
     steps = 1e-6 * np.eye(x.shape[1])[free]
     numeric = (surface.loss(x + steps, weights) - surface.loss(x - steps, weights)) / 2e-6
     assert surface.slope(x, weights)[0][0, free] == pytest.approx(numeric, rel=1e-3, abs=1e-2)
+    grid = surface.with_clocks(x[0], surface.clock.grid(surface.lower, surface.upper)[::20])
+    assert surface.clock_losses(grid) == pytest.approx(surface.row_losses(grid), abs=1e-3)
 
 
 def test_recovers_modes_and_tau(plan, rng):
@@ -67,15 +71,30 @@ def test_the_general_mode_does_not_win_as_a_spare_fixed_mode(plan, rng, monkeypa
     assert not fit_development(plan.rdms(rng, at=lambda _: np.inf, noise=0.05), resamples=0).deep_wins
 
 
-def test_a_geometry_that_fades_gives_no_tau(rng):
-    """The theory's modes never weaken, so a change from one geometry to another has no τ."""
-    times = np.repeat([1.0, 2, 3, 4], 5)
-    (_, one), (_, other) = planted(rng, times), planted(rng, times)
-    share = (times[:, None] - 1) / 3
-    fit = fit_development(
-        replace(one, values=(1 - share) * one.values + share * other.values), rank=3, resamples=0
-    )
-    assert not fit.identified["tau"]
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_a_geometry_that_fades_gives_no_tau(rng, missing):
+    """The theory's modes never weaken, so a change from one geometry to another has no τ. With a person
+    alone at one age, there is no noise ceiling to show that the fit is poor."""
+    times = np.append(np.repeat([1.0, 2, 3, 4], 8), 2.5)
+    one, other = (pdist(points, "sqeuclidean") for points in rng.normal(size=(2, 12, 2)))
+    clean = (4 - times[:, None]) * 2 * one + (times[:, None] - 1) * other
+    values = clean + 0.5 * clean.std(axis=1, keepdims=True) * rng.normal(size=clean.shape)
+    values[rng.random(values.shape) < missing] = np.nan
+    data = RDMs(tuple("abcdefghijkl"), values, "squared_distance", times=times)
+    fit = fit_development(data, rank=4, resamples=0)
+    assert fit.deep_wins
+    assert "cannot follow" in fit.notes["tau"]
+
+
+def test_the_static_rival_finds_a_planted_geometry(rng):
+    v, data = planted(rng, [1.0, 2.0] * 20)
+    rival = FixedGeometry(Responses(data.values, np.array(data.times)), np.full(40, 45.0), np.ones((1, 40)))
+    truth = pdist(v * [1, 0.6, 0.6], "sqeuclidean")
+    assert np.corrcoef(rival.fit(3)[0, 0], truth)[0, 1] > 0.999
+    x, steps = rng.normal(size=(1, 30)), 1e-6 * np.eye(30)
+    x += (v * 10).ravel()
+    numeric = (rival.loss(x + steps, rival.weights) - rival.loss(x - steps, rival.weights)) / 2e-6
+    assert rival.slope(x, rival.weights)[0][0] == pytest.approx(numeric, rel=1e-4, abs=1e-5)
 
 
 def test_data_sets_with_other_items_cannot_share_modes(plan, rng):

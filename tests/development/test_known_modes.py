@@ -6,6 +6,7 @@ import pytest
 
 from cogfit.errors import InputError
 from cogfit.fit.development import fit_development, simulate_development
+from cogfit.fit.development.design import design_of
 from cogfit.observations import Features, Induction, JudgedFeatures, RDMs, Typicality
 from cogfit.parallel import Workers
 from cogfit.rsa.geometry import predicted_rdm
@@ -266,3 +267,11 @@ def test_predict_and_simulate(plan, data, fit):
 def test_bad_settings(plan, data, settings, message):
     with pytest.raises(InputError, match=message):
         quick(data, plan, **settings)
+
+
+def test_gradient_through_correlation_distances(plan, rng):
+    data = replace(plan.rdms(rng), measure="correlation_distance", values=rng.random((30, 28)))
+    readout = design_of(data, plan.features).readings[0].readout
+    weights, by_f, steps = plan.s, rng.normal(size=28), 1e-6 * np.eye(8)
+    numeric = (readout(weights + steps) - readout(weights - steps)) @ by_f / 2e-6
+    assert readout.pull(weights, readout(weights), by_f) == pytest.approx(numeric, abs=1e-7)

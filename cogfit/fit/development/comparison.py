@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array
+from cogfit.fit.development.blend import blend
 from cogfit.fit.development.design import Design
 from cogfit.fit.development.likelihood import Responses, losses, standardized
 from cogfit.fit.development.rivals import RIVALS, fit_rivals
@@ -16,6 +17,8 @@ from cogfit.rsa.resampling import t_test
 MODELS = ("deep", *RIVALS)
 TIME_FOLDS = 6
 LARGE_SHORTFALL = 0.02
+SPARE_MODES = 3
+"""The blend has room for the general mode and for two that the deep model left out."""
 LEAST_DIFFERENCE = 1e-5
 """Differences in r below this come from where the optimiser stopped, however regular they are."""
 
@@ -33,6 +36,12 @@ class Contest:
     geometries: dict[str, list[Array]]
     shortfall: tuple[float, float, float]
     """How far the deep model's held-out r is below the lower noise ceiling, with an interval."""
+    behind_blend: tuple[float, float, float]
+    """Without features, how far it is below that of a blend of two geometries, with an interval."""
+
+    @property
+    def loses_to_blend(self) -> bool:
+        return self.behind_blend[1] > 0
 
     @property
     def falls_short(self) -> bool:
@@ -96,7 +105,18 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
         metric,
         geometries,
         shortfall,
+        _behind_blend(design, sampling, deep),
     )
+
+
+def _behind_blend(design: Design, sampling: Sampling, deep: Candidate) -> tuple[float, float, float]:
+    if design.readings or len(design.times) < 2:
+        return np.nan, np.nan, np.nan
+    r = []
+    for k, each in enumerate(deep.surface.responses):
+        folds = [blend(each, row, deep.rank + SPARE_MODES) for row in sampling.folds[:, sampling.slices[k]]]
+        r.append(sampling.held_out(k, each, np.array(folds)))
+    return _mean(np.hstack(r) - deep.held_out, sampling)[:3]
 
 
 def _by_time(held_out: dict[str, Array], sampling: Sampling) -> pd.DataFrame:

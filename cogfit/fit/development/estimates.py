@@ -156,7 +156,8 @@ def _obstacle(name: str, best: pd.Series, evidence: Evidence) -> str:
         return "one time gives only t/τ"
     if len(design.times) > 1 and unbeaten:
         return f"deep does not beat {' or '.join(unbeaten)}"
-    if not design.readings and evidence.contest.falls_short:  # no feature table can be blamed for that
+    misfit = evidence.contest.falls_short or evidence.contest.loses_to_blend
+    if misfit and not design.readings:  # no feature table can be blamed for that
         return "the geometry changes in ways that the deep model cannot follow"
     if evidence.sharing and evidence.sharing.p < UNSHARED:
         return "the data sets do not share it"

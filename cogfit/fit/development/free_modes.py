@@ -8,19 +8,19 @@ A point is the clock, ln s (rank + 1), and the rows (rank + 1, items) that V is 
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
-from cogfit.arrays import Array, Indices, Mask
+from cogfit.arrays import Array, Mask
 from cogfit.fit.development.clock import NAMES, Clock
-from cogfit.fit.development.likelihood import Responses, loss_slopes
-from cogfit.fit.development.optimize import Solver, inverse_curvature
+from cogfit.fit.development.distances import kernel_distances, laplacian_times
+from cogfit.fit.development.likelihood import BATCH_NUMBERS, Responses, loss_slopes, losses
+from cogfit.fit.development.optimize import Solver, inverse_curvature, rough_tolerance
 from cogfit.fit.development.readouts import mode_distances
 from cogfit.fit.development.sampling import time_bins
 from cogfit.fit.development.surface import Surface
-from cogfit.rsa.geometry import centred_kernel, item_count, predicted_rdm, square
+from cogfit.rsa.geometry import centred_kernel, item_count
 
 WEAKEST, STRONGEST_GENERAL = 0.01, 20.0
 GENERAL_STARTS = (1.3, 2.5)
@@ -45,7 +45,7 @@ class FreeModes(Surface):
         self.powers, self.rank, self.general = powers, rank, general
         self.items = item_count(responses[0].width)
         self.places, self.tolerance = np.arange(rank + 1.0), 5e-3
-        self.rough_tolerance = 0.05 + 2e-6 * cells.max() * min(len(cells), 100)
+        self.rough_tolerance = rough_tolerance(cells)
         self._split = len(NAMES) + rank + 1
         self._rows = np.split(np.arange(len(cells)), np.cumsum([len(each) for each in responses])[:-1])
         lean = (1 + general * np.array([[-1.0], [1.0]])) * np.ones(self.items) / np.sqrt(self.items)
@@ -75,6 +75,15 @@ class FreeModes(Surface):
 
     def read_out(self, x: Array, index: int, weights: Array) -> Array:
         return _distances(self.directions(x), weights)
+
+    def clock_losses(self, x: Array) -> Array:
+        span = mode_distances(self.directions(x[:1]))[0]
+        parts = np.array_split(x, min(1 + len(x) * len(self.cells) * len(span) // BATCH_NUMBERS, len(x)))
+        r = [
+            np.vstack([each.of_sums(span, self.mode_weights(part, k, each.times)) for part in parts])
+            for k, each in enumerate(self.responses)
+        ]
+        return losses(np.hstack(r), self.cells)
 
     def starts(self, weights: Array) -> Array:
         """V from the mean kernel, s from the latest one, and the best of a grid of clocks.
@@ -120,9 +129,11 @@ class FreeModes(Surface):
         """The centred kernel (bins, items, items) of the mean standardised RDM in a few runs of times."""
         used = weights > 0
         times = np.concatenate([each.times[each.time_of] for each in self.responses])[used]
-        z = np.vstack([each.z for each in self.responses])[used]
         bins = time_bins(times, 6)
-        return centred_kernel(np.array([z[bins == k].mean(axis=0) for k in range(bins.max() + 1)]))
+        shares = np.zeros((bins.max() + 1, len(used)))
+        shares[bins, np.flatnonzero(used)] = 1 / np.bincount(bins)[bins]
+        parts = zip(self._rows, self.responses, strict=True)
+        return centred_kernel(np.sum([shares[:, rows] @ each.z for rows, each in parts], axis=0))
 
     def slope(self, x: Array, weights: Array) -> tuple[Array, Solver]:
         parts = [self._slope(x[part], weights[part]) for part in self.batches(len(x))]
@@ -153,7 +164,7 @@ class FreeModes(Surface):
             f = _distances(v, w)
             r = each.correlations(f)
             slopes = weights[:, rows] * loss_slopes(r, self.cells[rows])
-            bent = _laplacian_times(-each.pull(f, r, slopes), v)
+            bent = laplacian_times(-each.pull(f, r, slopes), v)
             by_v += 2 * np.einsum("ptim,ptm->pim", bent, w)
             head += (jacobian @ np.einsum("ptim,pim->ptm", bent, v)[..., None]).sum(axis=(1, 3))
             along = w @ gram
@@ -196,9 +207,9 @@ class FreeModes(Surface):
 
 def _distances(v: Array, weights: Array) -> Array:
     """Squared distances (points, times, pairs): through the kernel if there are few times."""
-    if 3 * weights.shape[1] >= weights.shape[2]:
+    if weights.shape[1] >= weights.shape[2]:
         return weights @ mode_distances(v)
-    return predicted_rdm(v[:, None] * weights[:, :, None] @ v[:, None].swapaxes(2, 3), "squared_distance")
+    return kernel_distances(v[:, None] * weights[:, :, None], v[:, None])
 
 
 def _gram(v: Array) -> Array:
@@ -208,25 +219,6 @@ def _gram(v: Array) -> Array:
     lengths = squares.sum(axis=1, keepdims=True)
     overlaps = 2 * (centred.swapaxes(1, 2) @ centred) ** 2 + items * squares.swapaxes(1, 2) @ squares
     return overlaps - (items + 1) / (items - 1) * lengths.swapaxes(1, 2) * lengths
-
-
-@lru_cache(maxsize=4)
-def _pair_of(items: int) -> Indices:
-    """Each cell's position among the pairs, as (items, items). The diagonal points at the first pair."""
-    return square(np.arange(items * (items - 1) / 2)).astype(np.intp)
-
-
-def _laplacian_times(edges: Array, v: Array) -> Array:
-    """Σ_j e_ij (v_i − v_j), of shape (points, times, items, modes), for edges (points, times, pairs).
-
-    The diagonal of e cancels.
-    """
-    points, items, _ = v.shape
-    sums = edges.take(_pair_of(items), axis=-1).reshape(points, -1, items) @ np.dstack(
-        [v, np.ones((points, items))]
-    )
-    sums = sums.reshape(points, edges.shape[1], items, -1)
-    return sums[..., -1:] * v[:, None] - sums[..., :-1]
 
 
 def _through_qr(v: Array, triangle: Array, by_v: Array) -> Array:

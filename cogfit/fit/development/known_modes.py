@@ -86,8 +86,9 @@ class KnownModes(Surface):
         free, axes = self.clock.free, np.eye(x.shape[1])
         pairs = list(combinations(free, 2))
         moves = STEP * np.array([*axes[free], *(axes[i] + axes[j] for i, j in pairs)]).reshape(-1, len(axes))
-        points = x[:, None] + np.vstack([0 * axes[:1], moves, -moves])
-        rows = self.row_losses(points.reshape(-1, len(axes))).reshape(*points.shape[:2], -1)
+        distinct, which = np.unique(x, axis=0, return_inverse=True)  # folds and refits share their starts
+        points = distinct[:, None] + np.vstack([0 * axes[:1], moves, -moves])
+        rows = self.row_losses(points.reshape(-1, len(axes))).reshape(*points.shape[:2], -1)[which.ravel()]
         loss = np.einsum("pmr,pr->pm", rows - rows[:, :1], weights)
         ahead, behind = loss[:, 1 : 1 + len(moves)], loss[:, 1 + len(moves) :]
         bends = (ahead + behind) / STEP**2

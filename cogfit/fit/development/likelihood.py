@@ -6,7 +6,9 @@ independent, which they are not, so their uncertainty comes from `sampling` inst
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from cogfit.fit.development.series import FEWEST_CELLS
 
 LEAST_NOISE = 0.003
 """Added to 1 − r², so that no response outweighs the rest by being fitted exactly."""
+BATCH_NUMBERS = 400_000
+"""Points are evaluated in batches of about this many predicted numbers, which stay in the cache."""
 FLAT = 1e-12
 """A prediction is constant if its variance is below this share of its mean square."""
 
@@ -80,6 +84,25 @@ class Responses:
     def __len__(self) -> int:
         return len(self.z)
 
+    @cached_property
+    def timeless(self) -> "Responses":
+        """The same responses, all at t = ∞, for a geometry that does not change."""
+        other = copy(self)
+        other.times, other.time_of = np.array([np.inf]), np.zeros_like(self.time_of)
+        other._stacks = list(other._stacked())
+        return other
+
+    def of_sums(self, span: Array, weights: Array) -> Array:
+        """`correlations(weights @ span)` for many weights (points, times, modes) on a few vectors."""
+        if self.present is not None:
+            parts = np.array_split(
+                weights, min(len(weights), 1 + weights[..., 0].size * self.width // BATCH_NUMBERS)
+            )
+            return np.vstack([self.correlations(part @ span) for part in parts])
+        squares, total = np.sum(weights @ (span @ span.T) * weights, axis=-1), weights @ (span @ self.ones)
+        dots = np.einsum("prm,rm->pr", weights[:, self.time_of], self.z @ span.T)
+        return dots / _length(squares, total, self.width)[:, self.time_of]
+
     def in_cells(self, predictions: Array) -> Array:
         return predictions if self.axes is None else predictions @ self.axes.T
 
@@ -117,10 +140,15 @@ class Responses:
         """The mean and the centred length of f (times, points, cells) over each response's cells."""
         if stack.present is None:
             count, total = np.array(self.width), (f @ self.ones)[..., None]
-            squares = np.einsum("...i,...i->...", f, f)[..., None]
+            squares = (f[..., None, :] @ f[..., None])[..., 0]
         else:
             present = stack.present.swapaxes(1, 2)
             count, total = np.maximum(present.sum(axis=1, keepdims=True), 1), f @ present
             squares = f**2 @ present
-        centred = squares - total**2 / count
-        return total / count, np.sqrt(np.where(centred > FLAT * squares, centred, np.inf))
+        return total / count, _length(squares, total, count)
+
+
+def _length(squares: Array, total: Array, count: Array | int) -> Array:
+    """The length about its mean of a vector with this sum of squares and sum: infinite if it is flat."""
+    centred = squares - total**2 / count
+    return np.sqrt(np.where(centred > FLAT * squares, centred, np.inf))

@@ -11,6 +11,8 @@ Solver = Callable[[Array, Mask], Array]
 """Applies an inverse curvature to gradients (points, d), with the coordinates in the mask held still."""
 
 MOST_STEPS = 200
+LEAST_PACE = 0.1 / MOST_STEPS
+"""At this pace, all the steps allowed would close a tenth of a gap."""
 MOST_SHORTENINGS = 7
 RELATIVE_ROUNDING = 1e-12
 
@@ -25,12 +27,18 @@ class Objective(Protocol):
 
 
 def minimize(
-    objective: Objective, starts: Array, weights: Array, lower: Array, upper: Array, tolerance: float
+    objective: Objective,
+    starts: Array,
+    weights: Array,
+    lower: Array,
+    upper: Array,
+    tolerance: float,
+    floor: float | None = None,
 ) -> tuple[Array, Array]:
     """The minima (points, d) and their losses, by projected quasi-Newton steps from `starts` (points, d).
 
     `weights` and the bounds have a row for each point, or one row for all. A point stops when a step gains
-    less than `tolerance`.
+    less than `tolerance` or, if no loss is expected below `floor`, less than `LEAST_PACE` of the way there.
     """
     lower, upper = np.broadcast_to(lower, starts.shape), np.broadcast_to(upper, starts.shape)
     weights = np.broadcast_to(weights, (len(starts), weights.shape[-1]))
@@ -47,9 +55,10 @@ def minimize(
         step = -_corrected(gradient * ~held, held, solver, history) * ~held
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
         there, reached = _shortened(objective, here, step, loss[active], weights[active], (low, high))
-        going = loss[active] - reached > tolerance
+        least = tolerance if floor is None else np.maximum(tolerance, LEAST_PACE * (reached - floor))
+        going = loss[active] - reached > least
         if history:  # a poor step may be the fault of old curvature, so forget that and try once more
-            stale = ~going & (history[0][0] != 0).any(axis=1) & (-np.sum(step * gradient, 1) > 4 * tolerance)
+            stale = ~going & (history[0][0] != 0).any(axis=1) & (-np.sum(step * gradient, 1) > 4 * least)
             history = [(s * ~stale[:, None], y) for s, y in history]
             going |= stale
         x[active], loss[active] = there, reached
@@ -59,6 +68,11 @@ def minimize(
         if not going.all():
             history = [(s[going], y[going]) for s, y in history]
     return x, loss
+
+
+def rough_tolerance(cells: Array) -> float:
+    """A gain in loss too small to matter to held-out scores, when modes are fitted to these responses."""
+    return float(0.05 + 2e-6 * cells.max() * min(len(cells), 100))
 
 
 def inverse_curvature(curvature: Array, held: Mask) -> Array:

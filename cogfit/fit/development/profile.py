@@ -85,7 +85,9 @@ def _pinned(surface: Surface, x: Array, weights: Array, coordinates: Indices, va
     starts = np.clip(x, lower, upper)
     for row in np.flatnonzero(np.abs(values - x[coordinates]) > FAR):
         starts[row] = surface.scan(starts[row], weights, lower[row], upper[row])
-    return minimize(surface, starts, weights, lower, upper, surface.tolerance)[0]
+    crawls = surface.memory > 0  # without the exact curvature, hopeless values take hundreds of steps
+    floor = float(surface.loss(x[None], weights)[0]) if crawls else None
+    return minimize(surface, starts, weights, lower, upper, surface.tolerance, floor)[0]
 
 
 def _evidence(rises: Array, sampling: Sampling, at_bound: Mask | bool) -> Array:

@@ -45,10 +45,23 @@ class Correlations:
     lengths: Linear
 
     def __call__(self, weights: Array) -> Array:
+        scales, f = self._scales(weights), self.products(weights)
+        items = scales.shape[-1]
+        f *= scales.repeat(np.arange(items)[::-1], axis=-1)  # each pair's first item
+        f *= scales.take(pair_items(items)[1], axis=-1, mode="clip")
+        return np.subtract(1, f, out=f)
+
+    def pull(self, weights: Array, f: Array, by_f: Array) -> Array:
+        """The gradient in `weights` (modes,), from their prediction f and the gradient in that."""
+        scales, shares = self._scales(weights), by_f * (1 - f)
+        first, second = pair_items(len(scales))
+        by_item = np.bincount(first, shares, len(scales)) + np.bincount(second, shares, len(scales))
+        by_products = by_f * scales[first] * scales[second]
+        return self.lengths.basis @ (by_item * scales**2 / 2) - self.products.basis @ by_products
+
+    def _scales(self, weights: Array) -> Array:
         lengths = self.lengths(weights)
-        scales = 1 / np.sqrt(np.where(lengths > 1e-28 * lengths.max(-1, keepdims=True), lengths, np.inf))
-        first, second = pair_items(lengths.shape[-1])
-        return 1 - self.products(weights) * scales.take(first, axis=-1) * scales.take(second, axis=-1)
+        return 1 / np.sqrt(np.where(lengths > 1e-28 * lengths.max(-1, keepdims=True), lengths, np.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +147,7 @@ def _read_pairs(series: Series, rdms: RDMs, world: World) -> Reading:
     first, second = pair_items(len(v))
     readout: Readout
     if rdms.measure in ("similarity", "correlation_distance"):
-        products = Linear((v[first] * v[second]).T)
+        products = Linear(np.ascontiguousarray((v[first] * v[second]).T))
         readout = products if rdms.measure == "similarity" else Correlations(products, Linear(v.T**2))
     else:
         squared = Linear(mode_distances(v))

@@ -15,11 +15,12 @@ from scipy import optimize
 from cogfit.arrays import Array
 from cogfit.fit.development.clock import Clock, Settings
 from cogfit.fit.development.design import Design
+from cogfit.fit.development.fixed_geometry import FixedGeometry
 from cogfit.fit.development.known_modes import KnownModes
 from cogfit.fit.development.likelihood import loss_slopes, losses
-from cogfit.fit.development.readouts import Linear
+from cogfit.fit.development.readouts import Correlations, Linear
 from cogfit.fit.development.sampling import Sampling
-from cogfit.fit.development.selection import choose_static
+from cogfit.fit.development.selection import static_rank
 from cogfit.fit.development.surface import Surface
 
 RIVALS = ("shallow", "static")
@@ -44,9 +45,9 @@ def fit_rivals(
     """
     rows = sampling.slices[index]
     if not isinstance(deep, KnownModes):
-        still = choose_static(design, sampling, index, len(deep.places) - 1)
-        geometry = Geometry(still.predictions(still.fit(weights[:, rows]), 0), still.parameter_count)
-        return dict.fromkeys(RIVALS, geometry)
+        rank = static_rank(design, sampling, index, deep)
+        still = FixedGeometry(deep.responses[index], sampling.cells[rows], weights[:, rows])
+        return dict.fromkeys(RIVALS, Geometry(still.fit(rank), still.parameter_count(rank)))
     learned = deep.kept[index] * deep.modes[index].s ** deep.powers[index]
     shallow = deep.readouts[index](np.tile(learned, (len(weights), 1, 1)))
     static = _Static(deep, x, index, sampling.cells[rows])
@@ -71,18 +72,13 @@ class _Stopped(KnownModes):
     def __init__(self, design: Design, sampling: Sampling, deep: KnownModes, index: int) -> None:
         self.age = design.ages[-1:]
         clock = Clock(Settings(), self.age, design.strongest)
-        parts = [deep.responses[index]], [deep.readouts[index]]
+        parts = [deep.responses[index].timeless], [deep.readouts[index]]
         super().__init__(
             clock, [design.readings[index]], parts, sampling.cells[sampling.slices[index]], deep.rank
         )
 
-    def predictions(self, x: Array, index: int, times: Array | None = None) -> Array:
-        return super().predictions(x, index, self.age)
-
-    def correlations(self, x: Array, one_geometry: bool = False) -> Array:
-        each = self.responses[0]
-        batches = (self.predictions(x[part], 0) for part in self.batches(len(x)))
-        return np.vstack([each.correlations(np.repeat(f, len(each.times), axis=1)) for f in batches])
+    def mode_weights(self, x: Array, index: int, times: Array) -> Array:
+        return super().mode_weights(x, index, self.age)
 
 
 class _Static:
@@ -93,7 +89,7 @@ class _Static:
     """
 
     def __init__(self, deep: KnownModes, x: Array, index: int, cells: Array) -> None:
-        self.readout, self.responses, self.cells = deep.readouts[index], deep.responses[index], cells
+        self.readout, self.responses, self.cells = deep.readouts[index], deep.responses[index].timeless, cells
         groups = deep.modes[index].tied_groups()
         place = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
         self.linear = isinstance(self.readout, Linear)
@@ -101,7 +97,7 @@ class _Static:
         if not self.linear and len(groups) > MOST_KNOTS:
             knots = np.unique(np.geomspace(1, len(groups), MOST_KNOTS).round().astype(int)) - 1
         self.sets = np.array([np.interp(place, knots, unit) for unit in np.eye(len(knots))])
-        stages = deep.mode_weights(x[None], index, np.append(self.responses.times, np.inf))[0]
+        stages = deep.mode_weights(x[None], index, np.append(deep.responses[index].times, np.inf))[0]
         stages = stages[:, [groups[knot][0] for knot in knots]]
         if self.linear:
             basis, ones = self.readout(self.sets), self.responses.ones
@@ -119,19 +115,22 @@ class _Static:
         scale = self.cells @ weights + 1
 
         def objective(u: Array) -> tuple[float, Array]:
-            f = self._at_all_times(self.predict(u[None]))
+            f = self.predict(u[None])[:, None]
             r = self.responses.correlations(f)
-            by_f = -self.responses.pull(f, r, weights * loss_slopes(r, self.cells))[0].sum(axis=0)
-            jacobian = (
-                self.basis if self.linear else (self.predict(u + STEP * np.eye(len(u))) - f[0, 0]) / STEP
-            )
-            return float(losses(r[0], self.cells) @ weights / scale), jacobian @ by_f / scale
+            by_f = -self.responses.pull(f, r, weights * loss_slopes(r, self.cells))[0, 0]
+            return float(losses(r[0], self.cells) @ weights / scale), self._pull(u, f[0, 0], by_f) / scale
 
-        r = self.responses.correlations(self._at_all_times(self.predict(self.starts)))
+        r = self.responses.correlations(self.predict(self.starts)[:, None])
         start = self.starts[np.argmin(losses(r, self.cells) @ weights)]
         bounds = optimize.Bounds(0, np.inf) if self.linear else optimize.Bounds(-30, 10)
         limits = {"ftol": 1e-7, "maxiter": 200}
         return self.predict(optimize.minimize(objective, start, jac=True, bounds=bounds, options=limits).x)
 
-    def _at_all_times(self, predictions: Array) -> Array:
-        return np.repeat(predictions[:, None], len(self.responses.times), axis=1)
+    def _pull(self, u: Array, f: Array, by_f: Array) -> Array:
+        """The gradient in u, from that in its prediction f."""
+        if self.linear:
+            return self.basis @ by_f
+        if isinstance(self.readout, Correlations):
+            weights = np.exp(u @ self.sets)
+            return self.sets @ (weights * self.readout.pull(weights, f, by_f))
+        return (self.predict(u + STEP * np.eye(len(u))) - f) @ by_f / STEP

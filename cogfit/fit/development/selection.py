@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
 
 import numpy as np
 
 from cogfit.arrays import Array
 from cogfit.fit.development.clock import Clock, Settings
 from cogfit.fit.development.design import Design
+from cogfit.fit.development.fixed_geometry import FixedGeometry
 from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.known_modes import KnownModes, prepared
 from cogfit.fit.development.likelihood import Responses, losses
@@ -23,23 +26,29 @@ STILL = Settings(tau=1.0, a0=1e-3)
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """A model, and the correlation of each row with a prediction that was fitted without it."""
+class Scored:
+    """A rank, and the correlation of each row with a prediction that was fitted without it."""
 
-    surface: Surface
     rank: int
     held_out: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Scored):
+    surface: Surface
+
+
+Tried = TypeVar("Tried", bound=Scored)
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
     """The simplest candidate within a standard error of the best, and the ranks that are not clearly worse.
 
-    `top` is the best itself. `rank_high` is infinite if the largest rank that could be tried is among them.
+    `rank_high` is infinite if the largest rank that could be tried is among them.
     """
 
     best: Candidate
-    top: Candidate
     rank_low: int
     rank_high: float
     at_limit: bool
@@ -93,21 +102,30 @@ def choose_free(
     return either if t_test(gain, error**2, dof).low > 0 else upright
 
 
-def choose_static(design: Design, sampling: Sampling, index: int, deep_rank: int) -> Surface:
-    """The unchanging geometry that best predicts one series. It is always offered more modes than the deep
-    model has, general mode included, or that could win by its extra mode with no change at all."""
+def static_rank(design: Design, sampling: Sampling, index: int, deep: Surface) -> int:
+    """The rank of the unchanging geometry that best predicts one series. It is always offered more modes
+    than the deep model has, general mode included, or that could win by its extra mode with no change."""
+    rows, responses = sampling.slices[index], deep.responses[index]
+    geometry = FixedGeometry(responses, sampling.cells[rows], sampling.folds[:, rows])
+
+    @cache
+    def candidate(rank: int) -> Scored:
+        r = np.zeros(len(sampling.full))
+        r[rows] = sampling.held_out(index, responses.timeless, geometry.fit(rank))
+        return Scored(rank, r)
+
     room = len(design.series[index].source.items) - 2
-    larger = {min(deep_rank + extra, room) for extra in (1, 2)}
-    tops = [choose_free(design, sampling, [index], STILL, rank).top for rank in (None, *sorted(larger))]
-    return max(tops, key=lambda each: each.held_out @ sampling.full).surface
+    tried = _climb(candidate, range(1, min(room, MOST_MODES) + 1), sampling)
+    larger = [candidate(min(len(deep.places) + extra, room)) for extra in (0, 1)]
+    return max([*tried, *larger], key=lambda each: each.held_out @ sampling.full).rank
 
 
-def _climb(candidate: Callable[[int], Candidate], ranks: range, sampling: Sampling) -> list[Candidate]:
+def _climb(candidate: Callable[[int], Tried], ranks: range, sampling: Sampling) -> list[Tried]:
     """Add modes until `PATIENCE` more have not helped."""
-    tried: list[Candidate] = []
+    tried: list[Tried] = []
     for rank in ranks:
         tried.append(candidate(rank))
-        if rank - _choice(tried, sampling, ranks[-1]).best.rank >= PATIENCE:
+        if rank - _simplest(tried, sampling).rank >= PATIENCE:
             break
     return tried
 
@@ -118,20 +136,30 @@ def _candidate(surface: Surface, rank: int, sampling: Sampling, indices: Sequenc
     r = np.zeros(len(sampling.full))
     for place, k in enumerate(indices):
         r[sampling.slices[k]] = sampling.held_out(k, surface.responses[place], surface.predictions(x, place))
-    return Candidate(surface, rank, r)
+    return Candidate(rank, r, surface)
 
 
-def _gain(one: Candidate, other: Candidate, sampling: Sampling) -> tuple[float, float, float]:
+def _gain(one: Scored, other: Scored, sampling: Sampling) -> tuple[float, float, float]:
     """How much lower the held-out loss of `one` is, with a standard error and degrees of freedom."""
     gains = losses(other.held_out, sampling.cells) - losses(one.held_out, sampling.cells)
     variance, dof = sampling.variance(gains)
     return float(gains @ sampling.full), float(np.sqrt(variance + 0.25)), float(dof)
 
 
-def _choice(candidates: Sequence[Candidate], sampling: Sampling, most: int) -> Choice:
+def _shortfalls(candidates: Sequence[Scored], sampling: Sampling) -> Array:
+    """The `_gain` (3, candidates) of the best candidate over each."""
     top = min(candidates, key=lambda each: losses(each.held_out, sampling.cells) @ sampling.full)
-    gain, error, dof = np.array([_gain(top, each, sampling) for each in candidates]).T
+    return np.array([_gain(top, each, sampling) for each in candidates]).T
+
+
+def _simplest(candidates: Sequence[Tried], sampling: Sampling) -> Tried:
+    gain, error, _ = _shortfalls(candidates, sampling)
+    return candidates[int(np.argmax(gain <= error))]
+
+
+def _choice(candidates: Sequence[Candidate], sampling: Sampling, most: int) -> Choice:
+    gain, error, dof = _shortfalls(candidates, sampling)
     ranks = np.array([each.rank for each in candidates])[t_test(gain, error**2, dof).low <= 0]
-    best = candidates[int(np.argmax(gain <= error))]
+    best = _simplest(candidates, sampling)
     endless = ranks.max() == candidates[-1].rank
-    return Choice(best, top, int(ranks.min()), np.inf if endless else float(ranks.max()), best.rank == most)
+    return Choice(best, int(ranks.min()), np.inf if endless else float(ranks.max()), best.rank == most)

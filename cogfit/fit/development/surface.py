@@ -7,11 +7,8 @@ import numpy as np
 
 from cogfit.arrays import Array
 from cogfit.fit.development.clock import NAMES, Clock
-from cogfit.fit.development.likelihood import Responses, losses
+from cogfit.fit.development.likelihood import BATCH_NUMBERS, Responses, losses
 from cogfit.fit.development.optimize import Solver, minimize
-
-BATCH_NUMBERS = 400_000
-"""Points are evaluated in batches of about this many predicted numbers, which stay in the cache."""
 
 
 class Surface(ABC):
@@ -56,20 +53,22 @@ class Surface(ABC):
         times = self.responses[index].times if times is None else times
         return self.read_out(x, index, self.mode_weights(x, index, times))
 
-    def correlations(self, x: Array, one_geometry: bool = False) -> Array:
-        """r of shape (points, rows). Say `one_geometry` if the points differ in their clocks alone."""
-        r = []
-        for part in self.batches(len(x)):
-            geometry = x[:1] if one_geometry else x[part]
-            row = [
-                each.correlations(self.read_out(geometry, k, self.mode_weights(x[part], k, each.times)))
-                for k, each in enumerate(self.responses)
-            ]
-            r.append(np.hstack(row))
-        return np.vstack(r)
+    def correlations(self, x: Array) -> Array:
+        """r of shape (points, rows)."""
+        parts = [
+            np.hstack(
+                [each.correlations(self.predictions(x[part], k)) for k, each in enumerate(self.responses)]
+            )
+            for part in self.batches(len(x))
+        ]
+        return np.vstack(parts)
 
-    def row_losses(self, x: Array, one_geometry: bool = False) -> Array:
-        return losses(self.correlations(x, one_geometry), self.cells)
+    def clock_losses(self, x: Array) -> Array:
+        """`row_losses`, for points that differ in their clocks alone."""
+        return self.row_losses(x)
+
+    def row_losses(self, x: Array) -> Array:
+        return losses(self.correlations(x), self.cells)
 
     def loss(self, x: Array, weights: Array) -> Array:
         return np.sum(self.row_losses(x) * weights, axis=-1)
@@ -85,7 +84,7 @@ class Surface(ABC):
         """The best point among x and a grid of other clocks within these bounds."""
         clocks = np.vstack([x[: len(NAMES)], self.clock.grid(lower, upper)])
         grid = self.with_clocks(x, clocks)
-        return grid[np.argmin(self.row_losses(grid, one_geometry=True) @ weights)]
+        return grid[np.argmin(self.clock_losses(grid) @ weights)]
 
     def fit(self, weights: Array) -> Array:
         """The best point (fits, d) for each row of `weights` (fits, rows). No fit starts from another.

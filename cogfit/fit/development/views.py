@@ -82,5 +82,5 @@ def landscape(evidence: Evidence, taus: Array, starts: Array) -> Array:
     clocks[..., TAU] = np.log(taus)
     clocks[..., A0] = np.log(np.log(surface.clock.strongest / starts))[:, None]
     points = np.vstack([evidence.x, surface.with_clocks(evidence.x, clocks.reshape(-1, len(NAMES)))])
-    loss = surface.row_losses(points, one_geometry=True) @ evidence.sampling.full
+    loss = surface.clock_losses(points) @ evidence.sampling.full
     return np.maximum(loss[1:] - loss[0], 0).reshape(clocks.shape[:2])

@@ -57,6 +57,10 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     else:
         claim = f"In {data}, the deep model cannot be told from a geometry that does not change"
     short = f" It falls {effect(*contest.shortfall)} short of the noise ceiling." * contest.falls_short
+    if fit.deep_wins and contest.loses_to_blend and not short:
+        short = (
+            f" A blend of two geometries predicts better still, by {effect(*contest.behind_blend, digits=3)}."
+        )
     difference = effect(closest["difference"], closest["ci_low"], closest["ci_high"], digits=3)
     return f"{claim}: its advantage over {rival} in held-out correlation is {difference}." + short
 
