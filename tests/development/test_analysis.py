@@ -47,6 +47,18 @@ def test_groups_joint_fit_and_truth(plan, rng):
     assert adults[1:4] == pytest.approx(plan.s[1:4], rel=0.1)
 
 
+def test_blocks_fitted_apart_get_a_mean_score(plan, rng):
+    blocks = tuple(plan.rdms(rng, plan.times[-1:], noise=noise, block=f"sort {noise}") for noise in (0.1, 1))
+    sections = development.run(Study(rdms=blocks), Options(rank=2, resamples=0), rng)
+    first, second, mean = (
+        next(row for row in each.scores if (row.model, row.metric) == ("deep", "held_out_people"))
+        for each in sections
+    )
+    assert mean.block == "all"
+    assert mean.estimate == pytest.approx((first.estimate + second.estimate) / 2)
+    assert mean.ci_low < mean.estimate < mean.ci_high <= 1
+
+
 def test_data_that_cannot_be_fitted_are_listed(rng):
     ratings = pd.DataFrame({"item": list("abcde") * 2, "category": "x", "time": [1] * 5 + [2] * 5})
     study = Study(typicality=(Typicality(ratings.assign(rating=rng.random(10))),))

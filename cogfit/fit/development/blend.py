@@ -18,11 +18,14 @@ FILLINGS = 3
 def blend(responses: Responses, weights: Array, rank: int) -> Array:
     """Predictions (times, pairs) in `rank` dimensions, by least squares on the rows that have weight.
 
-    The courses are straight between a few of the times. Missing cells are filled from the fit, one more
+    The courses are straight between a few of their times. Missing cells are filled from the fit, one more
     dimension at a time, since spare dimensions would only preserve the first filling.
     """
     count, used = len(responses.times), weights > 0
-    knots = np.linspace(0, count - 1, min(count, MOST_KNOTS))
+    seen = np.unique(responses.time_of[used])
+    if not len(seen):
+        return np.zeros((count, responses.width))
+    knots = seen[np.linspace(0, len(seen) - 1, min(len(seen), MOST_KNOTS)).round().astype(int)]
     hats = np.array([np.interp(np.arange(count), knots, unit) for unit in np.eye(len(knots))]).T
     time_of, z = responses.time_of[used], responses.z[used]
     inverse, metric = np.linalg.pinv(hats[time_of]), np.linalg.qr(hats[time_of], mode="r")

@@ -92,6 +92,7 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
         (model, name, *_mean(r, sampling)[:3]) for name, each in held.items() for model, r in each.items()
     ]
     scores += [(model, metric, *_mean(r, sampling)[:3]) for model, r in ceilings.items()]
+    scores = [(model, name, r, max(low, -1.0), min(high, 1.0)) for model, name, r, low, high in scores]
     scores += _criteria(fitted, counts, sampling)
     comparisons = [
         (rival, name, *_mean(each["deep"] - each[rival], sampling))

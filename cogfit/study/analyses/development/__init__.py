@@ -14,7 +14,7 @@ from cogfit.observations.labels import sorted_labels
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Dropped, Keys, Section
 from cogfit.study.analyses.development.options import Options
-from cogfit.study.analyses.development.sections import fit_section, groups_section
+from cogfit.study.analyses.development.sections import blocks_sections, fit_section, groups_section
 from cogfit.study.analyses.development.wording import title
 from cogfit.study.data import Study
 from cogfit.study.phrases import describe
@@ -50,6 +50,7 @@ def run(study: Study, options: Options, rng: np.random.Generator, workers: Worke
         sections += found
         if fits and all(fit.evidence.sampling.unit == "people" for fit in fits.values()):
             poolable.append(job)
+    sections += blocks_sections(sections)
     for job in _joint_jobs(poolable) if options.joint else ():
         sections += _run_job(job, study, options, rng, workers)[1]
     return sections

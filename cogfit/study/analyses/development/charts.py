@@ -48,6 +48,8 @@ def _course_chart(fit: DevelopmentFit, in_unit: str) -> Chart:
         caption += (
             " τ is not identified: the lines are one best fit, and quite different ones may do as well."
         )
+    if fit.structure and not fit.deep_wins:
+        caption += " These are the deep model's modes, so their number may differ from the reported rank."
     return Chart(name="mode strengths", caption=caption, panels=panels, columns=min(len(panels), 2))
 
 

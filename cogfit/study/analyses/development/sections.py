@@ -1,6 +1,7 @@
 """A fit as a section of the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -58,6 +59,39 @@ def groups_section(fits: Mapping[str, DevelopmentFit], keys: Keys) -> Section:
         methods=wording.RATIO_METHODS,
         parameters=tuple(rows),
     )
+
+
+def blocks_sections(sections: Sequence[Section]) -> list[Section]:
+    """Mean held-out scores, for each data set and group whose blocks were fitted apart.
+
+    The blocks may share people. The mean of their intervals' ends is wide enough however they are correlated.
+    """
+    blocks: dict[tuple[str, str], list[pd.DataFrame]] = {}
+    for section in sections:
+        rows = [row for row in section.scores if row.block != "all" and row.metric.startswith("held_out")]
+        if rows:
+            frame = pd.DataFrame([dict(row) for row in rows]).set_index(["model", "metric"])
+            blocks.setdefault((rows[0].data, rows[0].group), []).append(
+                frame[["estimate", "ci_low", "ci_high"]]
+            )
+    means = []
+    for (data, group), frames in blocks.items():
+        keys = Keys(analysis="development", data=data, group=group)
+        mean = (reduce(pd.DataFrame.add, frames) / len(frames)).reindex(frames[0].index).dropna(how="all")
+        if mean.empty:  # people were held out in one block, and cells in another
+            continue
+        scores = tuple(keys.score(*row) for row in mean.reset_index().to_numpy())
+        title = f"{wording.title(keys)}, mean over blocks"
+        means.append(
+            Section(
+                analysis="development",
+                title=title,
+                findings=[wording.mean_finding(keys, scores)],
+                methods=wording.MEAN_METHODS,
+                scores=scores,
+            )
+        )
+    return means
 
 
 def _true_values(fit: DevelopmentFit, truth: Truth | None) -> pd.Series:

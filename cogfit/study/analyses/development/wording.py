@@ -1,7 +1,7 @@
 """The sentences of the development sections."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -11,12 +11,16 @@ from cogfit.fit.development.estimates import UNSHARED
 from cogfit.fit.development.selection import MOST_MODES
 from cogfit.fit.development.series import Series
 from cogfit.observations import JudgedFeatures, RDMs
-from cogfit.results import Keys
+from cogfit.results import Keys, Score
 from cogfit.study.phrases import describe, effect, number, p_value
 
 RATIO_METHODS = (
     "Each group was fitted on its own, with its own a0. Intervals for ratios combine the two groups' "
     "intervals in logarithms (Zou & Donner 2008), and take the groups to be different people."
+)
+MEAN_METHODS = (
+    "The mean over blocks counts each fitted block equally. Its interval is the mean of theirs, which errs "
+    "on the wide side, as blocks may share people."
 )
 
 
@@ -100,8 +104,18 @@ def _modes(fit: DevelopmentFit, data: str) -> str:
         if math.isinf(high) and low == rank
         else f"{low:.0f} to {high:.0f}".replace("to inf", "or more")
     )
-    return f"Held-out data choose {modes} for {data}" + (
+    still = ", taken as one unchanging geometry" if fit.evidence.has_clock and not fit.deep_wins else ""
+    return f"Held-out data choose {modes} for {data}{still}" + (
         f" ({others} fit about as well)." if high > low else "."
+    )
+
+
+def mean_finding(keys: Keys, scores: Sequence[Score]) -> str:
+    deep, static = (next(row for row in scores if row.model == model) for model in ("deep", "static"))
+    deep_r, static_r = (effect(row.estimate, row.ci_low, row.ci_high, digits=3) for row in (deep, static))
+    return (
+        f"Over the blocks of “{describe(keys)}”, the mean held-out correlation is {deep_r} for deep "
+        f"and {static_r} for static."
     )
 
 
@@ -157,7 +171,8 @@ def caveats(fit: DevelopmentFit) -> list[str]:
     if fit.structure and evidence.has_clock and not fit.deep_wins:
         notes.append(
             "As the deep model did not win, the rank, strengths and modes reported "
-            "are those of one geometry fitted to all times."
+            "are those of one geometry fitted to all times. The half-times and the figure of strengths "
+            "keep the deep model's own modes."
         )
     if not design.readings:
         notes.append(
