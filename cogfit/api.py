@@ -78,7 +78,8 @@ class Results:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        page = html.escape(self.to_html())
+        # Without a base, links inside the frame would lead to the notebook's own address.
+        page = html.escape(self.to_html().replace("<head>", '<head><base href="about:srcdoc">', 1))
         return (
             f'<iframe title="cogfit report" srcdoc="{page}" style="width:100%;height:48em;border:0"></iframe>'
         )

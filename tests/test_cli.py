@@ -148,6 +148,7 @@ def test_a_format_1_study_file_runs():
 def test_results_show_in_a_notebook_inside_their_own_frame(tmp_path):
     shown = cogfit.run(example_study(tmp_path, 'analyses = ["conservation"]\n'))._repr_html_()
     assert shown.startswith("<iframe") and shown.count("<") == 2 and "Findings" in shown
+    assert "about:srcdoc" in shown
 
 
 def test_import_and_help_load_no_heavy_library():
