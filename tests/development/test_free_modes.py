@@ -57,7 +57,7 @@ def test_an_unchanging_geometry_gives_modes_but_no_tau(rng, times):
     assert not fit.deep_wins
     assert not fit.identified[["tau", "a0", "half_time_1"]].any()
     assert fit.params[["rank", "s_1", "s_2", "s_3"]].tolist() == pytest.approx([3, 1, 0.6, 0.6], abs=0.03)
-    assert fit.structure.subspaces["subspace"].tolist() == ["1", "2–3"]
+    assert fit.structure.subspaces["subspace"].tolist() == ["1", "2 to 3"]
     assert (
         np.degrees(subspace_angles(fit.modes[[2, 3]], v[:, 1:])[0])
         < 2 * fit.structure.subspaces["angle"][1]

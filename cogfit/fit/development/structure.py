@@ -37,7 +37,7 @@ def structure(evidence: Evidence, surface: FreeModes) -> Structure:
     s = np.take_along_axis(surface.final_strengths(points), order, axis=1)
     items, loadings, subspaces = evidence.design.series[0].source.items, [], []
     for group in _subspaces(s, evidence.sampling.inflation):
-        name = f"{group[0] + 1}" if len(group) == 1 else f"{group[0] + 1}–{group[-1] + 1}"
+        name = f"{group[0] + 1}" if len(group) == 1 else f"{group[0] + 1} to {group[-1] + 1}"
         best, others = v[0][:, group], v[1:, :, group]
         left, _, right = np.linalg.svd(others.swapaxes(1, 2) @ best)
         low, high = spread_interval(best, others @ left @ right, evidence.sampling)
