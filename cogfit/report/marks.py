@@ -110,7 +110,7 @@ def _name_cells(ax: Axes, layer: Heatmap) -> None:
         shown = names if len(names) <= MOST_NAMED_CELLS else ()
         size = 8 if len(shown) <= 12 else 6.5 if len(shown) <= 24 else 5
         axis.set_ticks(range(len(shown)), [literal(name, 26) for name in shown], fontsize=size)
-    if sum(map(len, layer.columns)) > 24:
+    if len(layer.columns) * max(map(len, layer.columns), default=0) > 20:
         ax.tick_params(axis="x", labelrotation=90)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
