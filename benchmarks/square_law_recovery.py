@@ -8,7 +8,6 @@ The Leuven table needs the public data (see docs/datasets.md).
 import argparse
 import math
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 
 import numpy as np
@@ -127,15 +126,10 @@ def naive_exponent(neural, behavioral):
     return grid[np.corrcoef(np.nanmean(behavioral.values, 0), predicted)[0, 1:].argmax()]
 
 
-@cache
-def leuven_world():
-    features = datasets.load("leuven/animal_features")
-    return features, decompose(features.values)
-
-
 def leuven_case(items, exponent, measure, rng, noise=0.3):
     """Ten people a side whose kernels are those of the Leuven animals, cut to `items` of them."""
-    features, modes = leuven_world()
+    features = datasets.load("leuven/animal_features")
+    modes = decompose(features.values)
     rows = np.sort(rng.choice(len(features.items), items, replace=False))
     sides = []
     for kind, power, read in (("neural", 1, measure), ("behavioral", exponent, "squared_distance")):
