@@ -77,8 +77,8 @@ def _key(row: Keys, name: str) -> str:
     return str(value)
 
 
-def _cell(value: float, digits: int = 3) -> str:
-    return "" if math.isnan(value) else number(value, digits)
+def _cell(value: float) -> str:
+    return "" if math.isnan(value) else number(value, 3)
 
 
 def _fixed(value: float) -> str:

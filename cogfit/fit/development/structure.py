@@ -10,6 +10,7 @@ from cogfit.arrays import Array, Indices
 from cogfit.fit.development.bootstrap import spread_interval
 from cogfit.fit.development.estimates import Evidence
 from cogfit.fit.development.free_modes import FreeModes
+from cogfit.models.network.tables import group_name
 from cogfit.rsa.resampling import LEVEL
 
 CLEAR_GAP = 3.5
@@ -37,7 +38,7 @@ def structure(evidence: Evidence, surface: FreeModes) -> Structure:
     s = np.take_along_axis(surface.final_strengths(points), order, axis=1)
     items, loadings, subspaces = evidence.design.series[0].source.items, [], []
     for group in _subspaces(s, evidence.sampling.inflation):
-        name = f"{group[0] + 1}" if len(group) == 1 else f"{group[0] + 1} to {group[-1] + 1}"
+        name = group_name(group)
         best, others = v[0][:, group], v[1:, :, group]
         left, _, right = np.linalg.svd(others.swapaxes(1, 2) @ best)
         low, high = spread_interval(best, others @ left @ right, evidence.sampling)

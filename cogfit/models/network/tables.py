@@ -18,7 +18,7 @@ NEGLIGIBLE = 0.05
 
 
 def group_name(group: Indices) -> str:
-    """Such as 3 for one mode and 3-5 for tied ones, counting from 1."""
+    """Such as "3" for one mode and "3 to 5" for tied ones, counting from 1."""
     return f"{group[0] + 1}" if len(group) == 1 else f"{group[0] + 1} to {group[-1] + 1}"
 
 

@@ -1,11 +1,10 @@
 """The `[development]` table of a study file."""
 
-import math
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from cogfit.fit.development.clock import NAMES, Setting
+from cogfit.fit.development.clock import NAMES, Setting, Settings
 from cogfit.limits import RESAMPLES
 from cogfit.study.analyses import AnalysisOptions
 
@@ -18,11 +17,11 @@ class Truth(AnalysisOptions):
 
 
 class Options(AnalysisOptions):
-    tau: Setting = "free"
-    a0: Setting = "free"
-    onset: Setting = 0.0
-    depth: Setting = 2.0
-    hidden: Setting = math.inf
+    tau: Setting = Settings.tau
+    a0: Setting = Settings.a0
+    onset: Setting = Settings.onset
+    depth: Setting = Settings.depth
+    hidden: Setting = Settings.hidden
     rank: PositiveInt | Literal["free"] | None = None
     kernels: dict[str, Literal["hidden", "output"]] = Field(default_factory=dict)
     data: tuple[str, ...] | None = None

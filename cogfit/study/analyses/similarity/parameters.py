@@ -8,6 +8,7 @@ import pandas as pd
 from cogfit.arrays import Array, Mask
 from cogfit.fit.grids import grid_estimate
 from cogfit.models import World
+from cogfit.models.network.tables import group_name
 from cogfit.results import Parameter
 from cogfit.rsa.bootstrap import BATCH, Resamples
 from cogfit.rsa.fitted import TIED, fitted_weights, rows_of
@@ -73,7 +74,7 @@ def _alike(rdms: Array) -> Mask:
 
 
 def _mode_shares(world: World, weights: Array) -> pd.DataFrame:
-    labels = [f"{g[0] + 1}" if len(g) == 1 else f"{g[0] + 1} to {g[-1] + 1}" for g in mode_groups(world)]
+    labels = [group_name(group) for group in mode_groups(world)]
     totals = weights.sum(1, keepdims=True)
     shares = weights / np.where(totals > 0, totals, 1)
     low, high = np.quantile(shares, TAILS, axis=0)
