@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import cogfit
 from cogfit.cli import app
+from tests.released.tables import assert_as_released, tables_in
 from tests.report.browser import inspect_page
 
 ROOT = Path(__file__).parents[1]
@@ -46,6 +47,7 @@ def test_the_demo_finds_the_truth_that_it_planted_and_its_report_opens(tmp_path,
     estimates = fitted.set_index("parameter")["estimate"]
     assert estimates["tau"] == pytest.approx(500, rel=0.1)
     assert estimates["exponent"] == pytest.approx(2, abs=0.25)
+    assert_as_released(tables_in(ROOT / "tests/fixtures/released/demo"), tables_in(tmp_path / "tables"))
     page = inspect_page(tmp_path / "report.html", chromium)
     assert (page.errors, page.requests, page.broken) == ([], [], [])
     assert (
@@ -136,13 +138,10 @@ def test_format_1_results_reopen_whole_and_rebuild(tmp_path):
     assert len(list(tmp_path.glob("maps/*"))) == sum(len(section["volumes"]) for section in sections) > 0
 
 
-def test_a_format_1_study_file_runs():
+def test_a_format_1_study_file_gives_the_tables_that_it_gave():
     results = cogfit.run(ROOT / "tests/fixtures/format-1/study.toml")
-    saved = cogfit.load_results(ROOT / "tests/fixtures/format-1").scores
     assert not results.failures
-    both = saved.merge(results.scores, on=[*KEYS, "metric"], how="left").query("model == 'deep_hidden'")
-    assert len(both)
-    np.testing.assert_allclose(both["estimate_y"], both["estimate_x"], atol=1e-6)
+    assert_as_released(cogfit.load_results(ROOT / "tests/fixtures/format-1").tables, results.tables)
 
 
 def test_results_show_in_a_notebook_inside_their_own_frame(tmp_path):

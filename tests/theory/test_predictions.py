@@ -10,6 +10,7 @@ from PIL import Image
 import cogfit
 from cogfit import DeepLinear, Features, InputError, theory
 from cogfit.parallel import SERIAL
+from cogfit.report.figures import draw
 from cogfit.study.analyses import predictions
 from cogfit.study.data import Study
 
@@ -115,5 +116,16 @@ def test_the_figure_script_draws_what_it_is_asked_for(tmp_path):
     script = Path(__file__).parents[2] / "analyses" / "theory.py"
     subprocess.run([sys.executable, script, "typicality", "--out", tmp_path], check=True)
     (path,) = tmp_path.iterdir()
-    with Image.open(path) as picture:
-        assert path.name == "theory-typicality.png" and len(picture.getcolors()) > 10
+    assert path.name == "theory-typicality.png" and Image.open(path).format == "PNG"
+
+
+def test_the_typicality_figure_shows_a_trained_network_on_the_theorys_line(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "analyses")
+    from phenomena.organization import typicality
+
+    items, features = draw(typicality(np.random.default_rng(0))).axes
+    assert (items.get_xlabel(), features.get_xlabel()) == ("typicality v", "prototype u")
+    for ax, count in ((items, 14), (features, 40)):
+        theory, network = np.asarray(ax.collections[0].get_offsets()).T
+        assert len(theory) == count and np.ptp(theory) > 0.1
+        np.testing.assert_allclose(network, theory, atol=0.01)

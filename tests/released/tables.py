@@ -1,0 +1,41 @@
+"""Holding tables to those of the first release. New rows and columns may join them."""
+
+import numpy as np
+import pandas as pd
+
+PROSE = {"note", "reason", "largest_shares"}
+
+
+def differences(released, now, tolerance=2e-3):
+    """What `now` has lost or changed. The tolerance covers where optimisers stop on other processors."""
+    if absent := [column for column in released if column not in now]:
+        return [f"no column {absent}"]
+    if list(now.columns[: released.shape[1]]) != list(released.columns):
+        return ["the columns have moved"]
+    numbers = [c for c in released.select_dtypes("number") if c != "time" and released[c].notna().any()]
+    keys = [c for c in released if c not in numbers and c not in PROSE]
+
+    def indexed(frame):
+        labels = frame[keys].astype(object).fillna("").astype(str)
+        labels["repeat"] = labels.groupby(keys).cumcount()
+        return frame[numbers].astype(float).set_axis(pd.MultiIndex.from_frame(labels))
+
+    before, after = indexed(released), indexed(now)
+    found = [f"no row {key}" for key in before.index.difference(after.index)]
+    before = before[before.index.isin(after.index)]
+    after = after.reindex(before.index)
+    changed = ~np.isclose(after, before, rtol=tolerance, atol=tolerance / 10, equal_nan=True)
+    return found + [
+        f"{before.index[row]} {numbers[k]}: {before.iloc[row, k]} is now {after.iloc[row, k]}"
+        for row, k in np.argwhere(changed)
+    ]
+
+
+def assert_as_released(released, now):
+    """Both are tables by name."""
+    found = {name: differences(table, now[name])[:5] for name, table in released.items() if len(table)}
+    assert not {name: changes for name, changes in found.items() if changes}
+
+
+def tables_in(folder):
+    return {path.stem: pd.read_csv(path) for path in folder.glob("*.csv")}
