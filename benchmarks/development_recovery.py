@@ -15,7 +15,7 @@ from development_worlds import PEOPLE, TAU, TIMES, World, worlds
 from scipy.linalg import subspace_angles
 from scipy.spatial.distance import pdist
 
-from cogfit.fit.development import fit_development
+from cogfit.analyses.development.analysis import fit_development
 from cogfit.parallel import Workers
 
 

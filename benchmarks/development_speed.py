@@ -8,9 +8,9 @@ import time
 
 import numpy as np
 
-from cogfit.fit.development import fit_development, simulate_development
-from cogfit.fit.development.comparison import contest
-from cogfit.observations import Features, RDMs
+from cogfit.analyses.development.analysis import fit_development, simulate_development
+from cogfit.data import Features, RDMs
+from cogfit.fit.development.comparison import compare_models
 from cogfit.parallel import Workers
 from cogfit.theory.dynamics import half_times
 from cogfit.theory.modes import decompose
@@ -55,8 +55,8 @@ def main():
         given = data, features if known else None
         settings = settings | {"workers": Workers(arguments.jobs)}
         fit, whole = timed(fit_development, *given, resamples=0, **settings)
-        found = fit.evidence
-        _, verdict = timed(contest, found.design, found.sampling, found.choice.best, found.x)
+        found = fit.estimation
+        _, verdict = timed(compare_models, found.design, found.sampling, found.choice.best, found.x)
         _, with_refits = timed(fit_development, *given, resamples=200, **settings)
         modes = "from features" if known else f"estimated, rank {settings.get('rank', 'free')}"
         print(f"| {items} | {measure} | {modes} | {whole} | {verdict} | {with_refits} |", flush=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from cogfit import datasets
-from cogfit.observations import Features, RDMs
-from cogfit.rsa.geometry import predicted_rdm
+from cogfit.data import Features, RDMs
+from cogfit.data.geometry import predicted_rdm
 from cogfit.theory.dynamics import deep_strengths, half_times, shallow_strengths
 from cogfit.theory.kernels import output_kernel
 from cogfit.theory.modes import decompose

@@ -10,18 +10,17 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from cogfit.analyses.mixed_models.regressions import degrees_of_freedom, random_effects, within_blocks
+from cogfit.analyses.ratings.matching import RatingStratum
+from cogfit.data import Features
+from cogfit.fit.mixed import fit_mixed
 from cogfit.fit.ratings.design import Design, Predictions, Responses, scorable
 from cogfit.fit.ratings.inference import evaluate
-from cogfit.fit.ratings.mixed import fit_mixed
 from cogfit.models import World, models_for
-from cogfit.models.predictions import Ratings
-from cogfit.observations import Features
+from cogfit.models.tasks import Ratings
 from cogfit.parallel import Workers
 from cogfit.results import Keys
-from cogfit.rsa.resampling import t_test
-from cogfit.study.analyses.mixed_models.terms import degrees_of_freedom, random_effects, within_blocks
-from cogfit.study.analyses.ratings.strata import Stratum
-from cogfit.study.significance import ALPHA, holm
+from cogfit.stats.intervals import ALPHA, holm, t_test
 from cogfit.theory.worlds import diffusion_tree
 
 RESAMPLES = 200
@@ -108,7 +107,7 @@ def pure_noise(rng):
     design = Design(tuple(str(k // 12) for k in range(48)), items, tuple((item,) for item in items))
     responses = Responses.of(*np.divmod(np.arange(480), 48), rng.normal(size=480), 48)
     evaluation = evaluate(models, design, responses, RESAMPLES, rng)
-    stratum = Stratum(Keys(analysis="typicality"), evaluation, np.full(4, np.nan))
+    stratum = RatingStratum(Keys(analysis="typicality"), evaluation, np.full(4, np.nan))
     family = holm([row for row in stratum.planned() if row.block == "all"])
     fitted = evaluation.scores().estimate[[model.fitted for model in models], -1]
     return (

@@ -13,11 +13,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from cogfit.parallel import Workers
-from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
+from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap, mean_of_blocks
 from cogfit.rsa.fitted import Choice, Weighted
-from cogfit.rsa.inference import mean_of_blocks
 from cogfit.rsa.permutation import permutation_test
-from cogfit.rsa.resampling import draw_counts
+from cogfit.stats.units import draw_counts
 
 ALPHA = 0.05
 RESAMPLES = 200

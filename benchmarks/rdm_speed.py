@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
 from cogfit.rsa.fitted import Weighted
-from cogfit.rsa.resampling import draw_counts
+from cogfit.stats.units import draw_counts
 
 ITEMS, PEOPLE, MODELS, COMPONENTS, RESAMPLES = 92, 8, 6, 3, 1000
 FOLDS = 2, 5

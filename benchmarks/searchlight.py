@@ -17,7 +17,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 from threadpoolctl import threadpool_limits
 
-from cogfit.observations.patterns import Grid, Patterns
+from cogfit.data.patterns import Grid, Patterns
 from cogfit.rsa.searchlight import searchlight
 
 ITEMS, MODELS, VOXEL_MM = 92, 6, 3.0

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.stats import zscore
 
-from cogfit.fit.searchlight import law_models
-from cogfit.observations.patterns import Grid, Patterns
-from cogfit.rsa.geometry import centred_kernel, predicted_rdm
-from cogfit.rsa.searchlight import searchlight
-from cogfit.rsa.searchlight.group import corrected_p
+from cogfit.data.geometry import centred_kernel, predicted_rdm
+from cogfit.data.patterns import Grid, Patterns
+from cogfit.fit.spectra import law_models
+from cogfit.rsa.searchlight import corrected_p, searchlight
 
 MODES, SPHERES, VOXELS, DATA_SETS = 8, 100, 33, 200
 SETTINGS = ((40, 10, 0.9), (40, 10, 3.0), (40, 1, 3.0), (12, 10, 3.0), (12, 1, 3.0), (6, 10, 3.0))

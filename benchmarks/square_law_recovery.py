@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 
 from cogfit import datasets
+from cogfit.data import RDMs
+from cogfit.data.geometry import centred_kernel, predicted_rdm
 from cogfit.fit.conservation import measure_conservation
 from cogfit.fit.square_law import fit_square_law
-from cogfit.observations import RDMs
 from cogfit.parallel import Workers
-from cogfit.rsa.geometry import centred_kernel, predicted_rdm
 from cogfit.theory.kernels import kernel
 from cogfit.theory.modes import decompose
 

@@ -9,13 +9,14 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from cogfit.fit.recovery import responses_to, share
+from cogfit.analyses.study import Study
+from cogfit.analyses.transfer import analysis as transfer
+from cogfit.data import Features, Induction, RDMs, Typicality
 from cogfit.models import Argument, World
 from cogfit.models.deep import DeepPower
-from cogfit.observations import Features, Induction, RDMs, Typicality
+from cogfit.models.likelihoods import responses_to
 from cogfit.rsa.predictions import model_rdm
-from cogfit.study.analyses import transfer
-from cogfit.study.data import Study
+from cogfit.stats.intervals import share
 
 ITEMS = tuple(f"item{k}" for k in range(36))
 CATEGORIES = {name: ITEMS[12 * k : 12 * k + 12] for k, name in enumerate("abc")}
@@ -56,7 +57,7 @@ def main(runs: int) -> None:
     for design, count in (((1, 1, 60), runs), ((3, 3, 400), runs // 2), ((2, 0.5, 60), runs // 4)):
         costs = claims = 0
         for rng in np.random.default_rng(0).spawn(count):
-            (section,) = transfer.run(simulated(*design, rng), transfer.Options(), rng)
+            (section,) = transfer.run(simulated(*design, rng), transfer.TransferOptions(), rng)
             costs += not section.tables[0].to_frame().query("cost > 0 and p_adjusted < 0.05").empty
             claims += section.findings[0].startswith("The tasks do not agree")
         shares = ("{:.0%} ({:.0%} to {:.0%})".format(*share(found, count)) for found in (costs, claims))

@@ -2,10 +2,11 @@
 
 from . import datasets, rsa, theory
 from ._version import __version__
+from .analyses.development.analysis import fit_development, simulate_development
 from .api import Results, load_results, recover, run
+from .data import Features, Induction, JudgedFeatures, RDMs, Typicality
 from .errors import InputError, InputWarning
 from .fit.conservation import measure_conservation
-from .fit.development import fit_development, simulate_development
 from .fit.square_law import fit_square_law
 from .io import (
     read_features,
@@ -15,11 +16,9 @@ from .io import (
     read_rdms,
     read_typicality,
 )
-from .io.interchange import from_rsatoolbox, to_rsatoolbox, write_rsatoolbox_hdf5
-from .io.interchange.models import to_rsatoolbox_models
+from .io.interchange import from_rsatoolbox, to_rsatoolbox, to_rsatoolbox_models, write_rsatoolbox_hdf5
 from .models import Model
 from .models.network import DeepLinear, ShallowLinear
-from .observations import Features, Induction, JudgedFeatures, RDMs, Typicality
 
 __all__ = [
     "DeepLinear",

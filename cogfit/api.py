@@ -11,15 +11,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from cogfit.analyses.runner import collect_warnings, run_study
+from cogfit.analyses.study import Study
 from cogfit.errors import InputError, warn
 from cogfit.io.folder import check_folder, read_folder, write_folder
 from cogfit.parallel import SERIAL, Progress, Workers, one_thread, open_workers
-from cogfit.report.files import ALWAYS_WRITTEN, RESULTS, result_files
-from cogfit.report.page import draw_pictures, render_page
+from cogfit.report.page import ALWAYS_WRITTEN, RESULTS, draw_pictures, render_page, result_files
 from cogfit.results import Record
-from cogfit.study.data import Study
 from cogfit.study.load import load_study
-from cogfit.study.runner import collect_warnings, run_study
 
 AnyPath = str | os.PathLike[str]
 
@@ -115,7 +114,7 @@ def recover(
     The study needs no responses yet. `runs` is the number of simulated studies behind each figure, and
     overrides that under [recover]. The other arguments are those of `run`.
     """
-    from cogfit.study.recovery.runner import recover_study
+    from cogfit.analyses.recovery.runner import recover_study
 
     load, analyse = partial(load_study, Path(study), planned=True), partial(recover_study, runs=runs)
     return _results(load, analyse, out, open_workers(jobs, scheduler, progress))

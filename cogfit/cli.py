@@ -72,7 +72,7 @@ def init(
 ) -> None:
     """Look at data files, and write a study file for them."""
     with _messages():
-        from cogfit.study.init import draft_study
+        from cogfit.study.draft import draft_study
 
         if out.exists():
             raise InputError(f"{out} exists already. Move it away, or name another file with --out.")
@@ -86,9 +86,9 @@ def init(
 def check(study: StudyFile) -> None:
     """Show what a study reads, what matches and what would run."""
     with _messages():
+        from cogfit.analyses.runner import runnable
         from cogfit.study.check import check_study
         from cogfit.study.load import load_study
-        from cogfit.study.runner import runnable
 
         loaded = load_study(study)
         typer.echo(check_study(loaded))

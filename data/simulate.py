@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cogfit.rsa.geometry import predicted_rdm
+from cogfit.data.geometry import predicted_rdm
 from cogfit.theory.kernels import hidden_kernel, output_kernel
 from cogfit.theory.modes import decompose
 from cogfit.theory.readouts import mean_similarity, projection

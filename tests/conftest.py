@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -35,3 +36,21 @@ def chromium():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes an array as a NIfTI file, by default with 2 × 2 × 3 mm voxels."""
+
+    def write(name, values, affine=None):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        affine = np.diag([2.0, 2.0, 3.0, 1.0]) if affine is None else affine
+        values = np.asarray(values)
+        nibabel.save(
+            nibabel.Nifti1Image(values.astype(np.int16) if values.dtype.kind in "bi" else values, affine),
+            path,
+        )
+        return path
+
+    return write

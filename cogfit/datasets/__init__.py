@@ -1,44 +1,5 @@
 """Public data by name. Files are downloaded on first use, checked against their checksums and cached."""
 
-from pathlib import Path
-from typing import Any
-
-import pandas as pd
-
-from cogfit.datasets.catalog import PARTS, find_part
-from cogfit.datasets.download import fetch, registry
+from cogfit.datasets.catalog import available, credit, download_all, load, paths
 
 __all__ = ["available", "credit", "download_all", "load", "paths"]
-
-
-def available() -> pd.DataFrame:
-    """A row for each name that `load` takes: the study file's table that it belongs in, and its content."""
-    rows = [(name, part.role, part.content) for name, part in PARTS.items()]
-    return pd.DataFrame(rows, columns=["name", "table", "content"]).set_index("name")
-
-
-def load(name: str) -> Any:
-    """The data called "set/part", as the type that its reader gives.
-
-    RDMs with several blocks come as a tuple, and categories as a dictionary of members.
-    """
-    return find_part(name).load(name.partition("/")[2])
-
-
-def paths(name: str) -> list[Path]:
-    """The original files of "set/part" on this computer. Do not edit them."""
-    files = find_part(name).files
-    folder = fetch(files)
-    return [folder / file.name for file in files]
-
-
-def credit(name: str) -> str:
-    """Whom to cite for "set/part", and the licence that its source states."""
-    return "\n".join(
-        dict.fromkeys(f"{file.credit}. Licence: {file.licence}." for file in find_part(name).files)
-    )
-
-
-def download_all() -> Path:
-    """Fetch every public file, and return the folder. A copy of it can serve as `COGFIT_DATA` offline."""
-    return fetch(registry())

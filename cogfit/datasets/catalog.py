@@ -3,14 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
-from cogfit.datasets import arguments, geometries, norms
-from cogfit.datasets.download import PublicFile, fetch, registered
+import pandas as pd
+
+from cogfit.data.features import Features
+from cogfit.data.labels import near_misses, sorted_labels
+from cogfit.data.rdms import RDMs
+from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Trials, Typicality
+from cogfit.datasets import parsers
+from cogfit.datasets.download import PublicFile, fetch, registered, registry
 from cogfit.errors import InputError
-from cogfit.observations import Covariate, Features, Induction, JudgedFeatures, RDMs, Typicality
-from cogfit.observations.labels import near_misses, sorted_labels
-from cogfit.observations.trials import Trials
 
 Role = Literal["features", "typicality", "induction", "rdm", "judged_features", "covariates", "categories"]
 Categories = dict[str, tuple[str, ...]]
@@ -40,7 +44,7 @@ class Part:
         folder = fetch(self.files)
         if self.parse is not None:
             return _named(self.parse(*(folder / file.name for file in self.files)), name)
-        from cogfit.io.brain.options import PatternOptions
+        from cogfit.io.brain.files import PatternOptions
         from cogfit.io.brain.rdms import read_pattern_rdms
 
         keys = dict(self.reading)
@@ -60,11 +64,11 @@ def _named(data: Data, name: str) -> Data:
 
 def _leuven_features(domain: str, level: str, size: str) -> Part:
     names = (f"leuven/{level}_features/{domain}_*",)
-    return Part("features", f"{size} {level} features; share of 4 raters", names, norms.leuven_features)
+    return Part("features", f"{size} {level} features; share of 4 raters", names, parsers.leuven_features)
 
 
 def _han(conclusions: str, content: str) -> Part:
-    parse = partial(arguments.han_arguments, conclusions=conclusions)
+    parse = partial(parsers.han_arguments, conclusions=conclusions)
     return Part("induction", content, ("han2024/exp2_clean_human_ratings.csv",), parse)
 
 
@@ -81,7 +85,7 @@ def _connolly_region(region: str, content: str) -> Part:
         content,
         names,
         reading=paths
-        | {"items": geometries.CONNOLLY_ANIMALS, "zero_channels": "keep", "measure": "correlation_distance"},
+        | {"items": parsers.CONNOLLY_ANIMALS, "zero_channels": "keep", "measure": "correlation_distance"},
     )
 
 
@@ -97,25 +101,25 @@ PARTS = {
     "leuven/animal_category_features": _leuven_features("animal", "category", "129 animals × 225"),
     "leuven/artifact_category_features": _leuven_features("artifact", "category", "166 artifacts × 301"),
     "leuven/typicality": Part(
-        "typicality", "11 categories, 28 people each; 1 to 20", _TYPICALITY, norms.leuven_typicality
+        "typicality", "11 categories, 28 people each; 1 to 20", _TYPICALITY, parsers.leuven_typicality
     ),
     "leuven/categories": Part(
-        "categories", "the members of 11 categories", _TYPICALITY, norms.leuven_categories
+        "categories", "the members of 11 categories", _TYPICALITY, parsers.leuven_categories
     ),
     "leuven/similarity": Part(
         "rdm",
         "mean rated similarity; a block a category",
         ("leuven/similarity_mean/*",),
-        norms.leuven_similarity,
+        parsers.leuven_similarity,
     ),
     "leuven/familiarity": Part(
-        "covariates", "rated familiarity", ("leuven/familiarity_ratings/*",), norms.leuven_familiarity
+        "covariates", "rated familiarity", ("leuven/familiarity_ratings/*",), parsers.leuven_familiarity
     ),
     "leuven/word_frequency": Part(
         "covariates",
         "log frequency of the Dutch lemma",
         ("leuven/word_frequency/*",),
-        norms.leuven_word_frequency,
+        parsers.leuven_word_frequency,
     ),
     "han2024/specific": _han("Specific", "789 arguments about one Leuven item; 6 blocks"),
     "han2024/general": _han("General", "372 arguments about a Leuven category; 6 blocks"),
@@ -123,85 +127,85 @@ PARTS = {
         "features",
         "33 animals × 102 binary features",
         ("osherson1990/animals.mat",),
-        arguments.osherson_features,
+        parsers.osherson_features,
     ),
     "osherson1990/mammal_features": Part(
         "features",
         "49 mammals × 85 rated features",
         ("osherson1990/mammals.mat",),
-        arguments.osherson_features,
+        parsers.osherson_features,
     ),
     "osherson1990/specific": Part(
         "induction",
         "36 arguments about horses; means",
         ("osherson1990/specificarguments.txt", _NUMBERING),
-        partial(arguments.osherson_arguments, general=False),
+        partial(parsers.osherson_arguments, general=False),
     ),
     "osherson1990/general": Part(
         "induction",
         "45 arguments about all mammals; means",
         ("osherson1990/generalarguments.txt", _NUMBERING),
-        partial(arguments.osherson_arguments, general=True),
+        partial(parsers.osherson_arguments, general=True),
     ),
     "osherson1990/similarity": Part(
         "rdm",
         "mean rated similarity of 10 mammals",
         ("osherson1990/osherson_similarities.csv", _NUMBERING),
-        arguments.osherson_similarity,
+        parsers.osherson_similarity,
     ),
     "osherson1990/categories": Part(
-        "categories", "mammal: the 10 in the arguments", (_NUMBERING,), arguments.osherson_categories
+        "categories", "mammal: the 10 in the arguments", (_NUMBERING,), parsers.osherson_categories
     ),
     "rosch1975/typicality": Part(
         "typicality",
         "565 mean ratings in 10 categories; 7 is typical",
         ("rosch1975/*",),
-        norms.rosch_typicality,
+        parsers.rosch_typicality,
     ),
     "mcrae2005/features": Part(
         "features",
         "541 concepts × 2,526 features; share of 30 people",
         ("mcrae2005/*",),
-        norms.mcrae_features,
+        parsers.mcrae_features,
     ),
     "things/features": Part(
         "features",
         "1,854 objects × 66 dimensions fitted to similarity choices",
         ("things/spose_*", "things/unique_id.txt", "things/labels_66.txt"),
-        norms.things_features,
+        parsers.things_features,
     ),
     "kriegeskorte92/monkey_it": Part(
         "rdm",
         "92 images; 674 neurons of two monkeys, pooled",
         _SUPPLEMENT,
-        geometries.kriegeskorte_monkey_it,
+        parsers.kriegeskorte_monkey_it,
     ),
     "kriegeskorte92/human_it": Part(
         "rdm",
         "92 images; fMRI of 4 people × 2 sessions",
         ("kriegeskorte92/92_brainRDMs.mat",),
-        geometries.kriegeskorte_human_it,
+        parsers.kriegeskorte_human_it,
     ),
     "kriegeskorte92/judgments": Part(
         "rdm",
         "92 images; arrangements by 16 people",
         ("kriegeskorte92/92_behavRDMs.mat",),
-        geometries.kriegeskorte_judgments,
+        parsers.kriegeskorte_judgments,
     ),
     "kriegeskorte92/models": Part(
-        "rdm", "92 images; 7 model RDMs", ("kriegeskorte92/92_modelRDMs.mat",), geometries.kriegeskorte_models
+        "rdm", "92 images; 7 model RDMs", ("kriegeskorte92/92_modelRDMs.mat",), parsers.kriegeskorte_models
     ),
     "kriegeskorte92/features": Part(
-        "features", "92 images × 9 category memberships", _SUPPLEMENT, geometries.kriegeskorte_features
+        "features", "92 images × 9 category memberships", _SUPPLEMENT, parsers.kriegeskorte_features
     ),
     "cichy92/it": Part(
-        "rdm", "92 images; IT of 15 people", _CICHY, partial(geometries.cichy_region, variable="IT_RDMs")
+        "rdm", "92 images; IT of 15 people", _CICHY, partial(parsers.cichy_region, variable="IT_RDMs")
     ),
     "cichy92/evc": Part(
         "rdm",
         "92 images; early visual cortex of 15 people",
         _CICHY,
-        partial(geometries.cichy_region, variable="EVC_RDMs"),
+        partial(parsers.cichy_region, variable="EVC_RDMs"),
     ),
     "connolly2012/vt": _connolly_region("vt", "6 animals; ventral temporal cortex of 8 people, from NIfTI"),
     "connolly2012/ev": _connolly_region("ev", "6 animals; early visual cortex of 8 people, from NIfTI"),
@@ -209,17 +213,13 @@ PARTS = {
         "rdm",
         "6 animals; mean judged dissimilarity",
         ("connolly2012/behav_sim.mat",),
-        partial(
-            geometries.connolly_matrix, variable="behav", measure="distance", kind="behavioral", label="1"
-        ),
+        partial(parsers.connolly_matrix, variable="behav", measure="distance", kind="behavioral", label="1"),
     ),
     "connolly2012/v1_model": Part(
         "rdm",
         "6 animals; a model of V1",
         ("connolly2012/v1_model.mat",),
-        partial(
-            geometries.connolly_matrix, variable="v1_model", measure="distance", kind="model", label="V1"
-        ),
+        partial(parsers.connolly_matrix, variable="v1_model", measure="distance", kind="model", label="V1"),
     ),
     "mitchell2008/fmri": Part(
         "rdm",
@@ -232,28 +232,31 @@ PARTS = {
         },
     ),
     "mitchell2008/features": Part(
-        "features", "60 nouns × 218 questions; 1 to 5", ("mitchell2008/MTurk_*",), norms.mitchell_features
+        "features", "60 nouns × 218 questions; 1 to 5", ("mitchell2008/MTurk_*",), parsers.mitchell_features
     ),
     "mitchell2008/categories": Part(
-        "categories", "12 categories of 5 nouns", ("mitchell2008/categories.txt",), norms.mitchell_categories
+        "categories",
+        "12 categories of 5 nouns",
+        ("mitchell2008/categories.txt",),
+        parsers.mitchell_categories,
     ),
     "woodard2021/arrangements": Part(
         "rdm",
         "two sorts of 18 faces by 106 children and 40 adults; time is age",
         _SORTS,
-        partial(geometries.woodard_arrangements, by_year=False),
+        partial(parsers.woodard_arrangements, by_year=False),
     ),
     "woodard2021/arrangements_by_year": Part(
         "rdm",
         "the same, with ages binned at 3.5, 4.5, 5.5 and 6.5",
         _SORTS,
-        partial(geometries.woodard_arrangements, by_year=True),
+        partial(parsers.woodard_arrangements, by_year=True),
     ),
     "weisman/capacities": Part(
         "judged_features",
         "9 entities × 20 mental capacities at ages 5.5 and 8.5; means",
         ("weisman/means_*",),
-        norms.weisman_capacities,
+        parsers.weisman_capacities,
     ),
 }
 
@@ -265,3 +268,36 @@ def find_part(name: str) -> Part:
     choices = near_misses(name, PARTS) if "/" in name else ()
     listed = ", ".join(choices or of_set or PARTS)
     raise InputError(f"There is no public data set {name!r}. Choose from {listed}.")
+
+
+def available() -> pd.DataFrame:
+    """A row for each name that `load` takes: the study file's table that it belongs in, and its content."""
+    rows = [(name, part.role, part.content) for name, part in PARTS.items()]
+    return pd.DataFrame(rows, columns=["name", "table", "content"]).set_index("name")
+
+
+def load(name: str) -> Any:
+    """The data called "set/part", as the type that its reader gives.
+
+    RDMs with several blocks come as a tuple, and categories as a dictionary of members.
+    """
+    return find_part(name).load(name.partition("/")[2])
+
+
+def paths(name: str) -> list[Path]:
+    """The original files of "set/part" on this computer. Do not edit them."""
+    files = find_part(name).files
+    folder = fetch(files)
+    return [folder / file.name for file in files]
+
+
+def credit(name: str) -> str:
+    """Whom to cite for "set/part", and the licence that its source states."""
+    return "\n".join(
+        dict.fromkeys(f"{file.credit}. Licence: {file.licence}." for file in find_part(name).files)
+    )
+
+
+def download_all() -> Path:
+    """Fetch every public file, and return the folder. A copy of it can serve as `COGFIT_DATA` offline."""
+    return fetch(registry())

@@ -1,1 +1,1 @@
-"""Estimating τ, modes and the square law."""
+"""Likelihoods and estimators."""

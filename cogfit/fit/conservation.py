@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array
+from cogfit.data import RDMs, label_key
+from cogfit.data.geometry import squared_distances
 from cogfit.errors import InputError
-from cogfit.fit.jackknife import Interval, Jackknife, jackknife, pair_mean, person_mean, ratio
 from cogfit.fit.samples import as_squared, checked, correlations
 from cogfit.fit.spectra import Kernels, between_people, leading_modes, shape_products, strengths, unit_kernels
-from cogfit.observations import RDMs, label_key
-from cogfit.rsa.geometry import squared_distances
+from cogfit.stats.intervals import Interval
+from cogfit.stats.jackknife import Jackknife, jackknife, pair_mean, person_mean, ratio
 
 METRICS = ("pearson", "spearman", "pearson_of_means", "reliability", "reference_reliability", "relative")
 MODE_METRICS = ("strength", "strength_elsewhere", "relative")

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.stats import rankdata
 
 from cogfit.arrays import Array, Indices, Mask
+from cogfit.data import RDMs, match_labels
+from cogfit.data.geometry import square, squared_distances
 from cogfit.errors import InputError, warn
-from cogfit.observations import RDMs, match_labels
-from cogfit.rsa.geometry import square, squared_distances
 
 FEWEST_ITEMS = 4
 

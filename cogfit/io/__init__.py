@@ -1,8 +1,8 @@
 """Files to labelled data."""
 
-from cogfit.io.features.reader import read_features
+from cogfit.io.features import read_features
 from cogfit.io.rdms.reader import read_rdm_blocks, read_rdms
-from cogfit.io.trials.reader import (
+from cogfit.io.trials import (
     read_categories,
     read_covariate,
     read_induction,

@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
+from cogfit.data.labels import near_misses
 from cogfit.errors import InputError
-from cogfit.observations.labels import near_misses
 
 ONE_OR_MORE = BeforeValidator(
     lambda value: (value,) if isinstance(value, str | Path | int | float) else value

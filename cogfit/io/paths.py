@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from cogfit.data.labels import near_misses, sort_key
 from cogfit.errors import InputError
-from cogfit.observations.labels import near_misses, sort_key
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 PLACEHOLDERS = ("subject", "session", "category", "block", "time", "group")

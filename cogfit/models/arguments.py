@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from cogfit.arrays import Array, Indices
-from cogfit.observations.labels import sorted_labels
+from cogfit.data.labels import sorted_labels
 from cogfit.theory.readouts import projection
 
 

@@ -9,7 +9,7 @@ from scipy.special import exprel
 
 from cogfit.arrays import Array, Indices
 from cogfit.models.arguments import Argument, Layout
-from cogfit.models.protocol import Model, Role, Setting
+from cogfit.models.learner import Model, Role, Setting
 from cogfit.models.world import World
 from cogfit.theory import kernels
 from cogfit.theory.dynamics import deep_strengths, half_times, time_to_reach

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array
+from cogfit.data.labels import positions_of
 from cogfit.errors import InputError
 from cogfit.models.arguments import Argument
-from cogfit.models.protocol import TASKS, Model, Role, Setting, Unavailable
+from cogfit.models.learner import TASKS, Model, Role, Setting, Unavailable
 from cogfit.models.world import World
-from cogfit.observations.labels import positions_of
 
 MOST_SETTINGS = 1000
 ASYMMETRY = 1e-6

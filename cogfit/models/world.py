@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array, Indices
-from cogfit.observations import Features, label_key
+from cogfit.data import Features, label_key
 from cogfit.theory.modes import Modes, decompose
 
 Value = TypeVar("Value")

@@ -1,1 +1,1 @@
-"""Results to HTML and figures."""
+"""Results to HTML and CSV files."""

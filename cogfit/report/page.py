@@ -1,4 +1,4 @@
-"""Results as one self-contained HTML page."""
+"""Results as one self-contained HTML page, and the files of a results folder."""
 
 import base64
 import re
@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from cogfit.io.brain.images import map_bytes
 from cogfit.parallel import SERIAL, Workers
-from cogfit.report.figures import render
-from cogfit.report.tables import section_grids
+from cogfit.plot.figures import render
+from cogfit.report.glossary import glossary_for
+from cogfit.report.tables import section_grids, to_csv
 from cogfit.results import Record
-from cogfit.study.glossary import glossary_for
 
 
 @dataclass(frozen=True)
@@ -83,3 +84,22 @@ def _credits(record: Record) -> list[str]:
 
 def _repository(address: str) -> str:
     return re.sub(r"https://raw\.githubusercontent\.com/([^/]+/[^/]+)/.*", r"github.com/\1", address)
+
+
+RESULTS = "results.json"
+REPORT = "report.html"
+ALWAYS_WRITTEN = (RESULTS, REPORT, "tables/scores.csv", "tables/parameters.csv", "tables/comparisons.csv")
+
+
+def result_files(record: Record, workers: Workers = SERIAL) -> dict[str, bytes]:
+    pictures = draw_pictures(record, workers)
+    files = {RESULTS: record.model_dump_json().encode(), REPORT: render_page(record, pictures).encode()}
+    files |= {f"tables/{slug(name)}.csv": to_csv(frame) for name, frame in record.tables().items()}
+    for picture in pictures:
+        files |= {f"figures/{picture.stem}.{suffix}": content for suffix, content in picture.files.items()}
+    for place, volume in enumerate(volume for section in record.sections for volume in section.volumes):
+        stem = slug(volume.name)
+        if not stem or f"maps/{stem}.nii.gz" in files:
+            stem = f"{stem}-{place + 1}"
+        files[f"maps/{stem}.nii.gz"] = map_bytes(volume)
+    return files

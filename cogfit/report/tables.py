@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from cogfit.results import Comparison, Dropped, Keys, Parameter, Score, Section, Table
-from cogfit.study.phrases import number
+from cogfit.analyses.phrases import number
+from cogfit.results import Comparison, Dropped, Keys, Parameter, ResultTable, Score, Section
 
 OPEN_ROWS = 16
 """Longer tables start folded."""
@@ -16,7 +16,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
-class Grid:
+class PageTable:
     """A table of text. `numeric` marks the columns to align right; `file` holds the whole of it."""
 
     caption: str
@@ -41,7 +41,7 @@ def to_csv(frame: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
-def section_grids(section: Section) -> list[Grid]:
+def section_grids(section: Section) -> list[PageTable]:
     overall = [row for row in section.scores if row.block == "all"]
     by_block = [row for row in section.scores if row.block != "all"]
     grids = [
@@ -57,10 +57,12 @@ def section_grids(section: Section) -> list[Grid]:
 
 def _grid(
     caption: str, header: list[str], rows: list[list[str]], texts: int, file: str, folded: bool = False
-) -> Grid:
+) -> PageTable:
     numeric = [place >= texts for place in range(len(header))]
     omitted = max(len(rows) - MOST_ROWS, 0)
-    return Grid(caption, header, rows[:MOST_ROWS], numeric, file, omitted, folded or len(rows) > OPEN_ROWS)
+    return PageTable(
+        caption, header, rows[:MOST_ROWS], numeric, file, omitted, folded or len(rows) > OPEN_ROWS
+    )
 
 
 def _varying(rows: Sequence[Keys]) -> list[str]:
@@ -94,7 +96,7 @@ def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else _fixed(value)
 
 
-def _scores(scores: Sequence[Score], caption: str, folded: bool) -> Grid:
+def _scores(scores: Sequence[Score], caption: str, folded: bool) -> PageTable:
     keys = _varying(scores)
     metrics = list(dict.fromkeys(row.metric for row in scores))
     gap = "\n" if len(metrics) > 4 else " "
@@ -108,7 +110,7 @@ def _scores(scores: Sequence[Score], caption: str, folded: bool) -> Grid:
     )
 
 
-def _parameters(parameters: Sequence[Parameter]) -> Grid:
+def _parameters(parameters: Sequence[Parameter]) -> PageTable:
     keys = [*_varying(parameters), "parameter"]
     rows = [
         [
@@ -122,12 +124,12 @@ def _parameters(parameters: Sequence[Parameter]) -> Grid:
     header = [*keys, "estimate", "95% interval", "note"]
     numeric = [name in ("estimate", "95% interval") for name in header]
     omitted = max(len(rows) - MOST_ROWS, 0)
-    return Grid(
+    return PageTable(
         "Parameters", header, rows[:MOST_ROWS], numeric, "parameters", omitted, len(rows) > 2 * OPEN_ROWS
     )
 
 
-def _comparisons(comparisons: Sequence[Comparison]) -> Grid:
+def _comparisons(comparisons: Sequence[Comparison]) -> PageTable:
     shown = [row for row in comparisons if row.block == "all"] or comparisons
     keys = [*_varying(shown), "rival", "metric"]
     rows = [
@@ -146,7 +148,7 @@ def _comparisons(comparisons: Sequence[Comparison]) -> Grid:
     )
 
 
-def _further(table: Table) -> Grid:
+def _further(table: ResultTable) -> PageTable:
     """Key columns that say the same in every row are left to the section's title."""
     columns, header, numeric = [], [], []
     for column in table.columns:
@@ -164,12 +166,12 @@ def _further(table: Table) -> Grid:
             numeric.append(column.kind in ("number", "integer"))
     rows = list(zip(*columns, strict=True))
     shown = rows[: table.shown]
-    return Grid(
+    return PageTable(
         table.caption, header, shown, numeric, table.name, len(rows) - len(shown), len(shown) > OPEN_ROWS
     )
 
 
-def _dropped(dropped: Sequence[Dropped]) -> Grid:
+def _dropped(dropped: Sequence[Dropped]) -> PageTable:
     rows = [[row.data, row.what, row.reason, ", ".join(row.suggestions)] for row in dropped]
     header = ["data", "left out", "why", "near misses (not applied)"]
     return _grid("What was left out, and why", header, rows, len(header), "dropped")

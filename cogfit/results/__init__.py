@@ -1,9 +1,8 @@
 """Frozen result types and their tables. All of them are saved in `results.json`."""
 
 from cogfit.results.charts import Chart, Estimates, Heatmap, Line, Panel, Points, Rule
-from cogfit.results.record import Failure, Record
+from cogfit.results.record import Dropped, Failure, Record, ResultTable, Section, Source, Volume
 from cogfit.results.rows import Comparison, Keys, Parameter, Score
-from cogfit.results.sections import Dropped, Section, Source, Table, Volume
 
 __all__ = [
     "Chart",
@@ -18,10 +17,10 @@ __all__ = [
     "Parameter",
     "Points",
     "Record",
+    "ResultTable",
     "Rule",
     "Score",
     "Section",
     "Source",
-    "Table",
     "Volume",
 ]

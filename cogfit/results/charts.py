@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cogfit.results.base import Frozen, Integers, Matrix, Number, Numbers, Texts
+from cogfit.results.rows import Frozen, Integers, Matrix, Number, Numbers, Texts
 
 
 class Line(Frozen):

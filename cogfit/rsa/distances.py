@@ -4,9 +4,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from cogfit.arrays import Array
+from cogfit.data import Measure
+from cogfit.data.patterns import Patterns
 from cogfit.errors import InputError
-from cogfit.observations import Measure
-from cogfit.observations.patterns import Patterns
 
 CHANNEL_BATCH = 512
 """rsatoolbox builds a channels × channels matrix for crossnobis, so it is given this many at a time."""

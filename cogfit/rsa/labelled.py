@@ -9,17 +9,15 @@ import pandas as pd
 
 from cogfit import limits
 from cogfit.arrays import Array
+from cogfit.data import RDMs
+from cogfit.data.geometry import predicted_rdm
+from cogfit.data.labels import distinct_labels, positions_of
 from cogfit.errors import InputError, warn
-from cogfit.observations import RDMs
-from cogfit.observations.labels import distinct_labels, positions_of
 from cogfit.results.rows import CEILINGS
-from cogfit.rsa.bootstrap import Resamples, bootstrap
-from cogfit.rsa.gaps import settled, usable_cells, varies
-from cogfit.rsa.geometry import predicted_rdm
-from cogfit.rsa.inference import Over
-from cogfit.rsa.predictions import oriented
-from cogfit.rsa.resampling import draw_counts
+from cogfit.rsa.bootstrap import Over, Resamples, bootstrap
+from cogfit.rsa.predictions import oriented, settled, usable_cells, varies
 from cogfit.rsa.scores import METRICS
+from cogfit.stats.units import draw_counts
 
 
 def score_rdms(

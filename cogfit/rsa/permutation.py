@@ -3,9 +3,9 @@
 import numpy as np
 
 from cogfit.arrays import Array
-from cogfit.rsa.geometry import item_count, square
+from cogfit.data.geometry import item_count, square
 from cogfit.rsa.products import CELLS, CONSTANT, inverse_root
-from cogfit.rsa.resampling import weighted_ranks
+from cogfit.stats.ranks import weighted_ranks
 
 
 def permutation_test(

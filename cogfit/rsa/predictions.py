@@ -1,14 +1,14 @@
-"""What models predict for a set of RDMs, in the data's own measure and direction."""
+"""What models predict for a set of RDMs, and which of its people and pairs can be scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from cogfit.arrays import Array, Indices
+from cogfit.arrays import Array, Indices, Mask
+from cogfit.data import Measure
+from cogfit.data.geometry import condensed, predicted_rdm
 from cogfit.models import Model, World
-from cogfit.observations import Measure
-from cogfit.rsa.gaps import settled
-from cogfit.rsa.geometry import condensed, predicted_rdm
+from cogfit.stats.ranks import settle
 from cogfit.theory import kernels
 
 FREE_GROUPS = 8
@@ -58,3 +58,48 @@ def mode_rdms(world: World, items: Sequence[str], measure: Measure) -> Array:
     v = np.where(np.abs(v) > 1e-12, v, 0)  # or a mode that misses these items would pass off noise as signal
     parts = (kernels.kernel(v[:, group], world.modes.s[group]) for group in mode_groups(world))
     return np.array([settled(predicted_rdm(part, additive)) for part in parts])
+
+
+FEWEST_PAIRS = 3
+LEAST_SHARED = 0.25
+
+
+def settled(values: Array) -> Array:
+    """`values` (pairs,) with near ties made exact. NaN stays NaN."""
+    result, present = np.full(values.shape, np.nan), ~np.isnan(values)
+    if present.any():
+        result[present] = settle(values[present])
+    return result
+
+
+def varies(values: Array) -> Mask:
+    """Whether each RDM (..., pairs) has three pairs or more, and not all of one value."""
+    enough = np.isfinite(values).sum(-1) >= FEWEST_PAIRS
+    return enough & (np.fmax.reduce(values, axis=-1) > np.fmin.reduce(values, axis=-1))
+
+
+def usable_cells(data: Array, models: Iterable[Array]) -> tuple[Array, Mask]:
+    """The RDMs (people kept, pairs) that can be scored against `models`, and who was kept.
+
+    Near ties become exact, as a mean over sessions can break them.
+    """
+    values = np.array([settled(row) for row in data])
+    for model in models:
+        values[:, np.isnan(model)] = np.nan
+    if (kept := varies(values)).any():
+        values[kept] = _on_shared_pairs(values[kept])
+        kept &= varies(values)
+    return values[kept], kept
+
+
+def _on_shared_pairs(data: Array) -> Array:
+    """`data` (people, pairs) with only the pairs that everybody has, and NaN elsewhere.
+
+    If those are under a quarter of what the average person has, as when each rates a sample of the pairs,
+    the data are left as they are, and each person is scored on their own pairs.
+    """
+    present = np.isfinite(data)
+    shared = present.all(0)
+    if shared.all() or shared.sum() < max(LEAST_SHARED * present.sum(1).mean(), FEWEST_PAIRS):
+        return data
+    return np.where(shared, data, np.nan)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cogfit.arrays import Array, Indices, Mask
-from cogfit.rsa.geometry import square
+from cogfit.data.geometry import square
 
 CELLS = 2**20
 """The size of the arrays that are worked on at one time."""
@@ -18,7 +18,7 @@ CONSTANT = 1e-11
 
 
 @dataclass(frozen=True)
-class Form:
+class InnerProduct:
     """Which inner product: with or without each RDM's mean, and plain or whitened."""
 
     centred: bool
@@ -26,10 +26,10 @@ class Form:
 
 
 FORMS = {
-    "pearson": Form(centred=True, whitened=False),
-    "cosine": Form(centred=False, whitened=False),
-    "whitened_pearson": Form(centred=True, whitened=True),
-    "whitened_cosine": Form(centred=False, whitened=True),
+    "pearson": InnerProduct(centred=True, whitened=False),
+    "cosine": InnerProduct(centred=False, whitened=False),
+    "whitened_pearson": InnerProduct(centred=True, whitened=True),
+    "whitened_cosine": InnerProduct(centred=False, whitened=True),
 }
 
 
@@ -66,7 +66,7 @@ def inverse_root(squares: Array) -> Array:
     return 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
 
 
-def inner_products(rdms: Array, wanted: Mask, counts: Array, form: Form) -> Products:
+def inner_products(rdms: Array, wanted: Mask, counts: Array, form: InnerProduct) -> Products:
     """The products that `wanted` (rdms, rdms) marks, among `rdms` (rdms, pairs), for `counts` (..., items).
 
     Each RDM's product with itself is always included. Pairs that are NaN in any RDM are left out of all.

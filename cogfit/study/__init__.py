@@ -1,1 +1,1 @@
-"""The study file and its analyses."""
+"""The study file: its keys, and loading, checking and drafting one."""

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cogfit.observations import Features, Induction, RDMs, label_key, match_labels
-from cogfit.observations.labels import sorted_labels
-from cogfit.observations.trials import Trials
-from cogfit.study.analyses import ANALYSES, analysis_module
-from cogfit.study.data import Study
+from cogfit.analyses.base import ANALYSES, analysis_module
+from cogfit.analyses.study import Study
+from cogfit.data import Features, Induction, RDMs, label_key, match_labels
+from cogfit.data.labels import sorted_labels
+from cogfit.data.trials import Trials
 
 MOST_LISTED = 12
 MOST_HINTS = 100
@@ -175,7 +175,7 @@ def _analyses(study: Study) -> Iterator[str]:
     for name in ANALYSES:
         if study.analyses and name not in study.analyses:
             state = "will not run: not in `analyses`"
-        elif obstacle := analysis_module(name).obstacle(study):
+        elif obstacle := analysis_module(name).missing_inputs(study):
             state = f"will not run: {obstacle}"
         else:
             state = "will run"

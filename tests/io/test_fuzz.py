@@ -14,10 +14,10 @@ from scipy.io import savemat
 from scipy.spatial.distance import squareform
 
 from cogfit import io as readers
+from cogfit.data.labels import label_key, tidy_label
 from cogfit.errors import InputError
 from cogfit.io.paths import expand
 from cogfit.io.tables.cells import to_number
-from cogfit.observations.labels import label_key, tidy_label
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::cogfit.errors.InputWarning")
 thorough = settings(max_examples=int(os.environ.get("COGFIT_FUZZ_EXAMPLES", "60")))

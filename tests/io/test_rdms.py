@@ -5,10 +5,10 @@ import pytest
 from scipy.io import savemat
 from scipy.spatial.distance import pdist, squareform
 
+from cogfit.data import RDMs
 from cogfit.errors import InputError, InputWarning
 from cogfit.io import read_rdm_blocks, read_rdms
 from cogfit.io.interchange import write_rsatoolbox_hdf5
-from cogfit.observations import RDMs
 
 pytestmark = pytest.mark.filterwarnings("error")
 

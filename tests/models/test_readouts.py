@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.linalg import sqrtm
 
+from cogfit.data import Features
 from cogfit.models import Argument, World, deep, models_for
-from cogfit.models.predictions import Arguments, Ratings, predict, settle
-from cogfit.observations import Features
+from cogfit.models.tasks import Arguments, Ratings, predict
+from cogfit.stats.ranks import settle
 from cogfit.theory.worlds import balanced_tree
 
 

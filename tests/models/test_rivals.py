@@ -5,11 +5,11 @@ from math import exp, log, sqrt
 import numpy as np
 import pytest
 
+from cogfit.data import Features
 from cogfit.models import Argument, Unavailable, World
-from cogfit.models import induction as ind
-from cogfit.models import similarity as sim
-from cogfit.models import typicality as typ
-from cogfit.observations import Features
+from cogfit.models import rivals as ind
+from cogfit.models import rivals as sim
+from cogfit.models import rivals as typ
 
 TABLE = {
     "a": [1, 1, 1, 0],

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cogfit.errors import InputError
-from cogfit.report.files import result_files
+from cogfit.report.page import result_files
 from cogfit.results import (
     Chart,
     Dropped,
@@ -19,10 +19,10 @@ from cogfit.results import (
     Panel,
     Points,
     Record,
+    ResultTable,
     Rule,
     Section,
     Source,
-    Table,
 )
 from tests.report.browser import inspect_page
 
@@ -51,7 +51,9 @@ def record():
         scores=[keys.score(label, "spearman", -0.25, -0.5, np.nan) for label in LABELS],
         parameters=[keys.fitted(LABELS[2], "tau", 3.0, 2.0, np.inf, identified=False)],
         comparisons=[keys.comparison(LABELS[0], LABELS[2], "spearman", 0.1, 0.0, 0.2, 0.05)],
-        tables=[Table.of("../extra", LABELS[0], pd.DataFrame({"=head": LABELS, "n": range(6), "ok": True}))],
+        tables=[
+            ResultTable.of("../extra", LABELS[0], pd.DataFrame({"=head": LABELS, "n": range(6), "ok": True}))
+        ],
         charts=[Chart(name="../" + LABELS[0], caption=LABELS[5], panels=panels)],
         dropped=[Dropped(data=LABELS[0], what=LABELS[2], reason=LABELS[0], suggestions=LABELS)],
     )

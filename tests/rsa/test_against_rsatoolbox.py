@@ -10,8 +10,8 @@ from scipy.spatial.distance import pdist
 
 from cogfit.rsa.bootstrap import Resamples, bootstrap
 from cogfit.rsa.fitted import Choice, Weighted, held_out_scores, split
-from cogfit.rsa.resampling import draw_counts
 from cogfit.rsa.scores import resampled_scores
+from cogfit.stats.units import draw_counts
 
 THEIR_NAMES = {
     "pearson": "corr",

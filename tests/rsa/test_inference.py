@@ -3,13 +3,13 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr, spearmanr
 
+from cogfit.data.geometry import condensed, square
 from cogfit.parallel import Workers
 from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
 from cogfit.rsa.fitted import Choice, Weighted, fitted_weights, split
-from cogfit.rsa.geometry import condensed, square
 from cogfit.rsa.permutation import permutation_test
-from cogfit.rsa.resampling import draw_counts
 from cogfit.rsa.scores import resampled_scores
+from cogfit.stats.units import draw_counts
 
 
 def parts(rng, count, items):

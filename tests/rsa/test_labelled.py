@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr, spearmanr
 
+from cogfit.data import RDMs
 from cogfit.errors import InputError, InputWarning
-from cogfit.observations import RDMs
 from cogfit.rsa import score_rdms
 from cogfit.rsa.scores import METRICS, resampled_scores
 

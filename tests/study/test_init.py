@@ -12,7 +12,7 @@ from scipy.io import savemat
 from scipy.spatial.distance import pdist, squareform
 
 from cogfit.errors import InputError
-from cogfit.study.init import draft_study
+from cogfit.study.draft import draft_study
 from cogfit.study.load import load_study
 
 DATA = Path(__file__).parents[2] / "data"

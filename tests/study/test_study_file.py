@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cogfit.errors import InputError
-from cogfit.study.spec import ENTRIES, PatternEntry, Settings
-from cogfit.study.spec.file import option_tables, read_study_file
+from cogfit.study.file import option_tables, read_study_file
+from cogfit.study.schema import ENTRIES, PatternEntry, Settings
 
 FEATURES = '[[features]]\npath = "features.csv"\n'
 RDM = '[[rdm]]\npath = "a.csv"\nmeasure = "distance"\n'

@@ -4,15 +4,142 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import optimize
 
 from cogfit.arrays import Array
-from cogfit.fit.development.blend import blend
-from cogfit.fit.development.design import Design
-from cogfit.fit.development.likelihood import Responses, losses, standardized
-from cogfit.fit.development.rivals import RIVALS, fit_rivals
+from cogfit.fit.development.design import DevelopmentDesign
+from cogfit.fit.development.geometries import FixedGeometry, blend
+from cogfit.fit.development.objective import KnownModes, Objective
+from cogfit.fit.development.parameters import Constraints, LearningParameters
+from cogfit.fit.development.responses import StandardResponses
 from cogfit.fit.development.sampling import Sampling, time_bins
-from cogfit.fit.development.selection import Candidate
-from cogfit.rsa.resampling import t_test
+from cogfit.fit.development.selection import Candidate, static_rank
+from cogfit.models.likelihoods import loss_slopes, losses
+from cogfit.models.readouts import Correlations, Linear
+from cogfit.stats.intervals import t_test
+from cogfit.stats.ranks import standardized
+
+# The two rivals. Neither changes its geometry with time, though its signal and noise are free to.
+#
+# shallow   every mode grows at one pace, so the geometry is that of t = ∞ throughout
+# static    each mode has a free weight of its own, or else the weights of one stage of the deep model:
+#           whichever predicts held-out data better
+#
+# Without features the strengths are free in both, so the two are one model.
+
+
+RIVALS = ("shallow", "static")
+MOST_KNOTS = 20
+STEP = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """A rival's prediction (fits, 1, cells or axes) for one series, for each row of weights it was given."""
+
+    predictions: Array
+    parameter_count: int
+
+
+def fit_rivals(
+    design: DevelopmentDesign, sampling: Sampling, deep: Objective, x: Array, index: int, weights: Array
+) -> dict[str, Geometry]:
+    """Both rivals for one series. `x` is the deep model's fit.
+
+    `weights` (fits, rows) covers all series, and begins with the full data and then the folds.
+    """
+    rows = sampling.slices[index]
+    if not isinstance(deep, KnownModes):
+        rank = static_rank(design, sampling, index, deep)
+        still = FixedGeometry(deep.responses[index], sampling.cells[rows], weights[:, rows])
+        return dict.fromkeys(RIVALS, Geometry(still.fit(rank), still.parameter_count(rank)))
+    learned = deep.kept[index] * deep.modes[index].s ** deep.powers[index]
+    shallow = deep.readouts[index](np.tile(learned, (len(weights), 1, 1)))
+    static = _Static(deep, x, index, sampling.cells[rows])
+    fitted = np.array([static.fit(row) for row in weights[:, rows]])
+    options = [Geometry(fitted[:, None], len(static.sets) - 1)]
+    if len(design.times) > 1 and len(design.ages):
+        stopped = _Stopped(design, sampling, deep, index)
+        options.append(Geometry(stopped.predictions(stopped.fit(weights[:, rows]), 0), 2))
+
+    def held_out(option: Geometry) -> float:
+        responses = deep.responses[index]
+        folds = np.repeat(option.predictions[1 : 1 + len(sampling.folds)], len(responses.times), axis=1)
+        return sampling.held_out(index, responses, folds) @ sampling.full[rows]
+
+    return {"shallow": Geometry(shallow, 0), "static": max(options, key=held_out)}
+
+
+class _Stopped(KnownModes):
+    """The deep model with every response at one age. Free weights alone are too easily beaten: if learning
+    has stopped at one of its stages, the deep model can win by having fewer parameters, with no change."""
+
+    def __init__(self, design: DevelopmentDesign, sampling: Sampling, deep: KnownModes, index: int) -> None:
+        self.age = design.ages[-1:]
+        parameters = LearningParameters(Constraints(), self.age, design.strongest)
+        parts = [deep.responses[index].timeless], [deep.readouts[index]]
+        super().__init__(
+            parameters, [design.matched[index]], parts, sampling.cells[sampling.slices[index]], deep.rank
+        )
+
+    def mode_weights(self, x: Array, index: int, times: Array) -> Array:
+        return super().mode_weights(x, index, self.age)
+
+
+class _Static:
+    """Non-negative weights, one for each set of tied modes.
+
+    Readouts that are not linear are costly and turn on ratios of weights. For them the weights are fitted
+    as logarithms, which beyond `MOST_KNOTS` sets are interpolated between that many of the sets.
+    """
+
+    def __init__(self, deep: KnownModes, x: Array, index: int, cells: Array) -> None:
+        self.readout, self.responses, self.cells = deep.readouts[index], deep.responses[index].timeless, cells
+        groups = deep.modes[index].tied_groups()
+        place = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        self.linear = isinstance(self.readout, Linear)
+        knots = np.arange(len(groups))
+        if not self.linear and len(groups) > MOST_KNOTS:
+            knots = np.unique(np.geomspace(1, len(groups), MOST_KNOTS).round().astype(int)) - 1
+        self.sets = np.array([np.interp(place, knots, unit) for unit in np.eye(len(knots))])
+        stages = deep.mode_weights(x[None], index, np.append(deep.responses[index].times, np.inf))[0]
+        stages = stages[:, [groups[knot][0] for knot in knots]]
+        if self.linear:
+            basis, ones = self.readout(self.sets), self.responses.ones
+            lengths = np.linalg.norm(basis - np.outer(basis @ ones, ones) / self.responses.width, axis=1)
+            lengths = np.where(lengths > 1e-9, lengths, np.inf)
+            self.basis, stages = basis / lengths[:, None], stages * np.where(lengths < np.inf, lengths, 0)
+        stages = stages / (stages.max(axis=1, keepdims=True) + 1e-300)
+        self.starts = stages if self.linear else np.log(np.maximum(stages, 1e-12))
+
+    def predict(self, u: Array) -> Array:
+        return u @ self.basis if self.linear else self.readout(np.exp(u @ self.sets))
+
+    def fit(self, weights: Array) -> Array:
+        """The prediction, from the best of the geometries that the deep model passes through."""
+        scale = self.cells @ weights + 1
+
+        def objective(u: Array) -> tuple[float, Array]:
+            f = self.predict(u[None])[:, None]
+            r = self.responses.correlations(f)
+            by_f = -self.responses.gradient(f, r, weights * loss_slopes(r, self.cells))[0, 0]
+            return float(losses(r[0], self.cells) @ weights / scale), self._gradient(u, f[0, 0], by_f) / scale
+
+        r = self.responses.correlations(self.predict(self.starts)[:, None])
+        start = self.starts[np.argmin(losses(r, self.cells) @ weights)]
+        bounds = optimize.Bounds(0, np.inf) if self.linear else optimize.Bounds(-30, 10)
+        limits = {"ftol": 1e-7, "maxiter": 200}
+        return self.predict(optimize.minimize(objective, start, jac=True, bounds=bounds, options=limits).x)
+
+    def _gradient(self, u: Array, f: Array, by_f: Array) -> Array:
+        """The gradient in u, from that in its prediction f."""
+        if self.linear:
+            return self.basis @ by_f
+        if isinstance(self.readout, Correlations):
+            weights = np.exp(u @ self.sets)
+            return self.sets @ (weights * self.readout.gradient(weights, f, by_f))
+        return (self.predict(u + STEP * np.eye(len(u))) - f) @ by_f / STEP
+
 
 MODELS = ("deep", *RIVALS)
 TIME_FOLDS = 6
@@ -24,7 +151,7 @@ LEAST_DIFFERENCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class ModelComparison:
     """`scores` has model, metric, estimate, ci_low, ci_high; `comparisons` has rival, metric, difference,
     ci_low, ci_high, p. `geometries` holds each rival's prediction (cells,) for each series."""
 
@@ -55,22 +182,24 @@ class Contest:
         return tuple(rows["rival"][~(rows["ci_low"] > 0)])
 
 
-def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Contest:
+def compare_models(
+    design: DevelopmentDesign, sampling: Sampling, deep: Candidate, x: Array
+) -> ModelComparison:
     """Mean correlations of held-out people (or cells) and of held-out times, and AIC and BIC."""
-    surface, bins = deep.surface, time_bins(sampling.times, TIME_FOLDS)
+    objective, bins = deep.objective, time_bins(sampling.times, TIME_FOLDS)
     by_time = sampling.full * (bins != np.arange(bins.max() + 1 if bins.max() >= 2 else 0)[:, None])
     weights, folds = np.vstack([sampling.full, sampling.folds, by_time]), len(sampling.folds)
     metric = "held_out_people" if sampling.unit == "people" else "held_out_cells"
-    fitted, held = {"deep": surface.correlations(x[None])[0]}, {metric: {"deep": deep.held_out}}
-    counts = {"deep": surface.parameter_count}
-    rivals = [fit_rivals(design, sampling, surface, x, k, weights) for k in range(len(design.series))]
+    fitted, held = {"deep": objective.correlations(x[None])[0]}, {metric: {"deep": deep.held_out}}
+    counts = {"deep": objective.parameter_count}
+    rivals = [fit_rivals(design, sampling, objective, x, k, weights) for k in range(len(design.series))]
     rows = np.arange(len(bins))
     if len(by_time):
-        held["held_out_times"] = {"deep": surface.correlations(surface.fit(by_time))[bins, rows]}
+        held["held_out_times"] = {"deep": objective.correlations(objective.fit(by_time))[bins, rows]}
     for name in RIVALS:
         parts = [
             (each, np.repeat(rival[name].predictions, len(each.times), axis=1))
-            for each, rival in zip(surface.responses, rivals, strict=True)
+            for each, rival in zip(objective.responses, rivals, strict=True)
         ]
         r = np.hstack([each.correlations(f) for each, f in parts])
         fitted[name], counts[name] = r[0], sum(rival[name].parameter_count for rival in rivals)
@@ -82,7 +211,7 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
     geometries = {
         name: [
             each.in_cells(rival[name].predictions[0, 0])
-            for each, rival in zip(surface.responses, rivals, strict=True)
+            for each, rival in zip(objective.responses, rivals, strict=True)
         ]
         for name in RIVALS
     }
@@ -99,7 +228,7 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
         for name, each in held.items()
         for rival in RIVALS
     ]
-    return Contest(
+    return ModelComparison(
         pd.DataFrame(scores, columns=["model", "metric", "estimate", "ci_low", "ci_high"]),
         pd.DataFrame(comparisons, columns=["rival", "metric", "difference", "ci_low", "ci_high", "p"]),
         _by_time(held[metric], sampling),
@@ -110,11 +239,13 @@ def contest(design: Design, sampling: Sampling, deep: Candidate, x: Array) -> Co
     )
 
 
-def _behind_blend(design: Design, sampling: Sampling, deep: Candidate) -> tuple[float, float, float]:
-    if design.readings or len(design.times) < 2:
+def _behind_blend(
+    design: DevelopmentDesign, sampling: Sampling, deep: Candidate
+) -> tuple[float, float, float]:
+    if design.matched or len(design.times) < 2:
         return np.nan, np.nan, np.nan
     r = []
-    for k, each in enumerate(deep.surface.responses):
+    for k, each in enumerate(deep.objective.responses):
         folds = [blend(each, row, deep.rank + SPARE_MODES) for row in sampling.folds[:, sampling.slices[k]]]
         r.append(sampling.held_out(k, each, np.array(folds)))
     return _mean(np.hstack(r) - deep.held_out, sampling)[:3]
@@ -148,7 +279,7 @@ def _criteria(
     return rows
 
 
-def _ceilings(design: Design) -> dict[str, Array]:
+def _ceilings(design: DevelopmentDesign) -> dict[str, Array]:
     """Each response against the mean of those at its time: without it, and with it. Nothing if some
     response has no other at its time."""
     lower, upper = [], []
@@ -160,7 +291,7 @@ def _ceilings(design: Design) -> dict[str, Array]:
         z = standardized(series.values) * np.sqrt(present.sum(axis=1, keepdims=True))
         same = (time_of == np.arange(len(sizes))[:, None]) * 1.0
         totals, counts = (same @ z)[time_of], (same @ present)[time_of]
-        alone = Responses(series.values, np.arange(len(z), dtype=float))
+        alone = StandardResponses(series.values, np.arange(len(z), dtype=float))
         lower.append(alone.correlations(((totals - z) / np.maximum(counts - present, 1))[None])[0])
         upper.append(alone.correlations((totals / np.maximum(counts, 1))[None])[0])
     return {"ceiling_lower": np.concatenate(lower), "ceiling_upper": np.concatenate(upper)}

@@ -1,37 +1,276 @@
-"""Data made ready for fitting or simulating: one group's series, matched to features if there are any."""
+"""Data of every kind as responses (one person at one time) by cells, matched to features if there are any."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Mask
+from cogfit.data import Features, Induction, JudgedFeatures, Match, RDMs, Typicality, match_labels
+from cogfit.data.geometry import mode_distances, pair_items, squared_distances
+from cogfit.data.labels import positions_of, sorted_labels
+from cogfit.data.trials import Trials
 from cogfit.errors import InputError
-from cogfit.fit.development.readouts import Reading, read
-from cogfit.fit.development.series import (
-    FEWEST_CELLS,
-    Data,
-    Series,
-    as_squared_distances,
-    groups_of,
-    in_group,
-    series_of,
-)
-from cogfit.observations import Features
+from cogfit.models.readouts import Correlations, Distances, Linear, Projections, Readout
+from cogfit.models.world import World
 from cogfit.results import Dropped
+
+Data = RDMs | Typicality | Induction | JudgedFeatures
+POWERS = {"hidden": 1, "output": 2}
+FEWEST_CELLS = 4
+"""A scale and an offset fit any two cells, and all but fit three."""
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One block of one data set. `values` (responses, cells) is NaN where a cell is missing.
+
+    `cells` labels the columns. Mode α enters predictions with weight a_α(t)^`power`.
+    """
+
+    source: Data
+    block: str
+    values: Array
+    subjects: tuple[str, ...]
+    times: Array
+    cells: pd.DataFrame
+    power: int
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    def usable(self) -> Mask:
+        """Which responses have enough cells, not all alike."""
+        varied = np.fmax.reduce(self.values, axis=1) > np.fmin.reduce(self.values, axis=1)
+        return varied & (np.isfinite(self.values).sum(axis=1) >= FEWEST_CELLS)
+
+    def take(self, rows: Mask) -> "Series":
+        subjects = tuple(subject for subject, kept in zip(self.subjects, rows, strict=True) if kept)
+        return replace(self, values=self.values[rows], subjects=subjects, times=self.times[rows])
+
+    def cell_units(self) -> tuple[pd.Series, ...]:
+        """What the cells hang on, and so what is left out in turn where there are no people."""
+        if isinstance(self.source, RDMs):
+            return self.cells["item1"], self.cells["item2"]
+        if isinstance(self.source, Induction):
+            return (self.cells["premises"].map(", ".join),)
+        return (self.cells["feature" if isinstance(self.source, JudgedFeatures) else "item"],)
+
+    def to_frame(self, values: Array) -> pd.DataFrame:
+        """Other `values` of the same shape as a long table, without the cells that the series lacks."""
+        rows, columns = np.nonzero(np.isfinite(self.values))
+        return (
+            self.cells.iloc[columns]
+            .reset_index(drop=True)
+            .assign(subject=np.array(self.subjects, dtype=object)[rows], time=self.times[rows])
+            .assign(block=self.block, value=values[rows, columns])
+        )
+
+
+def groups_of(data: Data) -> tuple[str, ...]:
+    return sorted_labels(data.groups if isinstance(data, RDMs) else data.to_frame()["group"])
+
+
+def in_group(data: Data, group: str) -> Data:
+    groups = data.groups if isinstance(data, RDMs) else data.to_frame()["group"]
+    return data.take(np.array([each == group for each in groups]))
+
+
+def series_of(data: Data, kernels: Mapping[str, str]) -> list[Series]:
+    """The blocks of one group's data, which count as seen at time 1 if they have no times.
+
+    `kernels` overrides, by name, which kernel a data set is read from.
+    """
+    if not isinstance(data, RDMs | Typicality | Induction | JudgedFeatures):
+        raise InputError(
+            f"A {type(data).__name__} cannot be fitted. Give RDMs, typicality, induction or judged features."
+        )
+    times = np.array(data.times) if isinstance(data, RDMs) else data.to_frame()["time"].to_numpy()
+    if data.has_time and not np.all(times > -np.inf):
+        raise InputError(f"{data.name!r} lacks a time for some responses. Give each one, or inf for adults.")
+    behavioral = isinstance(data, RDMs) and data.kind == "behavioral"
+    kernel = kernels.get(data.name, "output" if behavioral else "hidden")
+    if kernel not in POWERS:
+        raise InputError(f'The kernel of {data.name!r} is {kernel!r}. Choose "hidden" or "output".')
+    if isinstance(data, RDMs):
+        rdms = data if data.has_time else replace(data, times=(1.0,) * len(data))
+        return [_pair_series(rdms.sorted().by_subject(), POWERS[kernel])]
+    return list(_trial_series(data, 1 if isinstance(data, JudgedFeatures) else POWERS[kernel]))
+
+
+def _pair_series(rdms: RDMs, power: int) -> Series:
+    first, second = (np.array(rdms.items, dtype=object)[side] for side in np.triu_indices(len(rdms.items), 1))
+    cells = pd.DataFrame({"item1": first, "item2": second}, dtype=object)
+    return Series(rdms, rdms.block, rdms.values, rdms.subjects, np.array(rdms.times), cells, power)
+
+
+def _trial_series(data: Typicality | Induction | JudgedFeatures, power: int) -> Iterator[Series]:
+    labels = list(data.labels)
+    for block, rows in data.sorted().to_frame().fillna({"time": 1.0}).groupby("block", sort=False):
+        cell = rows.groupby(labels, sort=False).ngroup().to_numpy()
+        responses = rows.groupby(["time", "subject"])
+        totals, counts = np.zeros((2, responses.ngroups, cell.max() + 1))
+        where = (responses.ngroup().to_numpy(), cell)
+        np.add.at(totals, where, rows[data.response].to_numpy())
+        np.add.at(counts, where, 1)
+        keys = responses.size().index.to_frame()
+        cells = rows[labels].iloc[np.unique(cell, return_index=True)[1]].reset_index(drop=True)
+        values = totals / np.where(counts > 0, counts, np.nan)
+        yield Series(data, str(block), values, tuple(keys["subject"]), keys["time"].to_numpy(), cells, power)
+
+
+def as_squared_distances(series: Series) -> Series:
+    """The series as the fit without features needs it.
+
+    A judged table Ŷ gives the squared distances of Σ^ŷ = ŶᵀŶ: the mean over the features judged for both.
+    """
+    source = series.source
+    if isinstance(source, RDMs):
+        rdms = replace(source, values=squared_distances(source.values, source.measure))
+        return _pair_series(replace(rdms, measure="squared_distance"), series.power)
+    if not isinstance(source, JudgedFeatures):
+        raise InputError(f"{series.name!r} can only be fitted with a feature table. Give one.")
+    items, features = sorted_labels(series.cells["item"]), pd.factorize(series.cells["feature"])[0]
+    tables = np.full((len(series.values), len(items), features.max() + 1), np.nan)
+    tables[:, pd.Index(items).get_indexer(series.cells["item"]), features] = series.values
+    judged, filled = np.isfinite(tables).astype(float), np.nan_to_num(tables)
+    squares = filled**2 @ judged.swapaxes(1, 2)
+    totals = squares + squares.swapaxes(1, 2) - 2 * filled @ filled.swapaxes(1, 2)
+    counts = judged @ judged.swapaxes(1, 2)
+    values = (totals / np.where(counts > 0, counts, np.nan))[:, *np.triu_indices(len(items), 1)]
+    subjects = tuple(subject or "all" for subject in series.subjects)
+    described = {"name": series.name, "block": series.block, "subjects": subjects, "times": series.times}
+    return _pair_series(RDMs(items, values, "squared_distance", **described), POWERS["output"])  # type: ignore[arg-type]
+
+
+def rebuilt(series: Sequence[Series], values: Sequence[Array], group: str) -> list[Data]:
+    """Data sets of the same design as `series` that hold other values. Blocks of ratings are joined again."""
+    data: list[Data] = []
+    frames: dict[Trials, list[pd.DataFrame]] = {}
+    for each, new in zip(series, values, strict=True):
+        if isinstance(each.source, RDMs):
+            shown = np.where(np.isfinite(each.values), new, np.nan)
+            design = {"subjects": each.subjects, "times": each.times, "groups": (group,) * len(new)}
+            data.append(replace(each.source, values=shown, sessions=(), **design))  # type: ignore[arg-type]
+        else:
+            frames.setdefault(each.source, []).append(each.to_frame(new))
+    for source, parts in frames.items():
+        table = pd.concat(parts).rename(columns={"value": source.response}).assign(group=group)
+        data.append(type(source)(table, source.name))  # type: ignore[arg-type]
+    return data
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedSeries:
+    """A series cut down to the cells that `world` predicts, and the labels that did not match."""
+
+    series: Series
+    world: World
+    readout: Readout
+    unmatched: tuple[Match, ...]
+
+
+def match_series(
+    series: Series, tables: Sequence[Features], categories: Mapping[str, Sequence[str]]
+) -> MatchedSeries:
+    """Match a series to the feature table that holds most of its items."""
+    source = series.source
+    named = sorted_labels(item for cell in series.cells.to_numpy().ravel() for item in _listed(cell))
+    table = max(tables, key=lambda each: sum(map(World(each).holds, named)))
+    if isinstance(source, Typicality):
+        categories = {**source.categories, **categories}
+    world = World(table, categories)
+    if not world.modes.rank:
+        raise InputError(f"{table.name!r} holds only zeros, so it has no modes. Check the feature table.")
+    if isinstance(source, RDMs):
+        return _read_pairs(series, source, world)
+    if isinstance(source, Induction):
+        return _read_arguments(series, world)
+    items = match_labels(sorted_labels(series.cells["item"]), table.items)
+    series = _cut(series, series.cells["item"].isin(items.found).to_numpy(), world)
+    if isinstance(source, Typicality):
+        means = np.array([_mean_row(world, _members(world, name)) for name in series.cells["category"]])
+        return MatchedSeries(series, world, Linear((_rows(world, series.cells["item"]) * means).T), (items,))
+    features = match_labels(sorted_labels(series.cells["feature"]), table.features)
+    series = _cut(series, series.cells["feature"].isin(features.found).to_numpy(), world)
+    u = world.modes.u[positions_of(series.cells["feature"], table.features, "features")]
+    return MatchedSeries(series, world, Linear((_rows(world, series.cells["item"]) * u).T), (items, features))
+
+
+def _read_pairs(series: Series, rdms: RDMs, world: World) -> MatchedSeries:
+    match = match_labels(rdms.items, world.table.items)
+    if match.missing:
+        series = _cut(series, series.cells.isin(match.found).all(axis=1).to_numpy(), world)
+        series = replace(series, source=rdms.select(match.found))
+    v = world.modes.v[match.positions]
+    first, second = pair_items(len(v))
+    readout: Readout
+    if rdms.measure in ("similarity", "correlation_distance"):
+        products = Linear(np.ascontiguousarray((v[first] * v[second]).T))
+        readout = products if rdms.measure == "similarity" else Correlations(products, Linear(v.T**2))
+    else:
+        squared = Linear(mode_distances(v))
+        readout = Distances(squared) if rdms.measure == "distance" else squared
+    return MatchedSeries(series, world, readout, (match,))
+
+
+def _read_arguments(series: Series, world: World) -> MatchedSeries:
+    cells = series.cells
+    labels = [item for premises in cells["premises"] for item in premises]
+    labels += [name for name in cells["conclusion"] if not _members(world, name)]
+    match = match_labels(sorted_labels(labels), world.table.items)
+    held = [not match.missing.keys() & {*premises, last} for premises, last in cells.to_numpy()]
+    series = _cut(series, np.array(held), world)
+    rows = [
+        np.vstack(
+            [_rows(world, premises), _mean_row(world, [last] if world.holds(last) else _members(world, last))]
+        )
+        for premises, last in series.cells.to_numpy()
+    ]
+    counts = np.array([len(each) for each in rows])
+    places = [np.flatnonzero(counts == count) for count in np.unique(counts)]
+    sizes = tuple((place, np.array([rows[k] for k in place])) for place in places)
+    return MatchedSeries(series, world, Projections(sizes), (match,))
+
+
+def _cut(series: Series, kept: Mask, world: World) -> Series:
+    if not kept.any():
+        raise InputError(
+            f"Nothing in {series.name!r} matches the feature table {world.table.name!r}. Check the labels."
+        )
+    return replace(series, values=series.values[:, kept], cells=series.cells[kept].reset_index(drop=True))
+
+
+def _listed(cell: Any) -> tuple[str, ...]:
+    return cell if isinstance(cell, tuple) else (cell,)
+
+
+def _members(world: World, category: str) -> tuple[str, ...]:
+    names = list(world.categories)
+    return next((world.categories[names[k]] for k in match_labels([category], names).positions), ())
+
+
+def _rows(world: World, items: Sequence[str] | pd.Series) -> Array:
+    return world.modes.v[world.rows(items)]
+
+
+def _mean_row(world: World, items: Sequence[str]) -> Array:
+    return _rows(world, items).sum(axis=0) / max(len(items), 1)
+
 
 Tables: TypeAlias = Features | pd.DataFrame | Sequence[Features]
 FEWEST_ITEMS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
-    """`readings` runs parallel to `series`, and is empty without features."""
+class DevelopmentDesign:
+    """`matched` runs parallel to `series`, and is empty without features."""
 
     series: tuple[Series, ...]
-    readings: tuple[Reading, ...]
+    matched: tuple[MatchedSeries, ...]
     group: str
     dropped: tuple[Dropped, ...]
 
@@ -52,12 +291,12 @@ class Design:
     @property
     def strongest(self) -> float:
         """s_1, which is 1 by convention without features."""
-        return max((float(reading.world.modes.s[0]) for reading in self.readings), default=1.0)
+        return max((float(part.world.modes.s[0]) for part in self.matched), default=1.0)
 
-    def usable(self) -> "Design":
+    def usable(self) -> "DevelopmentDesign":
         """Without the responses that any model fits alike."""
         reason = f"fewer than {FEWEST_CELLS} values, or all of them equal"
-        dropped, series, readings = list(self.dropped), [], []
+        dropped, series, matched = list(self.dropped), [], []
         for index, each in enumerate(self.series):
             kept = each.usable()
             for row in np.flatnonzero(~kept):
@@ -65,10 +304,10 @@ class Design:
                 dropped.append(Dropped(data=each.name, what=what.strip(), reason=reason))
             if kept.any():
                 series.append(each.take(kept))
-                readings += [replace(one, series=series[-1]) for one in self.readings[index : index + 1]]
+                matched += [replace(one, series=series[-1]) for one in self.matched[index : index + 1]]
         if not series:
             raise InputError(f"Every response in {self.names[0]!r} has {reason}. A fit needs more than that.")
-        return Design(tuple(series), tuple(readings), self.group, tuple(dropped))
+        return DevelopmentDesign(tuple(series), tuple(matched), self.group, tuple(dropped))
 
 
 def design_of(
@@ -77,7 +316,7 @@ def design_of(
     group: str | None = None,
     kernels: Mapping[str, str] | None = None,
     categories: Mapping[str, Sequence[str]] | None = None,
-) -> Design:
+) -> DevelopmentDesign:
     sets: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     if not sets or not all(isinstance(each, Data) for each in sets):
         raise InputError("Give RDMs, typicality, induction or judged features, or a list of them.")
@@ -90,7 +329,7 @@ def design_of(
     chosen = [in_group(each, group) for each in sets if group in groups_of(each)]
     series = [block for each in chosen for block in series_of(each, kernels or {})]
     if features is None:
-        return Design(_on_one_item_set(series), (), group, ())
+        return DevelopmentDesign(_on_one_item_set(series), (), group, ())
     if isinstance(features, pd.DataFrame):
         features = Features.from_frame(features)
     return _matched(
@@ -100,24 +339,24 @@ def design_of(
 
 def _matched(
     series: Sequence[Series], tables: Sequence[Features], categories: Mapping[str, Sequence[str]], group: str
-) -> Design:
-    readings, dropped, refusals = [], [], []
+) -> DevelopmentDesign:
+    matched, dropped, refusals = [], [], []
     for each in series:
         try:
-            readings.append(read(each, tables, categories))
+            matched.append(match_series(each, tables, categories))
         except InputError as error:
             refusals.append(error)
             dropped.append(Dropped(data=each.name, what=f"block {each.block}", reason=str(error)))
-    if not readings:
+    if not matched:
         raise refusals[0]
     dropped += [
         Dropped(data=one.series.name, what=label, reason=f"not in {one.world.table.name}", suggestions=near)
-        for one in readings
+        for one in matched
         for match in one.unmatched
         for label, near in match.missing.items()
     ]
-    return Design(
-        tuple(one.series for one in readings), tuple(readings), group, tuple(dict.fromkeys(dropped))
+    return DevelopmentDesign(
+        tuple(one.series for one in matched), tuple(matched), group, tuple(dict.fromkeys(dropped))
     )
 
 

@@ -1,21 +1,24 @@
-"""The table of parameters, and the rules by which an estimate is withheld."""
+"""What one fit estimates, and the rules by which an estimate is withheld."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 from cogfit.arrays import Array, Indices
-from cogfit.fit.development.bootstrap import Sharing, spread_interval
-from cogfit.fit.development.clock import DEPTH, HIDDEN, NAMES, Settings
-from cogfit.fit.development.comparison import Contest
-from cogfit.fit.development.design import Design
-from cogfit.fit.development.free_modes import WEAKEST
-from cogfit.fit.development.profile import Side
+from cogfit.fit.development.comparison import ModelComparison
+from cogfit.fit.development.design import DevelopmentDesign
+from cogfit.fit.development.free_modes import WEAKEST, FreeModes
+from cogfit.fit.development.intervals import Sharing, Side, refits, spread_interval
+from cogfit.fit.development.objective import Objective
+from cogfit.fit.development.parameters import DEPTH, HIDDEN, NAMES, Constraints
 from cogfit.fit.development.sampling import Sampling
-from cogfit.fit.development.selection import Choice
-from cogfit.fit.development.surface import Surface
+from cogfit.fit.development.selection import STILL, RankChoice, choose_free
+from cogfit.models.network import group_name
+from cogfit.parallel import Workers
+from cogfit.stats.intervals import LEVEL
 
 MOST_HALF_TIMES = 8
 WIDEST = 10.0
@@ -27,90 +30,92 @@ LIMITS = {"onset": (-np.inf, np.inf), "depth": (1.0, np.inf), "hidden": (1.0, np
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Estimation:
     """Everything that was computed for one fit. `x` is the optimum and `refits` those of the resamples."""
 
-    design: Design
-    settings: Settings
+    design: DevelopmentDesign
+    settings: Constraints
     sampling: Sampling
-    choice: Choice
+    choice: RankChoice
     x: Array
     sides: Sequence[Side]
     refits: Array
-    contest: Contest
+    comparison: ModelComparison
     sharing: Sharing | None
-    has_clock: bool
+    changes: bool
     """False for a geometry that is fitted without features and taken not to change."""
 
     @property
-    def surface(self) -> Surface:
-        return self.choice.best.surface
+    def objective(self) -> Objective:
+        return self.choice.best.objective
 
     def visible(self, x: Array) -> Indices:
         """The positions (points, modes) of the modes that are reported, strongest first."""
-        if self.design.readings:
-            count = min(self.choice.best.rank, len(self.surface.places))
+        if self.design.matched:
+            count = min(self.choice.best.rank, len(self.objective.places))
             return np.tile(np.arange(count), (len(x), 1))
-        return 1 + np.argsort(-self.surface.final_strengths(x)[:, 1:], axis=1, kind="stable")
+        return 1 + np.argsort(-self.objective.final_strengths(x)[:, 1:], axis=1, kind="stable")
 
     def quantities(self, x: Array) -> pd.DataFrame:
         """Every parameter, and all that is derived from them, at each point x (points, d)."""
-        surface, design, order = self.surface, self.design, self.visible(x)
-        table = dict(zip(NAMES, surface.clock.values(x).T, strict=True))
+        objective, design, order = self.objective, self.design, self.visible(x)
+        table = dict(zip(NAMES, objective.parameters.values(x).T, strict=True))
         table["tau_over_s1"] = table["tau"] / design.strongest ** (2 - 2 / x[:, DEPTH])
         if len(design.ages) == 1:
             table["t_over_tau"] = (design.ages[0] - table["onset"]) / table["tau"]
-        s = surface.final_strengths(x)
-        halves = np.take_along_axis(surface.clock.half_times(x, s, surface.places), order, axis=1)
-        if design.readings:
+        s = objective.final_strengths(x)
+        halves = np.take_along_axis(objective.parameters.half_times(x, s, objective.places), order, axis=1)
+        if design.matched:
             halves = halves[:, :MOST_HALF_TIMES]
         else:
             table |= {f"s_{k + 1}": each for k, each in enumerate(np.take_along_axis(s, order, axis=1).T)}
         return pd.DataFrame(table | {f"half_time_{k + 1}": each for k, each in enumerate(halves.T)})
 
 
-def parameter_table(evidence: Evidence) -> pd.DataFrame:
+def parameter_table(estimation: Estimation) -> pd.DataFrame:
     """By parameter: optimum, estimate, ci_low, ci_high, identified, note, and both kinds of interval."""
-    best = evidence.quantities(evidence.x[None]).iloc[0]
+    best = estimation.quantities(estimation.x[None]).iloc[0]
     table = pd.DataFrame({"optimum": best})
-    table[["profile_low", "profile_high"]] = _profile_intervals(evidence, best)
-    table[["bootstrap_low", "bootstrap_high"]] = _bootstrap_intervals(evidence, best)
+    table[["profile_low", "profile_high"]] = _profile_intervals(estimation, best)
+    table[["bootstrap_low", "bootstrap_high"]] = _bootstrap_intervals(estimation, best)
     table["ci_low"] = table["profile_low"].fillna(table["bootstrap_low"])
     table["ci_high"] = table["profile_high"].fillna(table["bootstrap_high"])
-    fixed, ridges = _fixed(evidence), _ridges(evidence)
+    fixed, ridges = _fixed(estimation), _ridges(estimation)
     notes = {}
     for name, row in table.iterrows():
-        name, unbounded = str(name), _unbounded(str(name), row, evidence)
-        obstacle = _obstacle(name, best, evidence)
+        name, unbounded = str(name), _unbounded(str(name), row, estimation)
+        withheld = _why_withheld(name, best, estimation)
         notes[name] = (
-            "" if name in fixed else obstacle or unbounded or ridges.get(name) or _too_wide(name, row)
+            "" if name in fixed else withheld or unbounded or ridges.get(name) or _too_wide(name, row)
         )
         one_sided = unbounded and "lower or upper" not in unbounded
-        bound_holds = unbounded if not obstacle else one_sided and obstacle.startswith("deep does not")
+        bound_holds = unbounded if not withheld else one_sided and withheld.startswith("deep does not")
         if name in fixed or (notes[name] and not (bound_holds and np.isfinite(row["profile_low"]))):
             table.loc[name, table.columns[1:]] = np.nan
     table["identified"] = [not note for note in notes.values()]
     table["estimate"] = table["optimum"].where(table["identified"])
     table["note"] = ["fixed" if name in fixed else note for name, note in notes.items()]
-    unused = [name for name in NAMES[2:] if name in fixed and best[name] == getattr(Settings, name)]
+    unused = [name for name in NAMES[2:] if name in fixed and best[name] == getattr(Constraints, name)]
     table = table.drop(index=unused)
-    if not evidence.design.readings or evidence.settings.rank is not None:
-        table = pd.concat([table.iloc[:2], _rank_row(evidence), table.iloc[2:]])
+    if not estimation.design.matched or estimation.settings.rank is not None:
+        table = pd.concat([table.iloc[:2], _rank_row(estimation), table.iloc[2:]])
     return table.rename_axis("parameter")
 
 
-def _fixed(evidence: Evidence) -> set[str]:
-    clock = evidence.surface.clock
-    fixed = {name for k, name in enumerate(NAMES) if k not in clock.free and (evidence.has_clock or k > 1)}
+def _fixed(estimation: Estimation) -> set[str]:
+    parameters = estimation.objective.parameters
+    fixed = {
+        name for k, name in enumerate(NAMES) if k not in parameters.free and (estimation.changes or k > 1)
+    }
     return fixed | {"s_1"} | ({"tau_over_s1", "t_over_tau"} if {"tau", "depth", "onset"} <= fixed else set())
 
 
-def _profile_intervals(evidence: Evidence, best: pd.Series) -> pd.DataFrame:
+def _profile_intervals(estimation: Estimation, best: pd.Series) -> pd.DataFrame:
     ends: dict[str, list[float]] = {}
-    for low, high in zip(evidence.sides[::2], evidence.sides[1::2], strict=True):
-        name, points = NAMES[low.coordinate], np.tile(evidence.x, (2, 1))
+    for low, high in zip(estimation.sides[::2], estimation.sides[1::2], strict=True):
+        name, points = NAMES[low.coordinate], np.tile(estimation.x, (2, 1))
         points[:, low.coordinate] = low.end, high.end
-        values = evidence.surface.clock.values(points)[:, low.coordinate]
+        values = estimation.objective.parameters.values(points)[:, low.coordinate]
         order = slice(None, None, -1 if name in ("a0", "hidden") else 1)
         ends[name] = list(
             np.where([low.open, high.open][order], LIMITS.get(name, (0, np.inf)), values[order])
@@ -125,49 +130,51 @@ def _profile_intervals(evidence: Evidence, best: pd.Series) -> pd.DataFrame:
     )
 
 
-def _bootstrap_intervals(evidence: Evidence, best: pd.Series) -> Array:
-    """Symmetric in the fitted coordinates for the clock's parameters, and in logarithms for the rest."""
-    if not len(evidence.refits):
+def _bootstrap_intervals(estimation: Estimation, best: pd.Series) -> Array:
+    """Symmetric in the fitted coordinates for the learning parameters, and in logarithms for the rest."""
+    if not len(estimation.refits):
         return np.full((len(best), 2), np.nan)
-    samples = evidence.quantities(evidence.refits).to_numpy()[:, len(NAMES) :]
+    samples = estimation.quantities(estimation.refits).to_numpy()[:, len(NAMES) :]
     derived = best.to_numpy()[len(NAMES) :]
     positive = (samples > 0).all(axis=0) & (derived > 0)
     scaled = [np.where(positive, np.log(np.where(positive, each, 1)), each) for each in (derived, samples)]
-    ends = np.array(spread_interval(scaled[0], scaled[1], evidence.sampling))
-    corners = np.array(spread_interval(evidence.x, evidence.refits, evidence.sampling))[:, : len(NAMES)]
+    ends = np.array(spread_interval(scaled[0], scaled[1], estimation.sampling))
+    corners = np.array(spread_interval(estimation.x, estimation.refits, estimation.sampling))[:, : len(NAMES)]
     corners[:, HIDDEN] = np.maximum(corners[:, HIDDEN], 0)
     with np.errstate(over="ignore"):
-        ends = np.hstack([evidence.surface.clock.values(corners), np.where(positive, np.exp(ends), ends)])
+        ends = np.hstack(
+            [estimation.objective.parameters.values(corners), np.where(positive, np.exp(ends), ends)]
+        )
     return np.sort(ends, axis=0).T
 
 
-def _obstacle(name: str, best: pd.Series, evidence: Evidence) -> str:
+def _why_withheld(name: str, best: pd.Series, estimation: Estimation) -> str:
     """Why the design or the verdict rules the parameter out, whatever its interval."""
-    design, unbeaten = evidence.design, evidence.contest.unbeaten
+    design, unbeaten = estimation.design, estimation.comparison.unbeaten
     if name.startswith("s_"):
-        late = evidence.has_clock and best[f"half_time_{name[2:]}"] > design.times[-1]
+        late = estimation.changes and best[f"half_time_{name[2:]}"] > design.times[-1]
         return "the mode is not yet half learned at the last time" if late else ""
-    if not evidence.has_clock:
+    if not estimation.changes:
         return "one time shows no change"
     if not len(design.ages):
         return "no time lies between 0 and infinity"
     speed = name not in ("t_over_tau", "a0", "depth", "hidden")
-    if len(design.ages) == 1 and speed and "tau" not in _fixed(evidence):
+    if len(design.ages) == 1 and speed and "tau" not in _fixed(estimation):
         return "one time gives only t/τ"
     if len(design.times) > 1 and unbeaten:
         return f"deep does not beat {' or '.join(unbeaten)}"
-    misfit = evidence.contest.falls_short or evidence.contest.loses_to_blend
-    if misfit and not design.readings:  # no feature table can be blamed for that
+    misfit = estimation.comparison.falls_short or estimation.comparison.loses_to_blend
+    if misfit and not design.matched:  # no feature table can be blamed for that
         return "the geometry changes in ways that the deep model cannot follow"
-    if evidence.sharing and evidence.sharing.p < UNSHARED:
+    if estimation.sharing and estimation.sharing.p < UNSHARED:
         return "the data sets do not share it"
-    early = best["half_time_1"] > design.ages[-1] and "a0" not in _fixed(evidence)
+    early = best["half_time_1"] > design.ages[-1] and "a0" not in _fixed(estimation)
     if early and (name == "a0" or name.startswith("half_time")):
         return "every time is before the first transition"
     return ""
 
 
-def _unbounded(name: str, row: pd.Series, evidence: Evidence) -> str:
+def _unbounded(name: str, row: pd.Series, estimation: Estimation) -> str:
     if name.startswith("s_") and row["optimum"] <= 1.001 * WEAKEST:
         return "at the bound of its range"
     low, high = LIMITS.get(name, (0, np.inf))
@@ -179,24 +186,24 @@ def _unbounded(name: str, row: pd.Series, evidence: Evidence) -> str:
     if not sides:
         return ""
     at_bound = name in NAMES and any(
-        evidence.x[NAMES.index(name)] == bound[NAMES.index(name)]
-        for bound in (evidence.surface.lower, evidence.surface.upper)
+        estimation.x[NAMES.index(name)] == bound[NAMES.index(name)]
+        for bound in (estimation.objective.lower, estimation.objective.upper)
     )
     return f"the data give no {' or '.join(sides)} limit" + " (the best fit is at a bound)" * at_bound
 
 
-def _ridges(evidence: Evidence) -> dict[str, str]:
+def _ridges(estimation: Estimation) -> dict[str, str]:
     """Quantities that are still changing where another parameter's profile leaves its range."""
     notes: dict[str, str] = {}
-    for k, side in enumerate(evidence.sides):
+    for k, side in enumerate(estimation.sides):
         j = side.coordinate
         if not side.open or (j == HIDDEN and k % 2 == 0):  # an endless layer is no arbitrary bound
             continue
-        path = np.vstack([evidence.sides[k ^ 1].points[::-1], side.points])
+        path = np.vstack([estimation.sides[k ^ 1].points[::-1], side.points])
         gaps = np.abs(path[:, j] - path[-1, j])
         inner = np.flatnonzero(gaps >= min(0.1, gaps.max()))[-1]
         ends = np.log(
-            np.abs(evidence.quantities(path[[inner, -1]]).drop(columns=["onset", "hidden"])) + 1e-300
+            np.abs(estimation.quantities(path[[inner, -1]]).drop(columns=["onset", "hidden"])) + 1e-300
         )
         drifting = (ends.iloc[1] - ends.iloc[0]).abs() > DRIFT * gaps[inner]
         notes = {str(name): f"on a ridge with {NAMES[j]}" for name in ends.columns[drifting]} | notes
@@ -209,12 +216,12 @@ def _too_wide(name: str, row: pd.Series) -> str:
     return f"its interval spans more than a factor of {WIDEST:g}"
 
 
-def _rank_row(evidence: Evidence) -> pd.DataFrame:
-    choice, scores = evidence.choice, evidence.contest.scores
+def _rank_row(estimation: Estimation) -> pd.DataFrame:
+    choice, scores = estimation.choice, estimation.comparison.scores
     row = {"optimum": choice.best.rank, "ci_low": choice.rank_low, "ci_high": choice.rank_high, "note": ""}
-    if evidence.settings.rank not in (None, "free"):
+    if estimation.settings.rank not in (None, "free"):
         row |= {"ci_low": np.nan, "ci_high": np.nan, "note": "fixed"}
-    elif not scores.loc[scores["metric"] == evidence.contest.metric, "ci_low"].iloc[:3].max() > 0:
+    elif not scores.loc[scores["metric"] == estimation.comparison.metric, "ci_low"].iloc[:3].max() > 0:
         row |= {"ci_low": np.nan, "ci_high": np.nan, "note": "no mode predicts held-out data"}
     elif choice.at_limit:
         row["note"] = "the most that could be tried"
@@ -222,3 +229,70 @@ def _rank_row(evidence: Evidence) -> pd.DataFrame:
     return pd.DataFrame(
         [row | {"identified": held, "estimate": row["optimum"] if held else np.nan}], ["rank"]
     )
+
+
+def _unchanging(deep: Estimation, weights: Array, workers: Workers) -> Estimation:
+    """The modes of one geometry for all times, to report when the deep model has not earned its own."""
+    choice = choose_free(
+        deep.design, deep.sampling, range(len(deep.design.series)), STILL, deep.settings.rank
+    )
+    objective = choice.best.objective
+    x = objective.optimum(deep.sampling.full)
+    return replace(
+        deep, choice=choice, x=x, sides=(), refits=refits(objective, x, weights, workers), changes=False
+    )
+
+
+CLEAR_GAP = 3.5
+"""Neighbouring strengths must differ by this many standard errors, or their modes form one subspace."""
+LEAST_GAP = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """`loadings` has item, mode, subspace, loading, ci_low, ci_high. `subspaces` has subspace and angle:
+    the largest principal angle, in degrees, that 95% of the refits stay within."""
+
+    loadings: pd.DataFrame
+    subspaces: pd.DataFrame
+
+
+def structure(estimation: Estimation, objective: FreeModes) -> Structure:
+    """Within a subspace the basis is arbitrary, so each refit is turned to match the estimate's first."""
+    points = np.vstack([estimation.x, estimation.refits])
+    order = estimation.visible(points)
+    v = np.take_along_axis(objective.directions(points), order[:, None], axis=2)
+    v -= v.mean(axis=1, keepdims=True)
+    v /= np.linalg.norm(v, axis=1, keepdims=True)
+    v[0] *= np.sign(v[0, np.abs(v[0]).argmax(axis=0), np.arange(objective.rank)])
+    s = np.take_along_axis(objective.final_strengths(points), order, axis=1)
+    items, loadings, subspaces = estimation.design.series[0].source.items, [], []
+    for group in _tied_subspaces(s, estimation.sampling.inflation):
+        name = group_name(group)
+        best, others = v[0][:, group], v[1:, :, group]
+        left, _, right = np.linalg.svd(others.swapaxes(1, 2) @ best)
+        low, high = spread_interval(best, others @ left @ right, estimation.sampling)
+        subspaces.append((name, _angle(best, others, estimation.sampling.inflation)))
+        loadings += [
+            (item, int(mode + 1), name, best[i, k], max(low[i, k], -1), min(high[i, k], 1))
+            for k, mode in enumerate(group)
+            for i, item in enumerate(items)
+        ]
+    return Structure(
+        pd.DataFrame(loadings, columns=["item", "mode", "subspace", "loading", "ci_low", "ci_high"]),
+        pd.DataFrame(subspaces, columns=["subspace", "angle"]),
+    )
+
+
+def _tied_subspaces(s: Array, inflation: float) -> list[Indices]:
+    gaps = -np.diff(np.log(s), axis=1)
+    errors = np.sqrt(inflation) * gaps[1:].std(axis=0, ddof=1) if len(s) > 2 else 0.0
+    clear = gaps[0] > np.maximum(CLEAR_GAP * errors, LEAST_GAP)
+    return np.split(np.arange(s.shape[1]), np.flatnonzero(clear) + 1)
+
+
+def _angle(best: Array, others: Array, inflation: float) -> float:
+    if len(others) < 2:
+        return np.nan
+    angles = [linalg.subspace_angles(best, other)[0] for other in others]
+    return min(float(np.degrees(np.quantile(angles, LEVEL)) * np.sqrt(inflation)), 90.0)

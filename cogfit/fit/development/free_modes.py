@@ -4,44 +4,44 @@ Mode 0 is the general mode. While it is the constant vector, distances cannot se
 may lean away from the constant, as a real table's first mode does; the earliest RDMs can show little else.
 Modes 1 to `rank` are the visible ones, and s_1 = 1.
 
-A point is the clock, ln s (rank + 1), and the rows (rank + 1, items) that V is the orthonormal basis of.
+A point is the parameters, ln s (rank + 1), and the rows (rank + 1, items) that V is the orthonormal basis of.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
-from cogfit.arrays import Array, Mask
-from cogfit.fit.development.clock import NAMES, Clock
-from cogfit.fit.development.distances import kernel_distances, laplacian_times
-from cogfit.fit.development.likelihood import BATCH_NUMBERS, Responses, loss_slopes, losses
-from cogfit.fit.development.optimize import Solver, inverse_curvature, rough_tolerance
-from cogfit.fit.development.readouts import mode_distances
+from cogfit.arrays import Array, Indices, Mask
+from cogfit.data.geometry import centred_kernel, item_count, mode_distances, pair_items, square
+from cogfit.fit.development.objective import Objective
+from cogfit.fit.development.parameters import NAMES, LearningParameters
+from cogfit.fit.development.responses import BATCH_NUMBERS, StandardResponses
 from cogfit.fit.development.sampling import time_bins
-from cogfit.fit.development.surface import Surface
-from cogfit.rsa.geometry import centred_kernel, item_count
+from cogfit.models.likelihoods import loss_slopes, losses
+from cogfit.stats.optimize import Solver, inverse_curvature, rough_tolerance
 
 WEAKEST, STRONGEST_GENERAL = 0.01, 20.0
 GENERAL_STARTS = (1.3, 2.5)
 STEP = 1e-6
 
 
-class FreeModes(Surface):
+class FreeModes(Objective):
     """One set of modes behind every series, each with its own power p."""
 
     memory = 8
 
     def __init__(
         self,
-        clock: Clock,
-        responses: Sequence[Responses],
+        parameters: LearningParameters,
+        responses: Sequence[StandardResponses],
         cells: Array,
         powers: Sequence[int],
         rank: int,
         general: bool = False,
     ) -> None:
-        super().__init__(clock, responses, cells)
+        super().__init__(parameters, responses, cells)
         self.powers, self.rank, self.general = powers, rank, general
         self.items = item_count(responses[0].width)
         self.places, self.tolerance = np.arange(rank + 1.0), 5e-3
@@ -52,13 +52,13 @@ class FreeModes(Surface):
         loose = np.full(rank * self.items, np.inf)
         weakest = np.log([1, 1, *[WEAKEST] * (rank - 1)])
         strongest = np.log([STRONGEST_GENERAL if general else 1, *[1] * rank])
-        self.lower = np.concatenate([clock.lower, weakest, lean[0], -loose])
-        self.upper = np.concatenate([clock.upper, strongest, lean[1], loose])
+        self.lower = np.concatenate([parameters.lower, weakest, lean[0], -loose])
+        self.upper = np.concatenate([parameters.upper, strongest, lean[1], loose])
 
     @property
     def parameter_count(self) -> int:
         directions = self.rank * (self.items - 1) - self.rank * (self.rank + 1) // 2
-        return len(self.clock.free) + self.rank - 1 + directions + self.general * self.items
+        return len(self.parameters.free) + self.rank - 1 + directions + self.general * self.items
 
     def final_strengths(self, x: Array) -> Array:
         return np.exp(x[:, len(NAMES) : self._split])
@@ -71,12 +71,12 @@ class FreeModes(Surface):
         return np.linalg.qr(x[:, self._split :].reshape(len(x), self.rank + 1, self.items).swapaxes(1, 2))
 
     def mode_weights(self, x: Array, index: int, times: Array) -> Array:
-        return self.clock.weights(x, self.final_strengths(x), self.places, times, self.powers[index])
+        return self.parameters.weights(x, self.final_strengths(x), self.places, times, self.powers[index])
 
     def read_out(self, x: Array, index: int, weights: Array) -> Array:
         return _distances(self.directions(x), weights)
 
-    def clock_losses(self, x: Array) -> Array:
+    def parameter_losses(self, x: Array) -> Array:
         span = mode_distances(self.directions(x[:1]))[0]
         parts = np.array_split(x, min(1 + len(x) * len(self.cells) * len(span) // BATCH_NUMBERS, len(x)))
         r = [
@@ -86,9 +86,9 @@ class FreeModes(Surface):
         return losses(np.hstack(r), self.cells)
 
     def starts(self, weights: Array) -> Array:
-        """V from the mean kernel, s from the latest one, and the best of a grid of clocks.
+        """V from the mean kernel, s from the latest one, and the best of a grid of courses.
 
-        The second start has the general mode leaning the other way or, without one, the fastest clock.
+        The second start has the general mode leaning the other way or, without one, the fastest parameters.
         """
         kernels = self._kernels(weights)
         constant = np.full(self.items, self.items**-0.5)
@@ -102,12 +102,14 @@ class FreeModes(Surface):
         def point(lean: Array) -> Array:
             rows = np.vstack([constant + lean, v[:, : self.rank].T]).ravel()
             return np.clip(
-                np.concatenate([self.clock.lower, np.log([1.5, *s]), rows]), self.lower, self.upper
+                np.concatenate([self.parameters.lower, np.log([1.5, *s]), rows]), self.lower, self.upper
             )
 
         lean = 0.15 * self.general * np.linalg.eigh(kernels[0])[1][:, -1]
         best = self.scan(point(lean), weights, self.lower, self.upper)
-        other = self.with_clocks(point(-lean), best[None, : len(NAMES)])[0] if self.general else point(lean)
+        other = (
+            self.with_parameters(point(-lean), best[None, : len(NAMES)])[0] if self.general else point(lean)
+        )
         return np.unique([best, other], axis=0)
 
     def restarts(self, x: Array) -> Array:
@@ -154,7 +156,7 @@ class FreeModes(Surface):
         return gradient, solver
 
     def _slope(self, x: Array, weights: Array) -> tuple[Array, ...]:
-        """The gradient, V, the information on the clock and ln s, and that on turns within and out of V."""
+        """The gradient, V, and the information on the parameters and ln s and on turns in and out of V."""
         v, triangle = self._factors(x)
         gram = _gram(v)
         head, by_v = np.zeros((len(x), self._split)), np.zeros(v.shape)
@@ -164,7 +166,7 @@ class FreeModes(Surface):
             f = _distances(v, w)
             r = each.correlations(f)
             slopes = weights[:, rows] * loss_slopes(r, self.cells[rows])
-            bent = laplacian_times(-each.pull(f, r, slopes), v)
+            bent = laplacian_times(-each.gradient(f, r, slopes), v)
             by_v += 2 * np.einsum("ptim,ptm->pim", bent, w)
             head += (jacobian @ np.einsum("ptim,pim->ptm", bent, v)[..., None]).sum(axis=(1, 3))
             along = w @ gram
@@ -179,7 +181,7 @@ class FreeModes(Surface):
 
     def _weights_and_jacobian(self, x: Array, index: int) -> tuple[Array, Array]:
         """w (points, times, modes), and its derivatives (points, times, coordinates, modes)."""
-        free, modes = self.clock.free, np.arange(self.rank + 1)
+        free, modes = self.parameters.free, np.arange(self.rank + 1)
         moves = np.zeros((len(free) + 2, self._split))
         moves[1 + np.arange(len(free)), free] = moves[-1, len(NAMES) :] = STEP
         points = (x[None, :, : self._split] + moves[:, None]).reshape(-1, self._split)
@@ -226,3 +228,39 @@ def _through_qr(v: Array, triangle: Array, by_v: Array) -> Array:
     inside = v.swapaxes(1, 2) @ by_v
     mirrored = np.triu(inside) + np.triu(inside, 1).swapaxes(1, 2)
     return (by_v - v @ mirrored) @ np.linalg.inv(triangle).swapaxes(1, 2).astype(float)
+
+
+def kernel_distances(left: Array, right: Array) -> Array:
+    """K_ii + K_jj − 2K_ij (..., pairs) in one product, for a symmetric K = L Rᵀ of (..., items, modes)."""
+    lengths = np.sum(left * right, axis=-1, keepdims=True)
+    ones, items = np.ones(lengths.shape), left.shape[-2]
+    rows = np.concatenate([-2 * left, lengths, ones], axis=-1)
+    columns = np.concatenate([np.broadcast_to(right, left.shape), ones, lengths], axis=-1)
+    table = rows @ columns.swapaxes(-1, -2)
+    return table.reshape(*table.shape[:-2], -1).take(_cell_of(items), axis=-1)
+
+
+def laplacian_times(edges: Array, v: Array) -> Array:
+    """Σ_j e_ij (v_i − v_j), of shape (points, times, items, modes), for edges (points, times, pairs).
+
+    The diagonal of e cancels.
+    """
+    points, items, _ = v.shape
+    sums = edges.take(_pair_of(items), axis=-1).reshape(points, -1, items) @ np.dstack(
+        [v, np.ones((points, items))]
+    )
+    sums = sums.reshape(points, edges.shape[1], items, -1)
+    return sums[..., -1:] * v[:, None] - sums[..., :-1]
+
+
+@lru_cache(maxsize=4)
+def _cell_of(items: int) -> Indices:
+    """Each pair's position in a flattened (items, items) table."""
+    first, second = pair_items(items)
+    return first * items + second
+
+
+@lru_cache(maxsize=4)
+def _pair_of(items: int) -> Indices:
+    """Each cell's position among the pairs, as (items, items). The diagonal points at the first pair."""
+    return square(np.arange(items * (items - 1) / 2)).astype(np.intp)

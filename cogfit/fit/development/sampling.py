@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from cogfit.arrays import Array, Indices
-from cogfit.fit.development.likelihood import Responses
-from cogfit.fit.development.series import Series
-from cogfit.observations.labels import label_key, sorted_labels
+from cogfit.data.labels import label_key, sorted_labels
+from cogfit.fit.development.design import Series
+from cogfit.fit.development.responses import StandardResponses
 
 FOLDS = 5
 SMALLEST_STRATUM = 4
@@ -52,7 +52,7 @@ class Sampling(ABC):
         """The variance of `quantities @ full` for quantities (..., rows), and its degrees of freedom."""
 
     @abstractmethod
-    def held_out(self, index: int, responses: Responses, predictions: Array) -> Array:
+    def held_out(self, index: int, responses: StandardResponses, predictions: Array) -> Array:
         """r for each row of one series, from each fold's predictions (folds, times, cells)."""
 
 
@@ -88,7 +88,7 @@ class People(Sampling):
         shares = (parts + 1e-300) / (parts + 1e-300).sum(axis=-1, keepdims=True)
         return parts.sum(axis=-1), 1 / (shares**2 @ [1 / (len(s) - 1) for s in self._strata])
 
-    def held_out(self, index: int, responses: Responses, predictions: Array) -> Array:
+    def held_out(self, index: int, responses: StandardResponses, predictions: Array) -> Array:
         return responses.correlations(predictions)[self._fold[self.slices[index]], np.arange(len(responses))]
 
 
@@ -122,7 +122,7 @@ class Items(Sampling):
         variance = (self.count - 1) * (quantities @ self._jackknife.T).var(axis=-1)
         return variance, np.full(variance.shape, self.dof)
 
-    def held_out(self, index: int, responses: Responses, predictions: Array) -> Array:
+    def held_out(self, index: int, responses: StandardResponses, predictions: Array) -> Array:
         centred = predictions - predictions.mean(axis=-1, keepdims=True)
         scaled = centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-300)
         fold = self._cell_folds[index]

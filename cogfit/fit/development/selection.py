@@ -8,25 +8,25 @@ from typing import TypeVar
 import numpy as np
 
 from cogfit.arrays import Array
-from cogfit.fit.development.clock import Clock, Settings
-from cogfit.fit.development.design import Design
-from cogfit.fit.development.fixed_geometry import FixedGeometry
+from cogfit.fit.development.design import DevelopmentDesign
 from cogfit.fit.development.free_modes import FreeModes
-from cogfit.fit.development.known_modes import KnownModes, prepared
-from cogfit.fit.development.likelihood import Responses, losses
+from cogfit.fit.development.geometries import FixedGeometry
+from cogfit.fit.development.objective import KnownModes, Objective, prepared
+from cogfit.fit.development.parameters import Constraints, LearningParameters
+from cogfit.fit.development.responses import StandardResponses
 from cogfit.fit.development.sampling import Sampling
-from cogfit.fit.development.surface import Surface
-from cogfit.rsa.resampling import t_test
+from cogfit.models.likelihoods import losses
+from cogfit.stats.intervals import t_test
 
 MOST_MODES = 12
 """The most modes that are tried without features, unless `rank` asks for more."""
 PATIENCE = 2
-STILL = Settings(tau=1.0, a0=1e-3)
-"""A clock that is never read, for geometries that do not change."""
+STILL = Constraints(tau=1.0, a0=1e-3)
+"""Parameters that are never read, for geometries that do not change."""
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class RankScore:
     """A rank, and the correlation of each row with a prediction that was fitted without it."""
 
     rank: int
@@ -34,15 +34,15 @@ class Scored:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate(Scored):
-    surface: Surface
+class Candidate(RankScore):
+    objective: Objective
 
 
-Tried = TypeVar("Tried", bound=Scored)
+Tried = TypeVar("Tried", bound=RankScore)
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class RankChoice:
     """The simplest candidate within a standard error of the best, and the ranks that are not clearly worse.
 
     `rank_high` is infinite if the largest rank that could be tried is among them.
@@ -54,32 +54,44 @@ class Choice:
     at_limit: bool
 
 
-def choose_deep(design: Design, sampling: Sampling, settings: Settings) -> Choice:
+def choose_deep(design: DevelopmentDesign, sampling: Sampling, settings: Constraints) -> RankChoice:
     indices = range(len(design.series))
-    if not design.readings:
+    if not design.matched:
         unchanging = len(design.times) == 1
         return choose_free(design, sampling, indices, STILL if unchanging else settings, settings.rank)
-    clock, parts = Clock(settings, sampling.times, design.strongest), prepared(design.readings, sampling)
-    most = max(reading.world.modes.rank for reading in design.readings)
+    parameters, parts = (
+        LearningParameters(settings, sampling.times, design.strongest),
+        prepared(design.matched, sampling),
+    )
+    most = max(part.world.modes.rank for part in design.matched)
     if settings.rank == "free":
         ranks = [*range(1, min(MOST_MODES, most)), *np.geomspace(min(MOST_MODES, most), most, 6).round()]
     else:
         ranks = [min(settings.rank or most, most)]
     candidates = [
-        _candidate(KnownModes(clock, design.readings, parts, sampling.cells, rank), rank, sampling, indices)
+        _candidate(
+            KnownModes(parameters, design.matched, parts, sampling.cells, rank), rank, sampling, indices
+        )
         for rank in sorted(set(map(int, ranks)))
     ]
     return _choice(candidates, sampling, most)
 
 
 def choose_free(
-    design: Design, sampling: Sampling, indices: Sequence[int], settings: Settings, rank: int | str | None
-) -> Choice:
+    design: DevelopmentDesign,
+    sampling: Sampling,
+    indices: Sequence[int],
+    settings: Constraints,
+    rank: int | str | None,
+) -> RankChoice:
     """Free modes for some of the series, with the general mode visible only if that predicts better."""
     times = [np.full(len(each), np.inf) if settings is STILL else each for each in sampling.series_times]
-    responses = [Responses(sampling.values[k], times[k]) for k in indices]
+    responses = [StandardResponses(sampling.values[k], times[k]) for k in indices]
     cells = np.concatenate([sampling.cells[sampling.slices[k]] for k in indices])
-    clock, powers = Clock(settings, sampling.times, 1.0), [design.series[k].power for k in indices]
+    parameters, powers = (
+        LearningParameters(settings, sampling.times, 1.0),
+        [design.series[k].power for k in indices],
+    )
     room = len(design.series[0].source.items) - 1 - (settings is STILL)  # the offset hides a last fixed mode
     given = None if rank is None or isinstance(rank, str) else min(rank, room)
     fewest = given or (1 if settings is STILL else 2)  # one mode alone has no course to show
@@ -88,7 +100,7 @@ def choose_free(
     def climb(start: int, general: bool) -> list[Candidate]:
         def candidate(modes: int) -> Candidate:
             return _candidate(
-                FreeModes(clock, responses, cells, powers, modes, general), modes, sampling, indices
+                FreeModes(parameters, responses, cells, powers, modes, general), modes, sampling, indices
             )
 
         return _climb(candidate, range(start, most + 1), sampling)
@@ -102,17 +114,17 @@ def choose_free(
     return either if t_test(gain, error**2, dof).low > 0 else upright
 
 
-def static_rank(design: Design, sampling: Sampling, index: int, deep: Surface) -> int:
+def static_rank(design: DevelopmentDesign, sampling: Sampling, index: int, deep: Objective) -> int:
     """The rank of the unchanging geometry that best predicts one series. It is always offered more modes
     than the deep model has, general mode included, or that could win by its extra mode with no change."""
     rows, responses = sampling.slices[index], deep.responses[index]
     geometry = FixedGeometry(responses, sampling.cells[rows], sampling.folds[:, rows])
 
     @cache
-    def candidate(rank: int) -> Scored:
+    def candidate(rank: int) -> RankScore:
         r = np.zeros(len(sampling.full))
         r[rows] = sampling.held_out(index, responses.timeless, geometry.fit(rank))
-        return Scored(rank, r)
+        return RankScore(rank, r)
 
     room = len(design.series[index].source.items) - 2
     tried = _climb(candidate, range(1, min(room, MOST_MODES) + 1), sampling)
@@ -130,23 +142,25 @@ def _climb(candidate: Callable[[int], Tried], ranks: range, sampling: Sampling) 
     return tried
 
 
-def _candidate(surface: Surface, rank: int, sampling: Sampling, indices: Sequence[int]) -> Candidate:
+def _candidate(objective: Objective, rank: int, sampling: Sampling, indices: Sequence[int]) -> Candidate:
     """Rows of the series that are not in `indices` get r = 0."""
-    x = surface.fit(np.hstack([sampling.folds[:, sampling.slices[k]] for k in indices]))
+    x = objective.fit(np.hstack([sampling.folds[:, sampling.slices[k]] for k in indices]))
     r = np.zeros(len(sampling.full))
     for place, k in enumerate(indices):
-        r[sampling.slices[k]] = sampling.held_out(k, surface.responses[place], surface.predictions(x, place))
-    return Candidate(rank, r, surface)
+        r[sampling.slices[k]] = sampling.held_out(
+            k, objective.responses[place], objective.predictions(x, place)
+        )
+    return Candidate(rank, r, objective)
 
 
-def _gain(one: Scored, other: Scored, sampling: Sampling) -> tuple[float, float, float]:
+def _gain(one: RankScore, other: RankScore, sampling: Sampling) -> tuple[float, float, float]:
     """How much lower the held-out loss of `one` is, with a standard error and degrees of freedom."""
     gains = losses(other.held_out, sampling.cells) - losses(one.held_out, sampling.cells)
     variance, dof = sampling.variance(gains)
     return float(gains @ sampling.full), float(np.sqrt(variance + 0.25)), float(dof)
 
 
-def _shortfalls(candidates: Sequence[Scored], sampling: Sampling) -> Array:
+def _shortfalls(candidates: Sequence[RankScore], sampling: Sampling) -> Array:
     """The `_gain` (3, candidates) of the best candidate over each."""
     top = min(candidates, key=lambda each: losses(each.held_out, sampling.cells) @ sampling.full)
     return np.array([_gain(top, each, sampling) for each in candidates]).T
@@ -157,9 +171,9 @@ def _simplest(candidates: Sequence[Tried], sampling: Sampling) -> Tried:
     return candidates[int(np.argmax(gain <= error))]
 
 
-def _choice(candidates: Sequence[Candidate], sampling: Sampling, most: int) -> Choice:
+def _choice(candidates: Sequence[Candidate], sampling: Sampling, most: int) -> RankChoice:
     gain, error, dof = _shortfalls(candidates, sampling)
     ranks = np.array([each.rank for each in candidates])[t_test(gain, error**2, dof).low <= 0]
     best = _simplest(candidates, sampling)
     endless = ranks.max() == candidates[-1].rank
-    return Choice(best, int(ranks.min()), np.inf if endless else float(ranks.max()), best.rank == most)
+    return RankChoice(best, int(ranks.min()), np.inf if endless else float(ranks.max()), best.rank == most)

@@ -1,19 +1,20 @@
 """Held-out scores, with intervals and paired tests over people and cases."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from cogfit.arrays import Array, Indices, Mask
-from cogfit.fit.grids import best_settings
-from cogfit.fit.ratings.design import Design, Predictions, Responses, codes_of
-from cogfit.fit.ratings.folds import Folds, HoldOut
-from cogfit.fit.ratings.scoring import Scores, held_out_ranks, score
-from cogfit.fit.ratings.shared_items import incidence, influences, shared_variance
+from cogfit.fit.ratings.design import Design, Folds, HoldOut, Predictions, Responses, codes_of
+from cogfit.fit.ratings.scoring import Scores, held_out_ranks, score, spearman
 from cogfit.parallel import SERIAL, Workers
-from cogfit.rsa.resampling import TTest, draw_counts, dual_variance, sample_variance, t_test
+from cogfit.stats.grids import GridEstimate, best_point, best_settings, grid_estimate
+from cogfit.stats.intervals import TTest, dual_variance, sample_variance, t_test
+from cogfit.stats.units import draw_counts
 
 CHUNK = 250
 CHUNK_CELLS = 1_000_000
@@ -152,3 +153,66 @@ def _resample(
     if responses.people > 1:
         held_out.append(score(models, design, folds, means[1], np.ones((1, len(design)))).held_out)
     return np.array(held_out), [best_settings(grid[-1]) > 0 for grid in scores.grids]
+
+
+# The variance that resampling cases misses, because cases that name one item err together.
+
+
+FIXED_SHARE = 0.5
+"""An item in more than this share of a block's cases is part of the design, not a sample of items."""
+BATCH = 256
+
+
+def influences(predicted: Array, means: Array, design: Design) -> Array:
+    """ψ of shape (cases, models): how far its block's ρ falls when a case is left out, less the block's mean.
+
+    `predicted` has shape (models, cases).
+    """
+    psi = np.zeros(predicted.shape[::-1])
+    for cases in design.block_cases:
+        for left_out in np.array_split(np.arange(len(cases)), -(-len(cases) // BATCH)):
+            weights = (left_out[:, None] != np.arange(len(cases))).astype(float)
+            rho = [spearman(row[cases], means[cases], weights) for row in predicted]
+            psi[cases[left_out]] = -np.nan_to_num(np.transpose(rho))
+        psi[cases] = (psi[cases] - psi[cases].mean(axis=0)) * (1 - 1 / len(cases))
+    return psi
+
+
+def incidence(design: Design) -> sparse.csr_array:
+    """1 where a case names an item, of shape (items, cases), for the sampled items that recur."""
+    sizes = Counter(design.blocks)
+    named = [(item, block, k) for k, block in enumerate(design.blocks) for item in design.items[k]]
+    within = Counter((item, block) for item, block, _ in named)
+    named = [entry for entry in named if within[entry[:2]] <= FIXED_SHARE * sizes[entry[1]]]
+    overall = Counter(item for item, _, _ in named)
+    named = [entry for entry in named if overall[entry[0]] > 1]
+    rows = codes_of([item for item, _, _ in named])
+    shape = (len(set(rows)), len(design))
+    return sparse.csr_array((np.ones(len(named)), (rows, [k for _, _, k in named])), shape=shape)
+
+
+def shared_variance(psi: Array, names: sparse.csr_array, blocks: Array) -> Array:
+    """Σ ψ_a ψ_b over pairs of different cases that name one item, if positive: shape (columns,).
+
+    `psi` has shape (cases, columns), `names` (items, cases) and `blocks` (cases, blocks). Because ψ sums to
+    zero in each block, the sum over an item in a share f of its blocks' cases is too small by about 1 − f,
+    which is undone as in the jackknife.
+    """
+    counts = names @ blocks
+    total = counts.sum(axis=1)
+    share = (counts**2 / blocks.sum(axis=0)).sum(axis=1) / np.maximum(total, 1)
+    rest = (1 - share)[:, None]
+    return np.maximum((((names @ psi) ** 2 / rest - names @ psi**2) / rest).sum(axis=0), 0)
+
+
+def best_setting(evaluation: Evaluation, model: int) -> int:
+    """The setting that scores best on all the data."""
+    return best_point(evaluation.observed.grids[model][0])
+
+
+def grid_estimates(evaluation: Evaluation, model: int) -> list[GridEstimate]:
+    """One for each parameter that has several values."""
+    settings = evaluation.models[model].settings
+    chosen = np.vstack([best_settings(evaluation.observed.grids[model][0]) > 0, evaluation.optima[model]])
+    grids = {name: np.array([setting[name] for setting in settings]) for name in settings[0]}
+    return [grid_estimate(name, grid, chosen) for name, grid in grids.items() if len(set(grid)) > 1]

@@ -1,20 +1,71 @@
-"""Which image files belong to which person, run, item and hemisphere."""
+"""The keys of data that are images or patterns, and which file holds which person, run and item."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
+from pydantic import StrictInt, model_validator
 
+from cogfit import limits
+from cogfit.data.labels import label_key, positions_of, tidy_label
+from cogfit.data.patterns import Recording
 from cogfit.errors import InputError, warn
-from cogfit.io.brain.options import PatternOptions
+from cogfit.io.containers import given_labels, numbered
+from cogfit.io.options import ONE_OR_MORE, MatrixOptions, TableOptions
 from cogfit.io.paths import Found, expand
+from cogfit.io.tables.design import Selection
 from cogfit.io.tables.opening import check_roles
-from cogfit.io.tables.selection import Selection
-from cogfit.observations.labels import label_key, tidy_label
-from cogfit.observations.patterns import Recording
+from cogfit.io.values import aliased
+
+Files = Annotated[tuple[str | Path, ...], ONE_OR_MORE]
+Numbers = Annotated[tuple[StrictInt, ...], ONE_OR_MORE]
+Chosen = Annotated[tuple[StrictInt | str, ...], ONE_OR_MORE]
+
+_FOR_IMAGES = {"mask", "atlas", "regions", "resample", "residuals", "searchlight_mask"}
+_FOR_BOTH = {"constants", "where", "exclude", "aliases"}
+_FOR_TABLES = {"layout", "variable", *TableOptions.model_fields} - _FOR_BOTH
+
+
+class PatternOptions(MatrixOptions):
+    """Give `images` or `patterns`. Paths may hold {subject}, {session}, {group}, {time} and {run}."""
+
+    images: Files = ()
+    """NIfTI, GIFTI or CIFTI files, a map for each of `items`. Paths may also hold {item} and {hemisphere}."""
+    patterns: Files = ()
+    """Tables or arrays of items × channels."""
+    layout: Literal["wide", "long", "channels_as_rows"] | None = None
+    mask: str | Path | None = None
+    atlas: str | Path | None = None
+    regions: dict[str, Numbers] | Chosen = ()
+    """The atlas's regions to use: their numbers or names, or a name for each number or set of numbers."""
+    resample: bool = False
+    """Bring a mask or an atlas on another grid onto the images' grid, by nearest neighbour."""
+    residuals: str | Path | None = None
+    """Images of the GLM's residuals, whose covariance normalises the noise."""
+    searchlight_mask: str | Path | None = None
+    """Where a searchlight looks, if not in `mask`."""
+    standardize: bool = False
+    """Turn each channel into z-scores over the items of each run."""
+    zero_channels: Literal["keep", "drop"] | None = None
+    """What to do with channels that are zero throughout a run. By default a mask's are kept."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if bool(self.images) == bool(self.patterns):
+            raise ValueError("give either `images` or `patterns`")
+        source, foreign = ("images", _FOR_TABLES) if self.images else ("patterns", _FOR_IMAGES)
+        for key in sorted(foreign):
+            if getattr(self, key) != type(self).model_fields[key].get_default(call_default_factory=True):
+                raise ValueError(f"`{key}` does not apply to `{source}`; remove it")
+        if (self.atlas is None) != (not self.regions):
+            raise ValueError(
+                "`atlas` and `regions` go together, as in regions = { ffa = 17, ppa = [18, 19] }"
+            )
+        return self
+
 
 PLACEHOLDERS = ("subject", "session", "group", "time", "run", "item", "hemisphere")
 
@@ -122,3 +173,35 @@ def _without_slot(file: Found) -> str:
         if value := file.fields.get(field):
             text = "".join(text.rsplit(value, 1))
     return text
+
+
+def renamed(labels: Iterable[object], options: PatternOptions) -> tuple[str, ...]:
+    tidy = [tidy_label(label) for label in labels]
+    return tuple(map(aliased(tidy, options.aliases).__getitem__, tidy))
+
+
+def declared_items(
+    options: PatternOptions, base: Path, file: Found, count: int, read: list[Path]
+) -> list[str] | None:
+    """The labels that the options give to the `count` patterns of `file`. A label file is added to `read`."""
+    if options.by_position:
+        return numbered(count)
+    if isinstance(options.items, str | Path):
+        read.append(path := companion(options.items, base, file, "list of items"))
+        return given_labels(path, Path())
+    return given_labels(options.items, base)
+
+
+def chosen_items(
+    items: Sequence[str], options: PatternOptions, selection: Selection, name: str
+) -> tuple[str, ...]:
+    """The items that `items`, `where` and `exclude` leave. This ends the `selection`."""
+    kept = selection.mask({"item": np.array(items, dtype=object)}, len(items))
+    selection.finish(repr(name), int(kept.sum()))
+    if isinstance(options.items, tuple):
+        listed = positions_of(renamed(options.items, options), items, f"items found for {name!r}")
+        kept &= np.isin(np.arange(len(items)), listed)
+    limits.ITEMS.check(int(kept.sum()), name)
+    if kept.sum() < 2:
+        raise InputError(f"{name!r} is left with one item or none. An RDM needs two or more.")
+    return tuple(item for item, keep in zip(items, kept, strict=True) if keep)

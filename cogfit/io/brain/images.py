@@ -1,5 +1,6 @@
 """NIfTI, GIFTI and CIFTI files as maps of shape (maps, places), a place being a voxel or a vertex."""
 
+import gzip
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,9 +11,10 @@ import numpy as np
 
 from cogfit import limits
 from cogfit.arrays import Array, Indices
+from cogfit.data.patterns import Grid
 from cogfit.errors import InputError, warn
 from cogfit.io.packed import check_gifti, reading
-from cogfit.observations.patterns import Grid
+from cogfit.results import Volume
 
 FORMATS = "a NIfTI, GIFTI or CIFTI file"
 MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
@@ -156,3 +158,16 @@ def _cifti(path: Path, image: Any) -> Image:
     labels = {key: entry[0] for key, entry in maps.label[0].items()} if isinstance(maps, LabelAxis) else {}
     names = tuple(map(str, getattr(maps, "name", ())))
     return Image(path, Grayordinates(places), len(maps), image.dataobj, names, labels)
+
+
+def map_bytes(volume: Volume) -> bytes:
+    """The content of a `.nii.gz`: floats, NaN outside the map, and the same bytes every time."""
+    import nibabel
+
+    values = np.full(volume.shape, np.nan)
+    values.flat[list(volume.voxels)] = volume.values
+    # Single precision, which every viewer reads, holds a score to 1e-6 only while it is small.
+    small = not (np.abs(values) > 8).any()
+    image = nibabel.Nifti1Image(values.astype(np.float32) if small else values, np.array(volume.affine))
+    image.header.set_xyzt_units("mm")
+    return gzip.compress(image.to_bytes(), compresslevel=6, mtime=0)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from cogfit.arrays import Array, Indices
+from cogfit.data import Kind, Measure, RDMs
+from cogfit.data.patterns import Patterns, Recording
 from cogfit.errors import InputError, warn
+from cogfit.io.brain.files import PatternOptions
 from cogfit.io.brain.images import open_image
-from cogfit.io.brain.options import PatternOptions
 from cogfit.io.brain.regions import Atlas, mask_places
-from cogfit.io.brain.scans import ImageSet, Part, Scan, find_images
+from cogfit.io.brain.scans import ImageSet, Scan, ScanPart, find_images
 from cogfit.io.brain.tables import read_pattern_tables
 from cogfit.io.rdms.stack import Stack, joined
-from cogfit.observations import Kind, Measure, RDMs
-from cogfit.observations.patterns import Patterns, Recording
 from cogfit.rsa.distances import pattern_distances, whitened
 
 FEWEST_CORRELATED = 3
@@ -78,7 +78,7 @@ def _side_by_side(parts: Sequence[Array], columns: Sequence[Indices]) -> Array:
     return np.concatenate([part[..., own] for part, own in zip(parts, columns, strict=True)], axis=-1)
 
 
-def _places(part: Part, name: str, options: PatternOptions) -> Mapping[str, Indices]:
+def _places(part: ScanPart, name: str, options: PatternOptions) -> Mapping[str, Indices]:
     template = part.template()
     inside = np.arange(template.size)
     if part.mask:

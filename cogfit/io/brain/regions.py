@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cogfit.arrays import Array, Indices
+from cogfit.data.labels import positions_of
+from cogfit.data.patterns import Grid
 from cogfit.errors import InputError, warn
 from cogfit.io.brain.images import Grayordinates, Image, same_space
-from cogfit.observations.labels import positions_of
-from cogfit.observations.patterns import Grid
 
 Regions = Sequence[int | str] | Mapping[str, int | Sequence[int]]
 

@@ -9,17 +9,24 @@ import numpy as np
 
 from cogfit import limits
 from cogfit.arrays import Array, Indices
+from cogfit.data import Measure
+from cogfit.data.labels import distinct_labels, label_key, sorted_labels
+from cogfit.data.patterns import Grid, Patterns, Recording
 from cogfit.errors import InputError, warn
-from cogfit.io.brain.files import companion, companions, grouped, image_files
+from cogfit.io.brain.files import (
+    PatternOptions,
+    chosen_items,
+    companion,
+    companions,
+    declared_items,
+    grouped,
+    image_files,
+    renamed,
+)
 from cogfit.io.brain.images import Image, Surface, open_image, same_space
-from cogfit.io.brain.labels import chosen_items, declared_items, renamed
-from cogfit.io.brain.options import PatternOptions
 from cogfit.io.brain.regions import mask_places, same_places
 from cogfit.io.paths import Found
-from cogfit.io.tables.selection import Selection
-from cogfit.observations import Measure
-from cogfit.observations.labels import distinct_labels, label_key, sorted_labels
-from cogfit.observations.patterns import Grid, Patterns, Recording
+from cogfit.io.tables.design import Selection
 
 _SIDE = re.compile(r"(?<![a-z0-9])(?:(l|r)h?|(l)eft|(r)ight)(?![a-z0-9])")
 
@@ -34,7 +41,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Part:
+class ScanPart:
     """A recording's files for one hemisphere, or for the whole brain, and the files that go with them."""
 
     pieces: tuple[Piece, ...]
@@ -73,7 +80,7 @@ class Scan:
 
     recording: Recording
     items: tuple[str, ...]
-    parts: tuple[Part, ...]
+    parts: tuple[ScanPart, ...]
 
 
 @dataclass(frozen=True)
@@ -125,12 +132,14 @@ def find_images(options: PatternOptions, base: Path, name: str, measure: Measure
     return ImageSet(name, measure, options, scans, tuple(dict.fromkeys(read)))
 
 
-def _items(parts: Iterable[Part]) -> tuple[str, ...]:
+def _items(parts: Iterable[ScanPart]) -> tuple[str, ...]:
     spelling = {label_key(item): item for part in parts for piece in part.pieces for item in piece.items}
     return sorted_labels(spelling.values())
 
 
-def _parts(runs: list[list[Found]], options: PatternOptions, base: Path, read: list[Path]) -> Iterable[Part]:
+def _parts(
+    runs: list[list[Found]], options: PatternOptions, base: Path, read: list[Path]
+) -> Iterable[ScanPart]:
     run_of = {file.path: k for k, run in enumerate(runs) for file in run}
     sides = grouped((file for run in runs for file in run), lambda file: file.fields.get("hemisphere", ""))
     if len({tuple(sorted(run_of[file.path] for file in files)) for files in sides.values()}) > 1:
@@ -153,7 +162,7 @@ def _parts(runs: list[list[Found]], options: PatternOptions, base: Path, read: l
         ]
         residuals = companions(options.residuals, base, whole, "residuals") if options.residuals else []
         read += [*(piece.path for piece in pieces), *filter(None, masks), *residuals]
-        yield Part(pieces, masks[0], masks[1], masks[2], tuple(residuals))
+        yield ScanPart(pieces, masks[0], masks[1], masks[2], tuple(residuals))
 
 
 def _check_alike(images: Sequence[Image]) -> None:

@@ -7,31 +7,27 @@ import numpy as np
 import pandas as pd
 
 from cogfit import limits
+from cogfit.data.labels import label_key, sort_key, sorted_labels
+from cogfit.data.patterns import Patterns, Recording
 from cogfit.errors import InputError, warn
-from cogfit.io.brain.files import recording_of
-from cogfit.io.brain.labels import chosen_items, declared_items, renamed
-from cogfit.io.brain.options import PatternOptions
-from cogfit.io.containers import is_container, read_variables
-from cogfit.io.containers.variables import (
+from cogfit.io.brain.files import PatternOptions, chosen_items, declared_items, recording_of, renamed
+from cogfit.io.containers import (
     ITEM_VARIABLES,
     NO_LABELS,
     as_labels,
+    is_container,
     is_numeric,
     numbered,
     pick_variable,
+    read_variables,
 )
 from cogfit.io.paths import Found, expand
-from cogfit.io.spelling import spellings
 from cogfit.io.tables.cells import MissingCodes
-from cogfit.io.tables.design import times
+from cogfit.io.tables.design import Selection, times
 from cogfit.io.tables.opening import check_roles, open_table
-from cogfit.io.tables.row_names import without_row_numbers
-from cogfit.io.tables.selection import Selection
 from cogfit.io.tables.table import Table
-from cogfit.io.tables.wide import check_headings, is_summary_name, with_label_column
-from cogfit.io.values import check_values
-from cogfit.observations.labels import label_key, sort_key, sorted_labels
-from cogfit.observations.patterns import Patterns, Recording
+from cogfit.io.tables.wide import check_headings, is_summary_name, with_label_column, without_row_numbers
+from cogfit.io.values import check_values, spellings
 
 DESIGN = ("subject", "session", "group", "time", "run")
 _CHANNELS = ("channel", "neuron", "unit", "cell", "voxel", "vertex", "electrode", "sensor")

@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cogfit.data.geometry import item_count
+from cogfit.data.labels import tidy_label
 from cogfit.errors import InputError, warn
-from cogfit.io.containers import Variable, read_variables
-from cogfit.io.containers.variables import (
+from cogfit.io.containers import (
     ITEM_VARIABLES,
     NO_LABELS,
+    Variable,
     as_labels,
     given_labels,
     is_numeric,
     numbered,
     pick_variable,
+    read_variables,
 )
-from cogfit.io.rdms.stack import Stack, check_size
-from cogfit.io.rdms.values import Request, check_pairs, condensed
+from cogfit.io.rdms.stack import Request, Stack, check_pairs, check_size, condensed
 from cogfit.io.tables.cells import MissingCodes, heading_key
 from cogfit.io.tables.design import DESIGN
-from cogfit.observations.labels import tidy_label
-from cogfit.rsa.geometry import item_count
 
 _SESSION = re.compile(r"session\s*:?\s*(\S.*)", re.IGNORECASE)
 _LABEL_VARIABLES = {*ITEM_VARIABLES, *DESIGN, *(f"{role}s" for role in DESIGN)}

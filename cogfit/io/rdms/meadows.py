@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from cogfit import limits
+from cogfit.data import Kind, Measure, RDMs
+from cogfit.data.labels import distinct_labels, label_key
 from cogfit.errors import InputError
 from cogfit.io.containers import read_variables
 from cogfit.io.rdms.stack import Stack, joined
-from cogfit.observations import Kind, Measure, RDMs
-from cogfit.observations.labels import distinct_labels, label_key
 
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|bmp|tiff?|svg|webp|mp[34]|webm|wav|ogg|mov|txt)$", re.IGNORECASE)
 _PARTICIPANT = re.compile(r"Meadows_.+_v_v\d+_([a-z]+-[a-z]+)(?:_\d+)?_(?:1D|tree)")

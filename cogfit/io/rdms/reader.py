@@ -10,27 +10,22 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
+from cogfit.data import Kind, Measure, RDMs
+from cogfit.data.labels import distinct_labels, sorted_labels
 from cogfit.errors import InputError, warn
-from cogfit.io.containers import is_container
-from cogfit.io.containers.variables import HAS_LABELS, check_array_options, given_labels
+from cogfit.io.containers import HAS_LABELS, check_array_options, given_labels, is_container
 from cogfit.io.interchange import is_rsatoolbox_hdf5, rsatoolbox_stack
 from cogfit.io.options import RDMOptions, checked
 from cogfit.io.packed import check_format
 from cogfit.io.paths import Found, expand
 from cogfit.io.rdms.arrays import read_arrays
 from cogfit.io.rdms.meadows import is_meadows, read_meadows
-from cogfit.io.rdms.stack import Stack, joined
+from cogfit.io.rdms.stack import Request, Stack, check_measure, check_pairs, joined
 from cogfit.io.rdms.tables import table_stacks
-from cogfit.io.rdms.values import Request, check_measure, check_pairs
-from cogfit.io.spelling import aliased, spellings
 from cogfit.io.tables.cells import MissingCodes, any_number, as_text, heading_key
-from cogfit.io.tables.design import DESIGN
+from cogfit.io.tables.design import DESIGN, NoResponses, Selection
 from cogfit.io.tables.opening import Source, check_roles, default_name, frame_table, open_table
-from cogfit.io.tables.planned import NoResponses
-from cogfit.io.tables.selection import Selection
-from cogfit.io.values import reversed_values
-from cogfit.observations import Kind, Measure, RDMs
-from cogfit.observations.labels import distinct_labels, sorted_labels
+from cogfit.io.values import aliased, reversed_values, spellings
 
 RDMSource: TypeAlias = Source | RDMs | Sequence[RDMs]
 

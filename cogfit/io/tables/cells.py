@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import DTypeLike, NDArray
 
 from cogfit.arrays import Array
-from cogfit.observations.labels import label_key
+from cogfit.data.labels import label_key
 
 Cells = NDArray[np.object_]
 

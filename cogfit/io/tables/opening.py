@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit import limits
+from cogfit.data.labels import label_key, tidy_label
 from cogfit.errors import InputError, warn
 from cogfit.io.containers import is_container
 from cogfit.io.options import TableOptions
@@ -17,9 +18,7 @@ from cogfit.io.paths import Paths, expand
 from cogfit.io.tables.cells import Cells, MissingCodes, as_text, heading_key
 from cogfit.io.tables.headings import split_headings
 from cogfit.io.tables.table import Origin, Table
-from cogfit.io.tables.text import Row, read_text, text_rows
-from cogfit.io.tables.workbooks import is_workbook, sheet_rows
-from cogfit.observations.labels import label_key, tidy_label
+from cogfit.io.tables.text import Row, is_workbook, read_text, sheet_rows, text_rows
 
 Source: TypeAlias = Paths | pd.DataFrame
 

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from cogfit.arrays import Array, Indices, Mask
+from cogfit.data.labels import label_key, near_misses, tidy_label
 from cogfit.errors import InputError, warn
 from cogfit.io.tables.cells import (
     Cells,
@@ -22,8 +23,7 @@ from cogfit.io.tables.cells import (
     to_number,
     yes_or_no,
 )
-from cogfit.io.tables.workbooks import column_letters
-from cogfit.observations.labels import label_key, near_misses, tidy_label
+from cogfit.io.tables.text import column_letters
 
 
 @dataclass(frozen=True)

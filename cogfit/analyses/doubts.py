@@ -1,0 +1,136 @@
+"""Mistakes that show only when one file is set beside another. They give warnings, and change no data."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import rankdata
+
+from cogfit.analyses.study import Study
+from cogfit.arrays import Array
+from cogfit.data import Features, RDMs, Typicality, label_key
+from cogfit.data.trials import Trials
+from cogfit.errors import warn
+
+_CLEARLY_NEGATIVE = -0.3
+_LEVEL, _Z = 0.005, 2.576
+_SHUFFLES = 999
+_FEWEST_ITEMS, _MOST_ITEMS, _MOST_BLOCKS = 5, 40, 12
+
+
+def report_doubts(study: Study) -> None:
+    """The study must be spelt one way."""
+    for doubt in (*_transposed_features(study), *_reversed_rdms(study), *_reversed_ratings(study)):
+        warn(doubt)
+
+
+def _transposed_features(study: Study) -> Iterator[str]:
+    judged = {label_key(item) for data in (*study.typicality, *study.induction) for item in data.items}
+    judged.update(label_key(item) for rdms in study.rdms for item in rdms.items)
+    for table in (*study.features, *study.embeddings):
+        rows, columns = (len(judged & set(map(label_key, side))) for side in (table.items, table.features))
+        if columns > max(2, 2 * rows):
+            yield (
+                f"{columns} of the study's items are among the features of {table.name!r}, and {rows} among "
+                'its items. If it has a row for each feature, set layout = "features_as_rows".'
+            )
+
+
+def _standard_ranks(values: Array) -> Array:
+    """Ranks with mean 0 and variance 1, and 0 for a missing value. All are 0 if the values do not vary."""
+    ranks, known = np.zeros(len(values)), np.isfinite(values)
+    ranks[known] = rankdata(values[known].round(12)) - (known.sum() + 1) / 2
+    return ranks / (ranks.std() or 1)
+
+
+def _unit_rows(table: Features) -> dict[str, Array]:
+    lengths = np.linalg.norm(table.values, axis=1)
+    return {item: row / n for item, row, n in zip(table.items, table.values, lengths, strict=True) if n}
+
+
+def _distances(data: RDMs | Features, items: list[str]) -> Array:
+    """The mean RDM with larger values further apart, or the cosine distances of features."""
+    if isinstance(data, Features):
+        rows = _unit_rows(data)
+        return pdist([rows.get(item, np.zeros(len(data.features))) for item in items], "sqeuclidean")
+    values = data.select(items).values
+    with np.errstate(invalid="ignore"):
+        means = np.nansum(values, 0) / np.isfinite(values).sum(0)
+    return -means if data.measure == "similarity" else means
+
+
+def _opposition(one: RDMs, other: RDMs | Features) -> float | None:
+    """Spearman's ρ of the two, if it is clearly negative and shuffling the items seldom makes it so."""
+    held = set(other.items)
+    shared = [item for item in one.items if item in held]
+    items = shared[:: -(-len(shared) // _MOST_ITEMS) or 1]
+    if len(items) < _FEWEST_ITEMS:
+        return None
+    first, second = (_standard_ranks(_distances(data, items)) for data in (one, other))
+    if (rho := float(np.mean(first * second))) > _CLEARLY_NEGATIVE:
+        return None
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(len(items)), (_SHUFFLES, 1)), axis=1)
+    rows, columns = np.triu_indices(len(items), 1)
+    shuffled = squareform(second)[orders[:, rows], orders[:, columns]] @ first / len(first)
+    return rho if np.mean(shuffled < rho - 1e-9) < _LEVEL else None
+
+
+def _reversed_rdms(study: Study) -> Iterator[str]:
+    """A model RDM may oppose the data by design, but so may one that holds similarities."""
+    sets = {repr(name): blocks for name, blocks in study.rdm_sets("neural", "behavioral").items()}
+    pairs: list[tuple[str, RDMs, str, RDMs | Features]] = []
+    for name, blocks in sets.items():
+        for block in blocks[:_MOST_BLOCKS]:
+            if table := study.features_for(block.items):
+                pairs.append((name, block, f"the features {table.name!r}", table))
+            for models in (rdms for rdms in study.rdms if rdms.kind == "model"):
+                pairs += [
+                    (name, block, f"the model RDM {model!r}", models.take([k]))
+                    for k, model in enumerate(models.subjects[:_MOST_BLOCKS])
+                ]
+    for one, other in combinations(sets, 2):
+        pairs += [(one, a, other, b) for a in sets[one][:_MOST_BLOCKS] for b in sets[other][:_MOST_BLOCKS]]
+    reported = set()
+    for name, block, other, reference in pairs:
+        if (name, other) not in reported and (rho := _opposition(block, reference)):
+            reported.add((name, other))
+            whose = "its" if isinstance(reference, Features) else "each one's"
+            yield (
+                f"Items that are close in {name} are far apart in {other} (Spearman {rho:.2f}). Similarities "
+                f"may have been declared as distances, or the reverse. Check {whose} `measure` and `reverse`."
+            )
+
+
+def _reversed_ratings(study: Study) -> Iterator[str]:
+    for ratings in (*study.typicality, *study.induction):
+        blocks = list(_ranked_blocks(study, ratings))
+        products = np.concatenate([[], *blocks])
+        freedom = len(products) - len(blocks)
+        if freedom and (rho := products.mean()) < min(_CLEARLY_NEGATIVE, -_Z / np.sqrt(freedom)):
+            what = "its category" if isinstance(ratings, Typicality) else "the premises"
+            yield (
+                f"In {ratings.name!r}, the more features an item shares with {what}, the lower the rating "
+                f"(Spearman {rho:.2f}). If low ratings mean more, set reverse = true; if it is set, check it."
+            )
+
+
+def _ranked_blocks(study: Study, ratings: Trials) -> Iterator[Array]:
+    """For each block, the products of the standard ranks of its mean ratings and of their feature overlap."""
+    for _, rows in ratings.to_frame().groupby("block"):
+        means = rows.groupby(list(ratings.labels), sort=False)["rating"].mean()
+        cases = [
+            (study.categories.get(second, ()), first) if isinstance(ratings, Typicality) else (first, second)
+            for first, second in means.index
+        ]
+        table = study.features_for(item for _, item in cases)
+        unit = _unit_rows(table) if table else {}
+        centres = {
+            given: np.mean([unit[item] for item in given if item in unit], axis=0)
+            for given in {given for given, _ in cases}
+            if not unit.keys().isdisjoint(given)
+        }
+        known = [k for k, (given, item) in enumerate(cases) if given in centres and item in unit]
+        if len(known) >= _FEWEST_ITEMS:
+            overlap = np.array([centres[cases[k][0]] @ unit[cases[k][1]] for k in known])
+            yield _standard_ranks(overlap) * _standard_ranks(means.to_numpy()[known])

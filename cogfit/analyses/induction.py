@@ -1,0 +1,21 @@
+"""How well the theory and its rivals predict the strength of inductive arguments."""
+
+import numpy as np
+
+from cogfit.analyses.ratings.analysis import RatingComparisonOptions, sections
+from cogfit.analyses.study import Study
+from cogfit.parallel import SERIAL, Workers
+from cogfit.results import Section
+
+
+def missing_inputs(study: Study) -> str | None:
+    return None if study.features and study.induction else "needs [[features]] and [[induction]]"
+
+
+def run(
+    study: Study, options: RatingComparisonOptions, rng: np.random.Generator, workers: Workers = SERIAL
+) -> list[Section]:
+    return sections(study, study.induction, options, rng, workers)
+
+
+Options = RatingComparisonOptions

@@ -1,0 +1,224 @@
+"""Does a model explain single trials beyond covariates, and beyond its best rival?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.mixed_models.regressions import (
+    Plan,
+    Regression,
+    check_names,
+    numeric_columns,
+    plan_regressions,
+)
+from cogfit.analyses.panels import RIVAL_COLOR, THEORY_COLOR
+from cogfit.analyses.phrases import describe, difference, number
+from cogfit.analyses.ratings.matching import LEADING, RatingData
+from cogfit.analyses.study import Study
+from cogfit.data import label_key
+from cogfit.fit.mixed import MixedFit, TooLarge, fit_mixed
+from cogfit.parallel import SERIAL, Workers
+from cogfit.results import Chart, Comparison, Estimates, Panel, ResultTable, Rule, Section
+from cogfit.stats.intervals import ALPHA, TTest, holm, t_test
+
+NAME = "mixed_models"
+
+
+class MixedModelOptions(AnalysisOptions):
+    data: tuple[str, ...] | None = Field(None, min_length=1)
+    """The sets of ratings or arguments to use; by default all."""
+    models: tuple[str, ...] | None = Field(None, min_length=1)
+    """The models to test; by default `deep_hidden` and the user's own."""
+    covariates: tuple[str, ...] | None = None
+    """Names of `[[covariates]]` or of further columns of the trials; by default every `[[covariates]]`."""
+    outcome: str = "rating"
+    response_time: str | None = None
+    """A column of positive times, analysed as a second outcome."""
+
+
+def missing_inputs(study: Study) -> str | None:
+    if not (study.features and (study.typicality or study.induction)):
+        return "needs [[features]], and [[typicality]] or [[induction]]"
+    if NAME not in study.options and NAME not in (study.analyses or ()):
+        return f"is slow, so it runs only if the study file has a [{NAME}] table"
+    return None
+
+
+def run(
+    study: Study, options: MixedModelOptions, rng: np.random.Generator, workers: Workers = SERIAL
+) -> list[Section]:
+    available: list[RatingData] = [*study.typicality, *study.induction]
+    check_names("data", options.data or (), [data.name for data in available])
+    sets = [data for data in available if options.data is None or data.name in options.data]
+    columns = [column for data in sets for column in numeric_columns(data.to_frame())]
+    check_names("outcome", [label_key(options.outcome)], columns)
+    check_names("response_time", [label_key(options.response_time)] if options.response_time else [], columns)
+    listed = [covariate.name for covariate in study.covariates]
+    named = [name if name in listed else label_key(name) for name in options.covariates or ()]
+    check_names("covariates", named, [*listed, *columns])
+    covariates = listed if options.covariates is None else options.covariates
+    models = options.models or (LEADING, *(model.name for model in study.models))
+    outcomes = [(options.outcome, False), *([(options.response_time, True)] if options.response_time else [])]
+    return [
+        fitted_section(plan_regressions(study, data, models, covariates, outcomes), workers) for data in sets
+    ]
+
+
+MOST_FINDINGS = 4
+MOST_PANELS = 12
+COLLINEAR = 0.9
+CAVEAT = (
+    "Covariates and rivals are measured with error, so a slope beyond them can come from measuring the same "
+    "thing a second time. Outcomes are treated as interval scales with linear effects."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    regression: Regression
+    fit: MixedFit
+
+    @property
+    def slopes(self) -> TTest:
+        """A fit that did not converge keeps its estimates, but has no intervals or tests."""
+        count = len(self.regression.terms)
+        variances = self.fit.errors[-count:] ** 2 * (1 if self.fit.converged else np.nan)
+        return t_test(self.fit.coefficients[-count:], variances, self.regression.dof)
+
+    @property
+    def comparison(self) -> Comparison:
+        r, t = self.regression, self.slopes
+        beyond = f"covariates + {r.rival}" if r.rival else "covariates"
+        numbers = (x[-1] for x in (t.estimate, t.low, t.high, t.p))
+        return r.keys.comparison(r.model, beyond, f"slope on {r.outcome_name}", *numbers)
+
+
+def _fit(regression: Regression) -> MixedFit | str:
+    try:
+        return fit_mixed(regression.outcome, regression.fixed, regression.random)
+    except TooLarge as reason:
+        return str(reason)
+    except np.linalg.LinAlgError:
+        return "the fit is singular, as when the terms leave no noise to estimate"
+
+
+def fitted_section(plan: Plan, workers: Workers) -> Section:
+    fitted = []
+    for r, fit in zip(plan.regressions, workers.map(_fit, plan.regressions, "mixed models"), strict=True):
+        if isinstance(fit, str):
+            plan.drop(f"a mixed model of {r.outcome_name} in {describe(r.keys)}", fit)
+        else:
+            fitted.append(_Fitted(r, fit))
+    title, dropped = f"Single trials: {plan.data}", tuple(dict.fromkeys(plan.dropped))
+    if not fitted:
+        finding = f"No mixed model of {plan.data} could be fitted: see what was dropped, and why."
+        return Section(analysis="mixed_models", title=title, findings=[finding], dropped=dropped)
+    comparisons = holm([each.comparison for each in fitted])
+    return Section(
+        analysis="mixed_models",
+        title=title,
+        findings=_findings(fitted, comparisons),
+        caveats=_caveats(fitted),
+        methods=_methods(fitted),
+        comparisons=tuple(comparisons),
+        tables=_tables(fitted),
+        charts=(_chart(fitted),),
+        dropped=dropped,
+    )
+
+
+def _findings(fitted: Sequence[_Fitted], comparisons: Sequence[Comparison]) -> list[str]:
+    sentences = []
+    for each, row in zip(fitted, comparisons, strict=True):
+        r = each.regression
+        if not row.p_adjusted < ALPHA:
+            claim = f"the data cannot tell whether {r.model} predicts {r.outcome_name}"
+        else:
+            claim = f"{r.model} predicts {r.outcome_name}" + " in the wrong direction" * (row.difference < 0)
+        others = [f"its best rival, {term}" if term == r.rival else term for term in r.terms[:-1]]
+        if len(others) > 1:
+            others[-2:] = [" and ".join(others[-2:])]
+        beyond = f" beyond {', '.join(others)}" if others else ""
+        slope = difference(row)
+        sentences.append(f"In single trials of “{describe(r.keys)}”, {claim}{beyond}: slope {slope}.")
+    if len(sentences) <= MOST_FINDINGS:
+        return sentences
+    strictest = [sentence for each, sentence in zip(fitted, sentences, strict=True) if each.regression.rival]
+    shown = (strictest or sentences)[: MOST_FINDINGS - 1]
+    return [
+        *shown,
+        f"The table of comparisons has all {len(sentences)} tests on {fitted[0].regression.keys.data}.",
+    ]
+
+
+def _caveats(fitted: Sequence[_Fitted]) -> list[str]:
+    notes = [CAVEAT]
+    if failed := sum(not each.fit.converged for each in fitted):
+        notes.append(f"{failed} of the fits did not converge, and have no intervals or tests.")
+    for r in (each.regression for each in fitted if each.regression.rival in each.regression.terms):
+        if abs(overlap := float(np.ravel(np.corrcoef(r.fixed[:, -2:].T))[1])) > COLLINEAR:
+            notes.append(
+                f"{r.model} and {r.rival} correlate {number(overlap)}. With both in a fit, each slope "
+                "reflects only the little in which they differ, and its size is no measure of importance."
+            )
+    return list(dict.fromkeys(notes))
+
+
+def _methods(fitted: Sequence[_Fitted]) -> str:
+    first = fitted[0].regression
+    meanings = {
+        "person": "intercepts for people",
+        "person's slope": "people's slopes on the tested model",
+        "case": "intercepts for the rated cases",
+        "item": "intercepts for the items that cases share",
+    }
+    random = ", ".join(meanings[name] for name in first.random)
+    kind = (
+        f"linear mixed models (REML, statsmodels) with independent random {random}"
+        if random
+        else "least squares"
+    )
+    return (
+        f"Single trials ({len(first.outcome):,} in the first fit) were analysed by {kind}. Fixed effects "
+        "were an intercept for each block, any covariates, and the tested model's predictions, with and "
+        "without those of the rival that correlated best with the outcome. Outcomes and covariates were "
+        "z-scored, and predictions z-scored within blocks, so slopes are in SDs of the outcome per SD. "
+        f"Slopes were tested with two-sided t-tests, Holm-corrected over {len(fitted)} tests."
+    )
+
+
+def _tables(fitted: Sequence[_Fitted]) -> tuple[ResultTable, ...]:
+    slopes, variances = [], []
+    for each in fitted:
+        r, t = each.regression, each.slopes
+        keys = r.keys.columns("data", "group", "time")
+        keys |= {"outcome": r.outcome_name, "model": r.model, "rival": r.rival}
+        numbers = {"slope": t.estimate, "ci_low": t.low, "ci_high": t.high, "p": t.p, "dof": r.dof}
+        slopes.append(pd.DataFrame(keys | {"term": r.terms} | numbers))
+        variances += [keys | {"effect": name, "variance": v} for name, v in each.fit.variances.items()]
+    return (
+        ResultTable.of("mixed_slopes", "Every slope, with uncorrected p-values.", pd.concat(slopes), shown=0),
+        ResultTable.of(
+            "mixed_variances", "Variances of the random effects.", pd.DataFrame(variances), shown=0
+        ),
+    )
+
+
+def _chart(fitted: Sequence[_Fitted]) -> Chart:
+    panels = []
+    for each in fitted[:MOST_PANELS]:
+        r, t = each.regression, each.slopes
+        colors = [RIVAL_COLOR] * (len(r.terms) - 1) + [THEORY_COLOR]
+        estimates = Estimates(names=r.terms, estimate=t.estimate, low=t.low, high=t.high, colors=colors)
+        title = f"{describe(r.keys)}, {'with' if r.rival else 'without'} the rival"
+        layers = (estimates, Rule(axis="x", at=0))
+        panels.append(Panel(layers=layers, title=title, xlabel=f"slope on {r.outcome_name}, in SDs"))
+    caption = "Each panel is one regression: its slopes with 95% intervals, the tested model last."
+    return Chart(name="slopes", caption=caption, panels=tuple(panels))
+
+
+Options = MixedModelOptions

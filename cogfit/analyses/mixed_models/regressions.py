@@ -1,0 +1,250 @@
+"""Which regressions to fit for one set of ratings, and their columns."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cogfit.analyses.phrases import describe
+from cogfit.analyses.ratings.matching import Matched, RatingData, match, predictions
+from cogfit.analyses.strata import strata
+from cogfit.analyses.study import Study
+from cogfit.arrays import Array
+from cogfit.data import label_key
+from cogfit.errors import InputError
+from cogfit.fit.mixed import independent_columns, indicators
+from cogfit.fit.ratings.design import Design, Folds, Predictions, codes_of, scorable
+from cogfit.fit.ratings.inference import incidence
+from cogfit.fit.ratings.scoring import held_out_ranks, score
+from cogfit.models import models_for
+from cogfit.models.learner import TASKS
+from cogfit.models.rivals import SimilarityCoverageRated
+from cogfit.results import Dropped, Keys
+
+FEWEST_DOF = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """`fixed` holds the blocks' intercepts and then `terms`, of which `model` is the last."""
+
+    keys: Keys
+    outcome_name: str
+    model: str
+    rival: str
+    terms: tuple[str, ...]
+    outcome: Array
+    fixed: Array
+    random: dict[str, sparse.csr_array]
+    dof: int
+
+
+@dataclass(eq=False)
+class Plan:
+    data: str
+    regressions: list[Regression] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+
+    def drop(self, what: str, reason: str) -> None:
+        self.dropped.append(Dropped(data=self.data, what=what, reason=reason))
+
+
+def check_names(key: str, names: Sequence[str], available: Sequence[str]) -> None:
+    for name in names:
+        if name not in available:
+            choices = ", ".join(dict.fromkeys(available))
+            raise InputError(f"[mixed_models] {key} names {name!r}. Choose from {choices}.")
+
+
+def plan_regressions(
+    study: Study,
+    data: RatingData,
+    tested: Sequence[str],
+    covariates: Sequence[str],
+    outcomes: Sequence[tuple[str, bool]],
+) -> Plan:
+    """Two for each stratum, outcome (a column, and whether it is a time) and model: one adds a rival."""
+    known = [model.name for task in TASKS for model in models_for(task, study.models, study.embeddings)]
+    check_names("models", tested, [*known, SimilarityCoverageRated.name])
+    matched = match(study, data)
+    models, unavailable = predictions(study, matched)
+    plan = Plan(data.name, dropped=[*matched.dropped, *unavailable])
+    for name in tested:
+        if name not in [model.name for model in models]:
+            plan.drop(f"the model {name}", f"it does not predict these {matched.task} data")
+    for group, time, rows in strata(data):
+        keys = Keys(analysis="mixed_models", data=data.name, group=group, time=time)
+        trials = matched.trials(rows)
+        for column, timed in outcomes:
+            if label_key(column) not in numeric_columns(trials):
+                plan.drop(f"{column} in {describe(keys)}", "there are no such trials with features")
+                continue
+            columns = covariate_columns(study, matched, trials, [c for c in covariates if c != column])
+            outcome = outcome_of(trials, column, timed, data.name)
+            name = f"speed (−ln {column})" if timed else column
+            if sample := _sample(plan, keys, name, matched, trials.assign(rating=outcome), columns):
+                plan.regressions += sample.regressions(plan, models, tested)
+    return plan
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """The complete trials of one outcome, which is in their column `rating`."""
+
+    keys: Keys
+    name: str
+    kept: np.ndarray
+    design: Design
+    means: Array
+    trials: pd.DataFrame
+    covariates: dict[str, Array]
+
+    def regressions(
+        self, plan: Plan, models: Sequence[Predictions], tested: Sequence[str]
+    ) -> Iterator[Regression]:
+        """A tested model is held out. Its rival has the setting that suits these very data best."""
+        models = [model.take(self.kept) for model in models]
+        folds, ones = Folds.of(self.design), np.ones((1, len(self.design)))
+        scores = score(models, self.design, folds, self.means[None], ones)
+        fits = [grid[0].mean(axis=-1).round(10) for grid in scores.grids]
+        for model, chosen in zip(models, scores.choices, strict=True):
+            if model.name not in tested:
+                continue
+            own = model.values[0]
+            if model.fitted:
+                own = held_out_ranks(model, self.design.block_cases, folds, chosen, ones)[0]
+            rivals = [k for k, other in enumerate(models) if other.role == "rival" and other is not model]
+            best = max(rivals, key=lambda k: fits[k].max())
+            for rival in ({}, {models[best].name: models[best].values[fits[best].argmax()]}):
+                yield from self._regression(plan, rival | {model.name: own})
+
+    def _regression(self, plan: Plan, predictors: dict[str, Array]) -> Iterator[Regression]:
+        cases, (*rival, model) = self.trials["case"].to_numpy(), predictors
+        columns = [(name, standardised(values)) for name, values in self.covariates.items()]
+        columns += [(name, within_blocks(v, self.design)[cases]) for name, v in predictors.items()]
+        blocks = indicators(codes_of(self.design.blocks)[cases]).toarray()
+        fixed = np.column_stack([blocks, *(values for _, values in columns)])
+        usable = independent_columns(fixed)
+        names = tuple(columns[k - blocks.shape[1]][0] for k in usable[blocks.shape[1] :])
+        random = random_effects(self.trials, self.design, fixed[:, -1])
+        dof = degrees_of_freedom(self.design, fixed[:, usable], random)
+        what = (
+            f"{model} beyond {''.join(rival) or 'the covariates'}, for {self.name} in {describe(self.keys)}"
+        )
+        if usable[-1] != fixed.shape[1] - 1:
+            plan.drop(what, "its predictions are constant, or a combination of the other terms")
+        elif dof < FEWEST_DOF:
+            plan.drop(what, "there are too few cases for so many terms")
+        else:
+            for name in (name for name in self.covariates if name not in names):
+                plan.drop(f"the covariate {name}", "it is constant, or a combination of the other terms")
+            outcome = standardised(self.trials["rating"].to_numpy())
+            yield Regression(
+                self.keys, self.name, model, "".join(rival), names, outcome, fixed[:, usable], random, dof
+            )
+
+
+def _sample(
+    plan: Plan, keys: Keys, name: str, matched: Matched, trials: pd.DataFrame, covariates: dict[str, Array]
+) -> _Sample | None:
+    for covariate, values in list(covariates.items()):
+        if np.isfinite(values).mean() < 0.5:
+            del covariates[covariate]
+            if np.isfinite(values).any() or not covariate.endswith(" of conclusion"):  # a category has none
+                plan.drop(f"the covariate {covariate}", "most trials have no value of it")
+    complete = np.ones(len(trials), dtype=bool)
+    for column, values in {name: trials["rating"].to_numpy(), **covariates}.items():
+        if lost := np.sum(complete & ~np.isfinite(values)):
+            plan.drop(f"{lost} trials of {describe(keys)}, for {name}", f"they have no value of {column}")
+        complete &= np.isfinite(values)
+    responses = matched.responses(trials[complete]) if complete.any() else None
+    if responses is None or not (kept := scorable(matched.design, responses)).any():
+        plan.drop(f"{name} in {describe(keys)}", "no block has enough complete cases that differ")
+        return None
+    if lost := np.sum(complete & ~kept[trials["case"]]):
+        plan.drop(
+            f"{lost} trials of {describe(keys)}, for {name}", "their block has too few cases that differ"
+        )
+    complete &= kept[trials["case"]]
+    trials = trials[complete].assign(case=(np.cumsum(kept) - 1)[trials["case"][complete]])
+    columns = {covariate: values[complete] for covariate, values in covariates.items()}
+    return _Sample(keys, name, kept, matched.design.take(kept), responses.means()[kept], trials, columns)
+
+
+FEWEST_LEVELS = 3
+
+
+def standardised(values: Array) -> Array:
+    """z-scores, or zeros if the values do not vary."""
+    spread = values.std()
+    return (
+        (values - values.mean()) / spread if spread > 1e-10 * np.abs(values).max() else np.zeros(len(values))
+    )
+
+
+def within_blocks(values: Array, design: Design) -> Array:
+    """z-scores within each block, since a model's scale differs between feature tables."""
+    scaled = np.empty(len(design))
+    for cases in design.block_cases:
+        scaled[cases] = standardised(values[cases])
+    return scaled
+
+
+def numeric_columns(trials: pd.DataFrame) -> dict[str, Array]:
+    """The columns that hold numbers, by the key of their heading."""
+    numbers = trials.select_dtypes("number").dropna(axis="columns", how="all")
+    return {label_key(heading): cells.to_numpy(dtype=float) for heading, cells in numbers.items()}
+
+
+def outcome_of(trials: pd.DataFrame, column: str, timed: bool, data: str) -> Array:
+    """The column, or −ln of a response time, so that a positive slope always favours a model."""
+    values = numeric_columns(trials)[label_key(column)]
+    if timed and (values <= 0).any():
+        raise InputError(
+            f"{data!r}: the response times in {column!r} include {np.nanmin(values):g}. Give positive times, "
+            "or declare that value under `missing`."
+        )
+    return -np.log(values) if timed else values
+
+
+def covariate_columns(
+    study: Study, matched: Matched, trials: pd.DataFrame, names: Sequence[str]
+) -> dict[str, Array]:
+    """A value, or NaN, for each trial. An argument has its premises' mean, and its conclusion's value."""
+    columns = {}
+    listed = {covariate.name: covariate.to_frame() for covariate in study.covariates}
+    for name in names:
+        if name not in listed:
+            columns[name] = numeric_columns(trials).get(label_key(name), np.full(len(trials), np.nan))
+            continue
+        value = listed[name].groupby(listed[name]["item"].map(label_key))["value"].mean().to_dict()
+        first = [(key[1],) if isinstance(key[1], str) else key[1] for key in matched.keys]
+        sides = {name: first}
+        if matched.task == "induction":
+            sides = {f"{name} of premises": first, f"{name} of conclusion": [key[2:] for key in matched.keys]}
+        for side, cases in sides.items():
+            means = [np.mean([value.get(label_key(item), np.nan) for item in items]) for items in cases]
+            columns[side] = np.array(means)[trials["case"]]
+    return columns
+
+
+def random_effects(trials: pd.DataFrame, design: Design, slope: Array) -> dict[str, sparse.csr_array]:
+    """Those that the design can tell from the residual: people, their `slope`, cases and shared items."""
+    people, cases = codes_of(list(trials["subject"])), trials["case"].to_numpy()
+    effects = {}
+    if FEWEST_LEVELS <= people.max() + 1 < len(trials):
+        effects["person"] = indicators(people)
+        if len(trials) >= FEWEST_LEVELS * (people.max() + 1):
+            effects["person's slope"] = indicators(people, slope)
+    if len(np.unique(cases)) < len(trials):
+        effects["case"] = indicators(cases)
+    if (names := incidence(design)).sum() >= len(design) / 2:
+        effects["item"] = sparse.csr_array(names.T)[cases]
+    return effects
+
+
+def degrees_of_freedom(design: Design, fixed: Array, random: Mapping[str, sparse.csr_array]) -> int:
+    """Those left among the cases, or among the people or items if fewer: a cautious choice."""
+    return min([len(design) - fixed.shape[1], *(effect.shape[1] - 1 for effect in random.values())])

@@ -1,0 +1,96 @@
+"""Numbers, lists and verdicts in words, so that every section reads alike."""
+
+import math
+from collections.abc import Sequence
+
+from cogfit.data import Match
+from cogfit.results import Comparison, Dropped, Keys, Score
+from cogfit.stats.intervals import ALPHA
+
+SEPARATE_STRATA = "Groups and times are scored apart. Different verdicts do not show that they differ."
+
+
+def number(value: float, digits: int = 2) -> str:
+    """A number for a sentence: `digits` decimals, or three significant digits if large or tiny."""
+    if math.isnan(value):
+        return "undefined"
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    if 100 <= abs(value) < 1e7:
+        text = f"{float(f'{value:.3g}'):,.0f}"
+    elif abs(value) >= 1e7 or 1e-12 < abs(value) < 10.0**-digits:
+        text = f"{value:.2g}"
+    else:
+        text = f"{round(value, digits) + 0.0:.{digits}f}"
+    return "−" + text[1:] if text.startswith("-") else text
+
+
+def effect(estimate: float, low: float, high: float, digits: int = 2) -> str:
+    """Such as "0.67 (95% CI 0.61 to 0.73)"."""
+    if math.isnan(low) and math.isnan(high):
+        return f"{number(estimate, digits)} (no interval)"
+    values = (estimate, low, high)
+    # Beside a value of ordinary size, one near zero gets a single further decimal and no more.
+    ordinary = low <= 0 and max(map(abs, values)) >= 10.0**-digits
+    middle, bottom, top = (
+        number(round(value, digits + 1), digits + 1)
+        if ordinary and 0 < abs(value) < 10.0**-digits
+        else number(value, digits)
+        for value in values
+    )
+    return f"{middle} (95% CI {bottom} to {top})"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.{3 if p < 0.1 else 2}f}"
+
+
+def describe(keys: Keys) -> str:
+    """The data that a sentence is about, such as "judgments (patients, time 4)"."""
+    details = [keys.block if keys.block != "all" else "", keys.group]
+    details.append("" if math.isnan(keys.time) else f"time {keys.time:g}")
+    inside = ", ".join(filter(None, details))
+    return f"{keys.data} ({inside})" if inside else keys.data
+
+
+def listed(names: Sequence[str], most: int | None = 9) -> str:
+    """Such as "a, b and c", or "a, b and 7 more" where there are over `most` names."""
+    shown = list(names)
+    if most and len(names) > most:
+        shown[most - 1 :] = [f"{len(names) - most + 1} more"]
+    if any("," in name for name in shown):
+        shown = [f"“{name}”" if name in names else name for name in shown]
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else shown[0]
+
+
+def difference(row: Comparison) -> str:
+    """Such as "0.05 (95% CI 0.02 to 0.08), corrected p = 0.004"."""
+    test = "" if math.isnan(row.p_adjusted) else f", corrected {p_value(row.p_adjusted)}"
+    return effect(row.difference, row.ci_low, row.ci_high) + test
+
+
+def verdict(row: Comparison) -> str:
+    """A clause such as "a beats b: difference 0.05 (95% CI 0.02 to 0.08), corrected p = 0.004"."""
+    if not row.p_adjusted < ALPHA:
+        claim = f"these data cannot tell {row.model} from {row.rival}"
+    else:
+        claim = f"{row.model} {'beats' if row.difference > 0 else 'loses to'} {row.rival}"
+    return f"{claim}: difference {difference(row)}"
+
+
+def backwards(fixed: Sequence[Score], mend: str) -> list[str]:
+    """A sentence if some of these scores are clearly below 0 and none is clearly above."""
+    if any(row.ci_low > 0 for row in fixed) or not any(row.ci_high < 0 for row in fixed):
+        return []
+    return [
+        f"The scale of “{fixed[0].data}” may run the other way: the only clear scores of fixed models are "
+        f"negative, so a win may just mean being less wrong. {mend}"
+    ]
+
+
+def unmatched(data: str, match: Match, where: str) -> list[Dropped]:
+    """The labels of `data` that are not in the data set called `where`."""
+    return [
+        Dropped(data=data, what=label, reason=f"not in {where}", suggestions=suggestions)
+        for label, suggestions in match.missing.items()
+    ]

@@ -1,0 +1,1 @@
+"""What the theory expects of a feature table."""

@@ -1,0 +1,1 @@
+"""Models against ratings of typicality, of arguments or of any other task."""

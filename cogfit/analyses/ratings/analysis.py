@@ -1,0 +1,175 @@
+"""How well the theory and its rivals predict ratings of typicality, of arguments or of any other task."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.phrases import describe
+from cogfit.analyses.ratings import charts, wording
+from cogfit.analyses.ratings.matching import Matched, RatingData, RatingStratum, match, predictions
+from cogfit.analyses.strata import strata
+from cogfit.analyses.study import Study
+from cogfit.arrays import Mask
+from cogfit.fit.ratings.design import SMALLEST_BLOCK, HoldOut, Predictions, Responses, scorable
+from cogfit.fit.ratings.inference import best_setting, evaluate
+from cogfit.fit.ratings.scoring import split_half
+from cogfit.parallel import Workers, named_stream
+from cogfit.results import Comparison, Dropped, Keys, ResultTable, Section
+from cogfit.results.rows import rows_to_frame
+from cogfit.stats.intervals import holm
+
+
+class RatingComparisonOptions(AnalysisOptions):
+    hold_out: HoldOut = "blocks"
+    """What fitted models are tested on: whole blocks if there are three or more, or fifths of the cases."""
+
+
+def sections(
+    study: Study,
+    sets: Sequence[RatingData],
+    options: RatingComparisonOptions,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> list[Section]:
+    """A data set's resamples depend on its name, not on its place in the study file."""
+    seed = int(rng.integers(2**62))
+    return [_section(study, data, options, named_stream(seed, data.name), workers) for data in sets]
+
+
+def _section(
+    study: Study,
+    data: RatingData,
+    options: RatingComparisonOptions,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Section:
+    matched = match(study, data)
+    models, unavailable = predictions(study, matched)
+    dropped, scored = [*matched.dropped, *unavailable], []
+    for group, time, rows in strata(data):
+        keys = Keys(analysis=matched.task, data=data.name, group=group, time=time)
+        if (trials := matched.trials(rows)).empty:
+            dropped.append(Dropped(data=data.name, what=describe(keys), reason="none of its cases is left"))
+            continue
+        responses = matched.responses(trials)
+        kept = scorable(matched.design, responses)
+        dropped += _unscorable(matched, responses, kept, keys)
+        if kept.any():
+            design, responses = matched.design.take(kept), responses.take(kept)
+            cut: list[Predictions] = [model.take(kept) for model in models]
+            evaluation = evaluate(cut, design, responses, study.resamples, rng, options.hold_out, workers)
+            scored.append(RatingStratum(keys, evaluation, split_half(design, responses, rng)))
+    title = matched.task.capitalize() + f": {data.name}" * (data.name != matched.task)
+    if not scored:
+        finding = f"Nothing in {data.name} could be scored: see what was dropped, and why."
+        return Section(analysis=matched.task, title=title, findings=[finding], dropped=tuple(dropped))
+    planned = [row for stratum in scored for row in stratum.planned()]
+    overall, by_block = (holm([r for r in planned if (r.block == "all") == side]) for side in (True, False))
+    exploratory = holm([row for stratum in scored for row in stratum.exploratory()])
+    return Section(
+        analysis=matched.task,
+        title=title,
+        findings=wording.findings(scored, overall),
+        caveats=wording.caveats(scored),
+        methods=wording.methods(matched, scored, study.resamples, len(overall)),
+        scores=tuple(row for stratum in scored for row in stratum.scores),
+        parameters=tuple(row for stratum in scored for row in stratum.parameters()),
+        comparisons=(*overall, *by_block),
+        tables=tables(scored, exploratory),
+        charts=charts.charts(scored, overall),
+        dropped=tuple(dropped),
+    )
+
+
+def _unscorable(matched: Matched, responses: Responses, kept: Mask, keys: Keys) -> list[Dropped]:
+    rated, dropped = np.isfinite(responses.means()), []
+    for block, cases in zip(matched.design.block_names, matched.design.block_cases, strict=True):
+        if (count := rated[cases].sum()) and not kept[cases].any():
+            few = f"{count} of its cases have ratings, and a score needs {SMALLEST_BLOCK}"
+            reason = few if count < SMALLEST_BLOCK else "all its mean ratings are equal"
+            what = describe(keys.model_copy(update={"block": block}))
+            dropped.append(Dropped(data=keys.data, what=what, reason=reason))
+    return dropped
+
+
+WORST_SHOWN = 5
+
+
+def tables(scored: Sequence[RatingStratum], exploratory: Sequence[Comparison]) -> tuple[ResultTable, ...]:
+    task = scored[0].keys.analysis
+    cases = pd.concat(map(_cases, scored))
+    errors = (cases["predicted_rank"] - cases["observed_rank"]).abs() / cases["out_of"]
+    ordered = cases.iloc[np.argsort(-errors.to_numpy().round(10), kind="stable")].drop(columns="prediction")
+    worst = pd.concat(ordered[ordered["model"] == name].head(WORST_SHOWN) for name in scored[-1].featured)
+    variants = rows_to_frame(exploratory, Comparison)
+    return (
+        ResultTable.of(
+            f"{task}_worst", "The worst-predicted cases. Rank 1 is the highest.", worst, len(worst)
+        ),
+        ResultTable.of(f"{task}_cases", "Every model's prediction for every case.", cases, shown=0),
+        ResultTable.of(
+            f"{task}_variants", "Other readouts and extensions against rivals.", variants, shown=0
+        ),
+        ResultTable.of(
+            f"{task}_grids", "Scores at every setting, not held out.", pd.concat(map(_grids, scored)), 0
+        ),
+        ResultTable.of(
+            f"{task}_blocks", "The size and reliability of blocks.", pd.concat(map(_blocks, scored)), 0
+        ),
+    )
+
+
+def _keyed(stratum: RatingStratum, columns: dict[str, object]) -> pd.DataFrame:
+    return pd.DataFrame(stratum.keys.columns("data", "group", "time") | columns)
+
+
+def _cases(stratum: RatingStratum) -> pd.DataFrame:
+    """`prediction` is at the best setting on all the data; `predicted_rank` is held out."""
+    evaluation, design = stratum.evaluation, stratum.evaluation.design
+    means, ranks = evaluation.responses.means(), stratum.ranks
+    return pd.concat(
+        _keyed(
+            stratum,
+            {
+                "block": design.blocks,
+                "case": design.labels,
+                "model": model.name,
+                "mean_rating": means,
+                "prediction": model.values[best_setting(evaluation, k)],
+                "observed_rank": ranks[0],
+                "predicted_rank": ranks[k + 1],
+                "out_of": design.block_sizes,
+            },
+        )
+        for k, model in enumerate(evaluation.models)
+    )
+
+
+def _grids(stratum: RatingStratum) -> pd.DataFrame:
+    evaluation = stratum.evaluation
+    return pd.concat(
+        _keyed(
+            stratum,
+            {
+                "model": model.name,
+                "setting": [", ".join(f"{k} = {v:g}" for k, v in each.items()) for each in model.settings],
+                "spearman": grid[0].mean(axis=-1),
+            },
+        )
+        for model, grid in zip(evaluation.models, evaluation.observed.grids, strict=True)
+    )
+
+
+def _blocks(stratum: RatingStratum) -> pd.DataFrame:
+    design, responses = stratum.evaluation.design, stratum.evaluation.responses
+    return _keyed(
+        stratum,
+        {
+            "block": design.block_names,
+            "cases": [len(cases) for cases in design.block_cases],
+            "people": [responses.people_in(cases) for cases in design.block_cases],
+            "split_half": stratum.agreement,
+        },
+    )

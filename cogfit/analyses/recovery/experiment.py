@@ -1,0 +1,271 @@
+"""What every simulated design has in common, and the designs that are made from a feature table."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, StrictInt
+
+from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.study import Study
+from cogfit.arrays import Indices
+from cogfit.data import Features, Induction, Kind, Measure, RDMs, Typicality
+from cogfit.data.geometry import centred_kernel, squared_distances
+from cogfit.data.labels import sort_key, sorted_labels
+from cogfit.data.trials import Trials
+from cogfit.errors import InputError, warn
+from cogfit.fit.ratings.design import SMALLEST_BLOCK
+from cogfit.io.options import ONE_OR_MORE
+from cogfit.results import Comparison, Dropped, Keys
+from cogfit.stats.grids import TIED_SCORES
+from cogfit.stats.intervals import defined_mean, outcome
+
+Recoverable = Literal["typicality", "induction", "similarity", "development", "square_law"]
+MOST_RUNS = 100_000
+
+_Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class RecoveryOptions(AnalysisOptions):
+    runs: Annotated[StrictInt, Field(ge=2, le=MOST_RUNS)] = 20
+    """Simulated studies for each true model and number of people."""
+    resamples: Annotated[StrictInt, Field(ge=2)] = 100
+    """In each simulated study; at most the study's own."""
+    analyses: Annotated[tuple[Recoverable, ...], ONE_OR_MORE] = ()
+    people: Annotated[tuple[Annotated[StrictInt, Field(ge=2, le=10_000)], ...], ONE_OR_MORE] = ()
+    noise: _Positive | None = None
+    """The SD of one person's error in one response, over the SD of the true values."""
+    power: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """The true models for which power is found."""
+    tau: _Positive | None = None
+    a0: _Positive | None = None
+    times: Annotated[tuple[Annotated[float, Field(gt=0)], ...], ONE_OR_MORE] = ()
+    """Adds planned similarity judgments, by each person at each of these times."""
+    items: Annotated[StrictInt, Field(ge=4)] | Annotated[tuple[str, ...], Field(min_length=4)] = 30
+    """The stimuli of a design that is made from the features, or how many to draw."""
+    arguments: Annotated[StrictInt, Field(ge=4, le=10_000)] = 40
+
+
+DEFAULT_NOISE, DEFAULT_PEOPLE = 1.0, 20
+
+Data = TypeVar("Data", bound=RDMs | Trials)
+
+
+@dataclass(frozen=True)
+class Noise:
+    sd: float
+    origin: Literal["stated", "matched", "default"]
+
+    @classmethod
+    def of(cls, options: RecoveryOptions, matched: float) -> "Noise":
+        if options.noise is not None:
+            return cls(options.noise, "stated")
+        return cls(DEFAULT_NOISE, "default") if math.isnan(matched) else cls(matched, "matched")
+
+
+@dataclass(frozen=True)
+class Recovered:
+    """One parameter in one run. `estimate` is NaN if it was withheld. Grid points have no interval."""
+
+    parameter: str
+    true: float
+    estimate: float
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class SimulatedStudy:
+    """One simulated study. `verdicts` has 1 for each model that the true one beat, −1 for each that beat
+    it, and 0 where the test could not tell."""
+
+    winners: tuple[str, ...]
+    verdicts: Mapping[str, int] = field(default_factory=dict)
+    recovered: Sequence[Recovered] = ()
+
+
+class Experiment(ABC):
+    """One data set's design, or one pair's. It is sent to workers, so holds predictions and not models.
+
+    `roles` covers every model that can win, and data come from each of `truths`. Power is found at every
+    number of people for those in `powered`, and at the design's own for the `challenger`. `listed` is the
+    number of people in the design, and `noises` is by data set.
+    """
+
+    keys: Keys
+    roles: dict[str, str]
+    truths: list[str]
+    powered: list[str]
+    listed: int
+    noises: dict[str, Noise]
+    method: str
+    challenger = ""
+    limitations: Sequence[str] = ()
+    """Why the analysis would give no verdict on this design, whatever the responses."""
+    caveats: Sequence[str] = ()
+    dropped: Sequence[Dropped] = ()
+
+    @abstractmethod
+    def runs(self, truth: str, people: int, streams: Sequence[np.random.Generator]) -> list[SimulatedStudy]:
+        """Simulate and analyse one study for each generator."""
+
+    @property
+    def tested(self) -> list[str]:
+        return [name for name in dict.fromkeys([*self.powered, self.challenger]) if name in self.truths]
+
+    def sizes(self, options: RecoveryOptions) -> tuple[int, list[int]]:
+        """The design's own number of people, and all the numbers to try."""
+        stated = sorted(options.people)
+        own = self.listed if self.listed > 1 else stated[(len(stated) - 1) // 2] if stated else DEFAULT_PEOPLE
+        return own, sorted({own, *(stated or (max(own // 2, 2), 2 * own))})
+
+
+def powered(truths: Sequence[str], options: RecoveryOptions, usual: Iterable[str]) -> list[str]:
+    return [name for name in dict.fromkeys(options.power or usual) if name in truths]
+
+
+def verdicts(truth: str, comparisons: Iterable[Comparison], opponents: Iterable[str]) -> dict[str, int]:
+    """From the corrected tests that set the true model against one of the `opponents`."""
+    signs = {}
+    for row in comparisons:
+        sign = outcome(row)
+        signs[row.model, row.rival], signs[row.rival, row.model] = sign, -sign
+    return {other: signs[truth, other] for other in opponents if (truth, other) in signs}
+
+
+def opponents(roles: Mapping[str, str], fitted: Iterable[str]) -> list[str]:
+    """All but the theory's fitted forms, which contain its fixed ones and so cannot lose to them."""
+    flexible = set(fitted)
+    return [name for name, role in roles.items() if role == "rival" or name not in flexible]
+
+
+def _people_and_times(data: RDMs | Trials) -> pd.DataFrame:
+    if isinstance(data, RDMs):
+        return pd.DataFrame({"subject": data.subjects, "time": data.times})
+    return data.to_frame()[["subject", "time"]]
+
+
+def people_of(parts: Sequence[RDMs | Trials]) -> list[str]:
+    """In the order of their first time, and then of their names."""
+    first = pd.concat(map(_people_and_times, parts)).fillna({"time": 0}).groupby("subject")["time"].min()
+    return sorted(first.index, key=lambda name: (first[name], sort_key(name)))
+
+
+def recruited(parts: Sequence[Data], people: int) -> list[Data | None]:
+    """The same design for so many people, each with the trials of a listed one. None for an empty part."""
+    listed = people_of(parts)
+    chosen = pd.DataFrame({"subject": [listed[k] for k in reused_people(len(listed), people)]})
+    chosen["name"] = chosen["subject"] + "#" + chosen.groupby("subject").cumcount().astype(str)
+    return [_for_people(part, chosen) for part in parts]
+
+
+def _for_people(data: Data, chosen: pd.DataFrame) -> Data | None:
+    rows = _people_and_times(data).reset_index(names="row").merge(chosen, on="subject")
+    if rows.empty:
+        return None
+    if isinstance(data, RDMs):
+        return replace(data.take(rows["row"].to_numpy()), subjects=tuple(rows["name"]))
+    return type(data)(data.to_frame().iloc[rows["row"]].assign(subject=rows["name"].to_numpy()), data.name)
+
+
+def has_responses(data: RDMs | Trials) -> bool:
+    """A design without responses holds one placeholder throughout."""
+    values = data.values if isinstance(data, RDMs) else data.to_frame()[data.response].to_numpy()
+    return bool(np.nanmax(values) > np.nanmin(values))
+
+
+def reused_people(listed: int, wanted: int) -> Indices:
+    """Whose trials each of the `wanted` people is given. Even steps keep every part of the list in."""
+    return (2 * np.arange(wanted) + 1) * listed // (2 * wanted)
+
+
+def winners(scores: Mapping[str, float], fitted: Iterable[str] = ()) -> tuple[str, ...]:
+    """The models that score best. In a tie, those with nothing fitted come before those that contain them."""
+    top = np.fmax.reduce(list(scores.values()))
+    best = [name for name, score in scores.items() if score >= top - TIED_SCORES]
+    flexible = set(fitted)
+    return tuple([name for name in best if name not in flexible] or best)
+
+
+WEAKEST = 1e-9
+
+
+def holds_a_design(study: Study) -> bool:
+    return bool(
+        study.typicality or study.induction or study.judged_features or study.rdm_sets("neural", "behavioral")
+    )
+
+
+def stimuli(study: Study, options: RecoveryOptions) -> tuple[str, ...]:
+    """The items named, or so many drawn from the first feature table."""
+    if not study.features:
+        raise InputError(
+            'A design is planned from a feature table. Add [[features]], with path = "features.csv".'
+        )
+    if isinstance(options.items, tuple):
+        table = study.features_for(options.items) or study.features[0]
+        return sorted_labels(table.items[row] for row in table.positions(options.items))
+    items = study.features[0].items
+    if len(items) < SMALLEST_BLOCK:
+        raise InputError(
+            f"{study.features[0].name!r} has {len(items)} items. A design needs {SMALLEST_BLOCK}."
+        )
+    if len(items) > options.items:
+        warn(
+            f"The planned design uses {options.items} of the {len(items)} items, drawn at random. To choose "
+            "them, list `items` under [recover]."
+        )
+    return sorted_labels(
+        items[k] for k in np.random.default_rng(study.seed).permutation(len(items))[: options.items]
+    )
+
+
+def planned_study(study: Study, options: RecoveryOptions) -> Study:
+    """Everybody rates every category's members, some two-premise arguments and all pairs, and is scanned."""
+    items = stimuli(study, options)
+    rated = [(item, name) for name, members in study.categories.items() for item in members if item in items]
+    ratings = pd.DataFrame(rated, columns=["item", "category"]).assign(rating=1.0)
+    return replace(
+        study,
+        typicality=(Typicality(ratings, "planned ratings"),) if rated else (),
+        induction=(_arguments(items, options.arguments, np.random.default_rng(study.seed)),),
+        rdms=(
+            *study.rdms,
+            all_pairs(items, "planned judgments", "behavioral", "squared_distance"),
+            all_pairs(items, "planned neural data", "neural", "crossnobis"),
+        ),
+    )
+
+
+def all_pairs(
+    items: tuple[str, ...], name: str, kind: Kind, measure: Measure, times: tuple[float, ...] = ()
+) -> RDMs:
+    """One person's RDM of placeholders, or theirs at each of these `times`."""
+    count = len(times) or 1
+    values = np.ones((count, math.comb(len(items), 2)))
+    return RDMs(items, values, measure, kind, name, subjects=("1",) * count, times=times)
+
+
+def _arguments(items: tuple[str, ...], count: int, rng: np.random.Generator) -> Induction:
+    drawn: dict[tuple[tuple[str, ...], str], None] = {}
+    while len(drawn) < min(count, 3 * math.comb(len(items), 3)):
+        *premises, conclusion = (items[k] for k in rng.choice(len(items), 3, replace=False))
+        drawn[sorted_labels(premises), conclusion] = None
+    frame = pd.DataFrame(list(drawn), columns=["premises", "conclusion"])
+    return Induction(frame.assign(rating=1.0), "planned arguments")
+
+
+def world_behind(rdms: RDMs, power: float, rank: int | None = None) -> Features:
+    """A table with s_1 = 1 whose V S^`power` Vᵀ is the positive part of the mean RDM's centred kernel."""
+    if not has_responses(rdms):
+        raise InputError("with no responses yet, it takes a feature table that holds all the items")
+    mean = defined_mean(squared_distances(rdms.values, rdms.measure))
+    strengths, v = np.linalg.eigh(centred_kernel(np.where(np.isnan(mean), np.nanmean(mean), mean)))
+    kept = np.flatnonzero(strengths > WEAKEST * np.abs(strengths).max())[::-1][:rank]
+    if not len(kept):
+        raise InputError("the mean RDM has no modes")
+    table = v[:, kept] * (strengths[kept] / strengths[-1]) ** (1 / power)
+    return Features(rdms.items, tuple(map(str, kept)), table, f"the modes of {rdms.name}")

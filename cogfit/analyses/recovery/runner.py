@@ -1,0 +1,145 @@
+"""Which designs a study holds, and running their simulations."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import get_args
+
+import numpy as np
+
+from cogfit.analyses.development.recovery import DevelopmentExperiment
+from cogfit.analyses.ratings.recovery import RatingExperiment
+from cogfit.analyses.recovery.experiment import (
+    MOST_RUNS,
+    Experiment,
+    Recoverable,
+    RecoveryOptions,
+    SimulatedStudy,
+    all_pairs,
+    holds_a_design,
+    planned_study,
+    stimuli,
+)
+from cogfit.analyses.recovery.section import section
+from cogfit.analyses.recovery.tally import Tally
+from cogfit.analyses.runner import collect_warnings, make_record
+from cogfit.analyses.similarity.recovery import SimilarityExperiment
+from cogfit.analyses.square_law.recovery import SquareLawExperiment
+from cogfit.analyses.strata import comparable
+from cogfit.analyses.study import Study
+from cogfit.errors import InputError, InputWarning
+from cogfit.fit.development.design import Data
+from cogfit.parallel import SERIAL, Workers, named_stream
+from cogfit.results import Dropped, Record, Section
+
+RUNS_A_TASK = 20
+
+Candidate = tuple[Recoverable, str, Callable[[], Experiment]]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Some runs of one experiment. Each run's numbers follow from what it is, and not from its batch."""
+
+    experiment: Experiment
+    truth: str
+    people: int
+    numbers: range
+    seed: int
+
+    def run(self) -> list[SimulatedStudy]:
+        keys = self.experiment.keys
+        names = keys.analysis, keys.data, keys.reference, self.truth
+        streams = [named_stream(self.seed, *names, self.people, k) for k in self.numbers]
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # these data are not the user's
+            return self.experiment.runs(self.truth, self.people, streams)
+
+
+def recover_study(
+    study: Study, workers: Workers = SERIAL, earlier_warnings: Sequence[str] = (), runs: int | None = None
+) -> Record:
+    """`runs` overrides the number in the study file."""
+    options: RecoveryOptions = study.options.get("recover") or RecoveryOptions()
+    if runs is not None and not (isinstance(runs, int | np.integer) and 2 <= runs <= MOST_RUNS):
+        raise InputError(f"runs is {runs!r}. Give a whole number from 2 to {MOST_RUNS:,}.")
+    runs = int(runs or options.runs)
+    with collect_warnings() as messages:
+        experiments, refused = _experiments(study, options)
+    batches = [batch for each in experiments for batch in _batches(each, options, runs, study.seed)]
+    tallies = {each: Tally(each, *each.sizes(options), {}) for each in experiments}
+    for batch, found in zip(batches, workers.map(Batch.run, batches, "Simulated studies"), strict=True):
+        tallies[batch.experiment].runs.setdefault((batch.truth, batch.people), []).extend(found)
+    resamples = min(options.resamples, study.resamples)
+    sections = [section(tally, resamples) for tally in tallies.values()]
+    if refused:
+        findings = [
+            f"The {row.what} of “{row.data}” could not be simulated: {row.reason}." for row in refused
+        ]
+        sections.append(
+            Section(analysis="recovery", title="Not simulated", findings=findings, dropped=tuple(refused))
+        )
+    described = replace(
+        study, title=f"{study.title}: recovery and power", simulated=True, resamples=resamples
+    )
+    return make_record(described, sections, [], [*earlier_warnings, *messages])
+
+
+def _batches(experiment: Experiment, options: RecoveryOptions, runs: int, seed: int) -> Iterator[Batch]:
+    own, sizes = experiment.sizes(options)
+    for truth in experiment.truths:
+        for people, start in product(
+            sizes if truth in experiment.powered else [own], range(0, runs, RUNS_A_TASK)
+        ):
+            yield Batch(experiment, truth, people, range(start, min(start + RUNS_A_TASK, runs)), seed)
+
+
+def _experiments(study: Study, options: RecoveryOptions) -> tuple[list[Experiment], list[Dropped]]:
+    wanted = options.analyses or study.analyses or get_args(Recoverable)
+    experiments, refused = [], []
+    for analysis, name, make in _candidates(study, options):
+        try:
+            experiments += [make()] if analysis in wanted else []
+        except InputError as error:
+            refused.append(Dropped(data=name, what=f"{analysis} analysis", reason=str(error).rstrip(".")))
+    if not experiments:
+        reasons = "".join(f"\n  {row.what} of {row.data!r}: {row.reason}." for row in refused)
+        raise InputError(
+            f"No design can be simulated. Recovery covers {', '.join(get_args(Recoverable))}; check that the "
+            f"study has [[features]] for its items, and that `analyses` names one that it holds.{reasons}"
+        )
+    known = sorted({truth for each in experiments for truth in each.truths})
+    for name in sorted(set(options.power) - set(known)):
+        raise InputError(f"`power` under [recover] names {name!r}. Choose from {', '.join(known)}.")
+    return experiments, refused
+
+
+def _candidates(study: Study, options: RecoveryOptions) -> Iterator[Candidate]:
+    timed: dict[str, list[Data]] = {}
+    for data in study.observed():
+        if data.has_time:
+            timed.setdefault(data.name, []).append(data)
+    if options.times:
+        times = tuple(sorted(set(options.times)))
+        name = "planned judgments over time"
+        timed[name] = [all_pairs(stimuli(study, options), name, "behavioral", "squared_distance", times)]
+    if not holds_a_design(study):
+        study = planned_study(study, options)
+    for ratings in study.typicality if study.features else ():
+        yield "typicality", ratings.name, partial(RatingExperiment, study, ratings, options)
+    for arguments in study.induction if study.features else ():
+        yield "induction", arguments.name, partial(RatingExperiment, study, arguments, options)
+    if study.features or study.embeddings or study.rdm_sets("model"):
+        for name, blocks in study.rdm_sets("behavioral", "neural").items():
+            yield "similarity", name, partial(SimilarityExperiment, study, blocks, options)
+    for name, parts in timed.items():
+        yield "development", name, partial(DevelopmentExperiment, study, parts, options)
+    neural, behavioral = study.rdm_sets("neural"), study.rdm_sets("behavioral")
+    for brain, raters in study.paired():
+        if comparable(neural[brain], behavioral[raters]):
+            yield (
+                "square_law",
+                brain,
+                partial(SquareLawExperiment, study, neural[brain], behavioral[raters], options),
+            )

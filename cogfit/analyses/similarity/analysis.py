@@ -1,0 +1,231 @@
+"""How well the theory's kernels and their rivals predict each set of RDMs."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogfit.analyses.similarity import charts, wording
+from cogfit.analyses.similarity.charts import observed_pairs, pair_names, worst_places
+from cogfit.analyses.similarity.matching import Block, Matcher, SimilarityOptions
+from cogfit.analyses.similarity.scoring import SimilarityStratum, fit_block, score_stratum
+from cogfit.analyses.strata import blocks_by_stratum
+from cogfit.analyses.study import Study
+from cogfit.data import RDMs
+from cogfit.data.labels import sort_key
+from cogfit.parallel import SERIAL, Workers
+from cogfit.results import Chart, Keys, ResultTable, Section
+from cogfit.rsa.permutation import permutation_test
+from cogfit.rsa.predictions import readouts
+from cogfit.rsa.scores import resampled_scores
+
+
+def missing_inputs(study: Study) -> str | None:
+    if not study.rdm_sets("neural", "behavioral"):
+        return "it needs a neural or behavioral [[rdm]]"
+    if not (study.features or study.embeddings or study.rdm_sets("model")):
+        return 'it needs [[features]], an embedding or an [[rdm]] with kind = "model"'
+    return None
+
+
+def run(
+    study: Study, options: SimilarityOptions, rng: np.random.Generator, workers: Workers = SERIAL
+) -> list[Section]:
+    sets = study.rdm_sets("neural", "behavioral")
+    streams = dict(zip(sorted(sets), rng.spawn(len(sets)), strict=True))
+    return [_section(study, name, blocks, options, streams[name], workers) for name, blocks in sets.items()]
+
+
+def _section(
+    study: Study,
+    name: str,
+    rdms: Sequence[RDMs],
+    options: SimilarityOptions,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> Section:
+    matcher = Matcher(study, options)
+    strata = [
+        score_stratum(keys, blocks, study.resamples, options, rng, workers)
+        for keys, blocks in _matched(name, rdms, matcher)
+    ]
+    title, dropped = f"Similarity: {name}", tuple(dict.fromkeys(matcher.dropped))
+    if not strata:
+        finding = f"No model could be scored on “{name}”: {dropped[-1].reason}."
+        return Section(analysis="similarity", title=title, findings=[finding], dropped=dropped)
+    fits = [
+        (stratum.keys_of(block), *fit_block(stratum, number, options))
+        for stratum in strata
+        for number, block in enumerate(stratum.blocks)
+    ]
+    weights = stacked([keyed(keys, frame) for keys, _, frame in fits])
+    readouts = stacked([readout_table(stratum) for stratum in strata])
+    return Section(
+        analysis="similarity",
+        title=title,
+        findings=wording.findings(strata) or [f"No model could be scored on every block of “{name}”."],
+        caveats=wording.caveats(strata, readouts, options),
+        methods=wording.methods(strata, options),
+        scores=tuple(row for stratum in strata for row in stratum.scores),
+        parameters=tuple(row for _, rows, _ in fits for row in rows),
+        comparisons=tuple(row for stratum in strata for row in stratum.comparisons),
+        tables=_tables(strata, readouts, weights, study.resamples, rng),
+        charts=_charts([stratum for stratum in strata if wording.featured(stratum)]),
+        dropped=dropped,
+    )
+
+
+def _matched(name: str, rdms: Sequence[RDMs], matcher: Matcher) -> list[tuple[Keys, list[Block]]]:
+    """The blocks that can be scored, for each group and time."""
+    strata = blocks_by_stratum(sorted(rdms, key=lambda each: sort_key(each.block)))
+    return [
+        (Keys(analysis="similarity", data=name, group=group, time=time), blocks)
+        for group, time, parts in sorted(strata, key=lambda stratum: (sort_key(stratum[0]), stratum[1]))
+        if (blocks := [block for part in parts if (block := matcher.block(part))])
+    ]
+
+
+def _tables(
+    strata: Sequence[SimilarityStratum],
+    readouts: pd.DataFrame,
+    weights: pd.DataFrame,
+    shuffles: int,
+    rng: np.random.Generator,
+) -> tuple[ResultTable, ...]:
+    single = len(strata) == 1 and len(strata[0].blocks) == 1
+    worst = [worst_pairs(each, wording.displayed(each)) for each in strata]
+    permutations = [permutation_table(each, shuffles, rng) for each in strata]
+    further = [
+        ("readouts", "Each kernel under three readouts (the data's measure picks the one used)", readouts, 6),
+        (
+            "worst_pairs",
+            "Worst-predicted pairs (error in rank, as a share of pairs)",
+            stacked(worst),
+            8,
+        ),
+        (
+            "mode_weights",
+            "Mode weights in deep_weights (equal weights are deep_hidden)",
+            weights,
+            10 * single,
+        ),
+        ("permutations", "Scores against shuffled items (one-sided p)", stacked(permutations), 0),
+        ("design", "What each block was scored on", stacked([*map(design_table, strata)]), 12),
+    ]
+    return tuple(
+        ResultTable.of(f"similarity_{name}", caption, frame, shown)
+        for name, caption, frame, shown in further
+        if len(frame)
+    )
+
+
+def _charts(strata: Sequence[SimilarityStratum]) -> tuple[Chart, ...]:
+    """Scores for every group and time; the rest for the last of them, and for its largest block."""
+    if not strata:
+        return ()
+    last = strata[-1]
+    block, models = max(last.blocks, key=lambda block: block.pairs_used), wording.displayed(last)
+    return (
+        charts.score_chart(strata),
+        *([charts.block_chart(last)] if len(last.blocks) > 1 else []),
+        charts.rdm_chart(last, block, models),
+        charts.scatter_chart(last, block, models),
+    )
+
+
+KEYS = ["data", "block", "group", "time"]
+
+
+def keyed(keys: Keys, frame: pd.DataFrame) -> pd.DataFrame:
+    return keys.ahead_of(frame, *KEYS)
+
+
+def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    filled = [frame for frame in frames if len(frame)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame()
+
+
+def by_block(stratum: SimilarityStratum, table: Callable[[Block], pd.DataFrame]) -> pd.DataFrame:
+    return stacked([keyed(stratum.keys_of(block), table(block)) for block in stratum.blocks])
+
+
+def readout_table(stratum: SimilarityStratum) -> pd.DataFrame:
+    """Kernels read out in all three ways, in each block and on average."""
+    each = by_block(stratum, _readouts)
+    if not len(each) or (each["block"] == "all").all():
+        return each
+    grouped = each.drop(columns=KEYS).groupby(["model", "readout", "used"], sort=False)
+    means = grouped.mean()[grouped.size() == len(stratum.blocks)].reset_index()
+    return stacked([keyed(stratum.keys, means), each])
+
+
+def _readouts(block: Block) -> pd.DataFrame:
+    data, rows, rdms = block.data, [], []
+    if not (block.world and block.kernels):
+        return pd.DataFrame()
+    for model in block.kernels:
+        for way, (rdm, used) in readouts(model.kernel(block.world, data.items), data.measure).items():
+            rows.append({"model": model.name, "readout": way, "used": used})
+            rdms.append(rdm)
+    whole = np.ones((1, len(data.items))), np.ones((1, len(data)))
+    scores = resampled_scores(
+        np.array(rdms), data.values, ["pearson", "spearman"], *whole, rank_ceilings=False
+    )
+    return pd.DataFrame(rows).assign(pearson=scores[0, 0, :-2], spearman=scores[1, 0, :-2])
+
+
+def permutation_table(stratum: SimilarityStratum, shuffles: int, rng: np.random.Generator) -> pd.DataFrame:
+    def test(block: Block) -> pd.DataFrame:
+        if block.large:
+            return pd.DataFrame()
+        models, frames = np.array(list(block.fixed.values())), []
+        for metric in ("pearson", "spearman"):
+            p = permutation_test(models, block.data.values, shuffles, rng, ranked=metric == "spearman")
+            frames.append(pd.DataFrame({"model": list(block.fixed), "metric": metric, "p": p}))
+        return stacked(frames)
+
+    return by_block(stratum, test)
+
+
+def worst_pairs(stratum: SimilarityStratum, models: Sequence[str]) -> pd.DataFrame:
+    """For each of these models and each block, the pairs whose predicted and observed ranks differ most."""
+
+    def worst(block: Block) -> pd.DataFrame:
+        pairs, observed = observed_pairs(block)
+        frames = []
+        for name in models:
+            predicted = block.fixed[name][pairs]
+            top, errors = worst_places(predicted, observed)
+            first, second = pair_names(block, pairs[top])
+            alike = (errors > 0) == (block.data.measure == "similarity")
+            columns = {
+                "model": name,
+                "item1": first,
+                "item2": second,
+                "observed": observed[top],
+                "predicted": predicted[top],
+                "rank_error": np.abs(errors),
+                "model_says": np.where(alike, "too alike", "too different"),
+            }
+            frames.append(pd.DataFrame(columns))
+        return stacked(frames)
+
+    table = by_block(stratum, worst)
+    return table.sort_values("rank_error", ascending=False, kind="stable") if len(table) else table
+
+
+def design_table(stratum: SimilarityStratum) -> pd.DataFrame:
+    rows = []
+    for block, scores in zip(stratum.blocks, stratum.each, strict=True):
+        inference = scores["pearson"].inference
+        counts = {"people": inference.people, "items": inference.items, "pairs": block.pairs_given}
+        counts |= {
+            "pairs_used": block.pairs_used,
+            "dof": inference.dof,
+            "resamples_discarded": inference.discarded,
+        }
+        rows.append(keyed(stratum.keys_of(block), pd.DataFrame([counts])))
+    return stacked(rows)
+
+
+Options = SimilarityOptions

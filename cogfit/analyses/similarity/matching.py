@@ -1,0 +1,204 @@
+"""Bringing one block of RDMs and every model onto the same items and pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.phrases import unmatched
+from cogfit.analyses.study import Study
+from cogfit.arrays import Array
+from cogfit.data import Features, RDMs, label_key, match_labels
+from cogfit.data.geometry import square
+from cogfit.data.labels import shared_count
+from cogfit.models import Model, Setting, Unavailable, World, models_for
+from cogfit.models.registry import RESERVED
+from cogfit.models.rivals import Embedding
+from cogfit.results import Dropped
+from cogfit.rsa.bootstrap import Over
+from cogfit.rsa.fitted import Choice, Fitted, Weighted
+from cogfit.rsa.labelled import model_names
+from cogfit.rsa.predictions import mode_rdms, model_rdm, oriented, usable_cells, varies
+from cogfit.rsa.scores import FEWEST_ITEMS
+
+LinearMetric = Literal["pearson", "cosine", "whitened_pearson", "whitened_cosine"]
+
+
+class SimilarityOptions(AnalysisOptions):
+    metrics: tuple[LinearMetric | Literal["spearman", "rho_a", "tau_a", "pearson_of_means"], ...] = ()
+    """Scores to give besides `pearson`, `spearman` and `pearson_of_means`."""
+    over: Over = "both"
+    """What intervals and tests generalise over."""
+    fitted: bool = True
+    held_out_metric: LinearMetric = "pearson"
+    held_out_resamples: int = Field(default=200, ge=2)
+    """At most the study's `resamples`."""
+    most_items: int = Field(default=300, ge=0)
+    """With more items in a block, ranks get no intervals, and fitted models and permutations are skipped."""
+
+
+FEWEST_TO_FIT = 10
+MODE_WEIGHTS = "deep_weights"
+
+
+@dataclass(eq=False)
+class Block:
+    """`data` has one RDM a person, with NaN for every pair that is not scored."""
+
+    data: RDMs
+    pairs_given: int
+    world: World | None
+    large: bool
+    fixed: dict[str, Array] = field(default_factory=dict)
+    fitted: dict[str, Fitted] = field(default_factory=dict)
+    settings: dict[str, list[Setting]] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
+    own: list[str] = field(default_factory=list)
+    """The user's own fixed models."""
+    kernels: list[Model] = field(default_factory=list)
+    """The theory's and the user's fixed models that can be read out in more than one way."""
+
+    @property
+    def pairs_used(self) -> int:
+        return int(np.isfinite(self.data.values).any(0).sum())
+
+
+class Matcher:
+    """Makes `Block`s, and keeps in `dropped` what it had to leave out."""
+
+    def __init__(self, study: Study, options: SimilarityOptions) -> None:
+        self.study, self.options = study, options
+        self.dropped: list[Dropped] = []
+
+    def block(self, rdms: RDMs) -> Block | None:
+        """None if there is nothing to score."""
+        rdms = rdms.by_subject()
+        sources = self._sources(rdms)
+        items = rdms.items
+        for source in sources:
+            items = match_labels(items, source.items).found
+        if not sources or len(items) < FEWEST_ITEMS:
+            self._drop(rdms, "the RDMs", "no features or model RDMs hold three of their items")
+            return None
+        given = rdms.select(items)
+        rivals = self._model_rdms(given, [source for source in sources if isinstance(source, RDMs)])
+        if (data := self._scorable(given, rivals)) is None:
+            return None
+        if self.study.models and not self.study.features:
+            self._drop(rdms, "your own models", "they need a feature table")
+        tables = [source for source in sources if isinstance(source, Features)]
+        table = next((each for each in tables if each in self.study.features), None)
+        world = World(table, self.study.categories) if table else None
+        block = Block(data, given.values.shape[1], world, len(data.items) > self.options.most_items)
+        for model in models_for("similarity", self.study.models, [t for t in tables if t is not table]):
+            if world or isinstance(model, Embedding):
+                self._add_model(block, model, world or World(tables[0]))
+        for name, rival in rivals.items():
+            values = oriented(rival.select(data.items).values[0], rival.measure, data.measure)
+            self._add_fixed(block, name, values, "rival")
+        if not block.fixed:
+            self._drop(rdms, "the RDMs", "no model predicts any difference between their pairs")
+            return None
+        if world and world.modes.rank and self._fits(block) and MODE_WEIGHTS not in block.roles:
+            block.fitted[MODE_WEIGHTS] = Weighted(mode_rdms(world, data.items, data.measure))
+            block.roles[MODE_WEIGHTS] = "extension"
+        return block
+
+    def _sources(self, rdms: RDMs) -> list[Features | RDMs]:
+        """The feature table, and the rivals that hold half of its items or more. All score the same items."""
+        table = self.study.features_for(rdms.items)
+        rivals: list[Features | RDMs] = [*self.study.embeddings]
+        rivals += [_closest(blocks, rdms) for blocks in self.study.rdm_sets("model").values()]
+        if table is None and self.study.features:
+            match = match_labels(rdms.items, [item for each in self.study.features for item in each.items])
+            self.dropped += [] if rivals else unmatched(rdms.name, match, "any feature table")
+            self._drop(rdms, "the feature models", "no feature table holds any of the items")
+        sources: list[Features | RDMs] = []
+        items = rdms.items
+        rivals.sort(key=lambda rival: (-shared_count(rival.items, rdms.items), rival.name))
+        candidates: list[Features | RDMs] = [table, *rivals] if table else rivals
+        for source in candidates:
+            match = match_labels(items, source.items)
+            kept = len(match.found) >= max(FEWEST_ITEMS, len(items) / 2 if sources else 0)
+            if kept or not sources:
+                self.dropped += unmatched(rdms.name, match, source.name)
+            if kept:
+                sources.append(source)
+                items = match.found
+            else:
+                self._drop(rdms, source.name, f"it holds only {len(match.found)} of the {len(items)} items")
+        return sources
+
+    def _model_rdms(self, data: RDMs, sets: Sequence[RDMs]) -> dict[str, RDMs]:
+        """Each model RDM under a name of its own."""
+        taken = {
+            *RESERVED,
+            MODE_WEIGHTS,
+            *(model.name for model in self.study.models),
+            *(embedding.name for embedding in self.study.embeddings),
+        }
+        named = {}
+        for rdms in (replace(each, groups=(), times=()).by_subject().select(data.items) for each in sets):
+            for k, name in enumerate(model_names(rdms)):
+                while name in taken:
+                    name = f"{rdms.name}/{name}"
+                taken.add(name)
+                wanted = np.isfinite(data.values).any(0)
+                if np.isnan(rdms.values[k, wanted]).sum() > wanted.sum() / 2:
+                    self._drop(data, f"model {name}", "it lacks most of the pairs")
+                else:
+                    named[name] = rdms.take([k])
+        return named
+
+    def _scorable(self, data: RDMs, rivals: dict[str, RDMs]) -> RDMs | None:
+        """The people, pairs and items that are left once missing cells are allowed for."""
+        values, kept = usable_cells(data.values, [rival.values[0] for rival in rivals.values()])
+        for k in np.flatnonzero(~kept):
+            self._drop(data, f"subject {data.subjects[k]}", "under three pairs, or one value for all of them")
+        if not kept.any():
+            return None
+        paired = np.flatnonzero(square(np.isfinite(values).sum(0, dtype=float)).sum(0))
+        for k in np.setdiff1d(np.arange(len(data.items)), paired):
+            self._drop(data, data.items[k], "none of its pairs can be scored")
+        return replace(data.take(kept), values=values).select(data.items[k] for k in paired)
+
+    def _fits(self, block: Block) -> bool:
+        return self.options.fitted and not block.large and len(block.data.items) >= FEWEST_TO_FIT
+
+    def _add_model(self, block: Block, model: Model, world: World) -> None:
+        data = block.data
+        if model.grid and not self._fits(block):
+            return
+        try:
+            settings = model.settings([world])
+            rdms = np.array([model_rdm(model.at(each), world, data.items, data.measure) for each in settings])
+        except Unavailable as reason:
+            self._drop(data, f"model {model.name}", str(reason))
+            return
+        if model.grid:
+            block.fitted[model.name], block.settings[model.name] = Choice(rdms), settings
+            block.roles[model.name] = model.role
+        elif self._add_fixed(block, model.name, rdms[0], model.role):
+            own = model in self.study.models
+            block.own += [model.name] if own else []
+            block.kernels += [model] if model.has_kernel and (own or model.role == "theory") else []
+
+    def _add_fixed(self, block: Block, name: str, values: Array, role: str) -> bool:
+        if usable := bool(varies(values[np.isfinite(block.data.values).any(0)])):
+            block.fixed[name], block.roles[name] = values, role
+        else:
+            self._drop(block.data, f"model {name}", "it predicts one value for every pair")
+        return usable
+
+    def _drop(self, rdms: RDMs, what: str, reason: str) -> None:
+        where = f" in {rdms.block}" if rdms.block else ""
+        self.dropped.append(Dropped(data=rdms.name, what=what + where, reason=reason))
+
+
+def _closest(blocks: Sequence[RDMs], data: RDMs) -> RDMs:
+    """The block of a model's RDMs that has the data's label, or else most of its items."""
+    alike = [each for each in blocks if label_key(each.block) == label_key(data.block) != ""]
+    return max(alike or blocks, key=lambda each: shared_count(each.items, data.items))

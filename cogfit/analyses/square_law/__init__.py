@@ -1,0 +1,1 @@
+"""Behavioural against neural similarity."""

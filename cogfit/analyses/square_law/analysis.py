@@ -1,0 +1,222 @@
+"""The `square_law` analysis: is behavioural similarity the matrix square of neural similarity?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.panels import EXTENSION_COLOR, RIVAL_COLOR, THEORY_COLOR
+from cogfit.analyses.square_law import wording
+from cogfit.analyses.square_law.wording import METRIC, Outcome, corrected
+from cogfit.analyses.strata import (
+    Pairing,
+    comparable,
+    matched_parts,
+    pair_title,
+    pairings_of,
+    parts_of,
+    unpaired,
+    with_block_means,
+)
+from cogfit.analyses.study import Study
+from cogfit.data import Features, RDMs
+from cogfit.fit.square_law import METRICS, MODELS, Pair, plain_scores
+from cogfit.parallel import Workers
+from cogfit.results import (
+    Chart,
+    Dropped,
+    Estimates,
+    Line,
+    Panel,
+    Parameter,
+    Points,
+    ResultTable,
+    Rule,
+    Score,
+    Section,
+)
+from cogfit.stats.intervals import Interval
+
+
+class SquareLawOptions(AnalysisOptions):
+    calibrate: bool = True
+    """Use a feature table that holds the stimuli to allow for their being a part of the world."""
+    sensitivity: bool = True
+    """Repeat the test under other readings of the measure and of the centring."""
+
+
+def missing_inputs(study: Study) -> str | None:
+    if any(comparable(*pair) for pair in _pairs(study)):
+        return None
+    return "needs a neural and a behavioral RDM with at least 4 items in common"
+
+
+def run(study: Study, options: SquareLawOptions, rng: np.random.Generator, workers: Workers) -> list[Section]:
+    plans = []
+    for neural, behavioral in _pairs(study):
+        sides = parts_of(neural), parts_of(behavioral)
+        if (pairs := matched_parts(*sides)) or study.pairs is not None:
+            cases, dropped = pairings_of("square_law", pairs)
+            plans.append(
+                (f"{neural[0].name} and {behavioral[0].name}", cases, dropped + unpaired(*sides, pairs))
+            )
+    tasks = [
+        (case, study.features_for(case.samples[0].items) if options.calibrate else None, options.sensitivity)
+        for _, cases, _ in plans
+        for case in cases
+    ]
+    outcomes = iter(corrected(workers.map(_analyse, tasks, "square law")))
+    return [section(name, [next(outcomes) for _ in cases], dropped) for name, cases, dropped in plans]
+
+
+def _pairs(study: Study) -> list[tuple[Sequence[RDMs], Sequence[RDMs]]]:
+    neural, behavioral = study.rdm_sets("neural"), study.rdm_sets("behavioral")
+    return [(neural[a], behavioral[b]) for a, b in study.paired()]
+
+
+def _analyse(task: tuple[Pairing, Features | None, bool]) -> Outcome:
+    case, features, sensitivity = task
+    plain = plain_scores(*case.samples)
+    pair = Pair.of(*case.samples)
+    law = pair.fit(features)
+    return Outcome(
+        keys=case.keys,
+        people=(pair.brain.people, pair.behaviour.people),
+        measures=(pair.neural.measure, pair.behavioral.measure),
+        items=pair.brain.items,
+        missing=sum(int(np.isnan(sample.values).sum()) for sample in case.samples),
+        features=features.name if features else "",
+        plain=plain,
+        law=law,
+        variants=pair.variants() if sensitivity else {},
+        p_adjusted=law.p,
+    )
+
+
+MOST_CHARTS = 4
+
+
+def section(name: str, outcomes: Sequence[Outcome], dropped: Sequence[Dropped]) -> Section:
+    empty = Section(analysis="square_law", title=f"Square law: {name}", dropped=tuple(dropped))
+    if not outcomes:
+        return empty.model_copy(update={"findings": (f"The square law could not be tested on {name}.",)})
+    content = {
+        "findings": wording.findings(name, outcomes),
+        "caveats": wording.caveats(outcomes),
+        "methods": wording.methods(outcomes),
+        "scores": (*_plain_rows(outcomes), *(row for outcome in outcomes for row in _step_rows(outcome))),
+        "parameters": tuple(map(_exponent, outcomes)),
+        "comparisons": tuple(outcome.comparison() for outcome in outcomes if not outcome.law.reasons),
+        "tables": _tables(outcomes),
+        "charts": tuple(map(_chart, outcomes[:MOST_CHARTS])),
+    }
+    return empty.model_copy(update=content)
+
+
+def _plain_rows(outcomes: Sequence[Outcome]) -> list[Score]:
+    return [
+        keys.score(model, metric, *scores[row, column].correlation())
+        for keys, scores in with_block_means([(outcome.keys, outcome.plain) for outcome in outcomes])
+        for row, model in enumerate(MODELS)
+        for column, metric in enumerate(METRICS)
+    ]
+
+
+def _step_rows(outcome: Outcome) -> list[Score]:
+    law, keys = outcome.law, outcome.keys
+    explained = {} if law.reasons else law.evidence.explained
+    rows = [
+        keys.score(model, METRIC, r2.estimate, r2.low, min(r2.high, 1)) for model, r2 in explained.items()
+    ]
+    return [*rows, keys.score("power", "mode_sharing", *law.sharing)]
+
+
+def _exponent(outcome: Outcome) -> Parameter:
+    law = outcome.law
+    identified = bool(np.isfinite(law.exponent.estimate))
+    note = "calibrated by features" if law.calibration else ""
+    if not identified:
+        note = wording.why_unidentified(outcome)
+    return outcome.keys.fitted("power", "exponent", *law.exponent, identified=identified, note=note)
+
+
+def _columns(name: str, interval: Interval) -> dict[str, float]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), interval, strict=True))
+
+
+def _tables(outcomes: Sequence[Outcome]) -> tuple[ResultTable, ...]:
+    steps, readings, spectra = [], [], []
+    for outcome in outcomes:
+        keys, law = outcome.keys.columns(), outcome.law
+        neural, behavioral = (interval.estimate for interval in law.evidence.reliabilities)
+        steps.append(
+            keys
+            | {"verdict": outcome.verdict, "neural_reliability": neural, "behavioral_reliability": behavioral}
+            | _columns("sharing", law.sharing)
+            | _columns("advantage", law.advantage)
+            | _columns("exponent", law.exponent)
+        )
+        readings += [
+            keys
+            | {"reading": reading, "sharing": evidence.sharing.estimate}
+            | _columns("advantage", evidence.advantage)
+            | {"verdict": "withheld" if law.limitations else evidence.verdict}
+            for reading, evidence in outcome.readings.items()
+        ]
+        spectra += [keys | row for row in law.spectra.to_dict("records")]
+    return (
+        ResultTable.of(
+            "square_law_steps", wording.STEPS, pd.DataFrame(steps), 30 if len(outcomes) > 1 else 0
+        ),
+        ResultTable.of("square_law_readings", wording.READINGS, pd.DataFrame(readings)),
+        ResultTable.of("square_law_spectra", wording.SPECTRA, pd.DataFrame(spectra), shown=0),
+    )
+
+
+def _chart(outcome: Outcome) -> Chart:
+    estimate, low, high = np.array([evidence.advantage for evidence in outcome.readings.values()]).T
+    readings = Panel(
+        layers=(
+            Rule(axis="x", at=0),
+            Estimates(names=list(outcome.readings), estimate=estimate, low=low, high=high),
+        ),
+        title="Other readings" + (" (no verdict follows)" if outcome.law.reasons else ""),
+        xlabel="held-out R², square − linear",
+    )
+    panels = (*_spectra_panels(outcome), readings)
+    return Chart(name=f"spectra of {pair_title(outcome.keys)}", caption=wording.CHART, panels=panels)
+
+
+def _spectra_panels(outcome: Outcome) -> list[Panel]:
+    """None if no mode stands above the noise on both sides."""
+    spectra = outcome.law.spectra
+    clear = spectra[~(spectra.neural_low <= 0) & ~(spectra.behavioral_low <= 0)]
+    clear = clear[(clear.neural > 1e-4) & (clear.behavioral > 1e-4)]
+    if clear.empty:
+        return []
+    x = np.array([min(clear.neural.min(), 0.5) / 1.15, 1.15])
+    scaled, height = x / clear.neural.iloc[0], clear.behavioral.iloc[0]
+    square = outcome.law.calibration.square if outcome.law.calibration else 2
+    here = " on these stimuli" if outcome.law.calibration else ""
+    layers = (
+        Line(x=x, y=height * scaled**square, label=f"square (slope {square:.2g}{here})", color=THEORY_COLOR),
+        Line(x=x, y=height * scaled, label="linear (slope 1)", color=RIVAL_COLOR, style="dashed"),
+        Points(
+            x=clear.neural.to_numpy(),
+            y=clear.behavioral.to_numpy(),
+            low=clear.behavioral_low.to_numpy(),
+            high=clear.behavioral_high.to_numpy(),
+            names=[str(mode) for mode in clear["mode"]],
+            color=EXTENSION_COLOR,
+        ),
+    )
+    labels = {
+        "xlabel": "neural strength",
+        "ylabel": "behavioural strength",
+        "title": pair_title(outcome.keys),
+    }
+    return [Panel(layers=layers, xlog=True, ylog=True, **labels)]
+
+
+Options = SquareLawOptions

@@ -1,0 +1,1 @@
+"""One representation on several tasks."""

@@ -1,0 +1,20 @@
+"""Frozen, labelled, validated data, and the matching of items by label."""
+
+from cogfit.data.features import Features
+from cogfit.data.labels import Match, label_key, match_labels
+from cogfit.data.rdms import Kind, Measure, RDMs
+from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Typicality
+
+__all__ = [
+    "Covariate",
+    "Features",
+    "Induction",
+    "JudgedFeatures",
+    "Kind",
+    "Match",
+    "Measure",
+    "RDMs",
+    "Typicality",
+    "label_key",
+    "match_labels",
+]

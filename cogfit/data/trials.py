@@ -1,0 +1,155 @@
+"""Data with one row for each response."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cogfit.data.labels import sort_key, sorted_labels, tidy_label
+from cogfit.errors import InputError
+
+DESIGN_LABELS = ("block", "group", "subject")
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Trials:
+    """A long table: the label columns, the response, `block`, `group`, `subject` and `time`.
+
+    A label that does not apply is "", and such a time is NaN. Responses are finite, and larger means more.
+    Any further columns are kept, for use as covariates or outcomes.
+    """
+
+    labels: ClassVar[tuple[str, ...]]
+    response: ClassVar[str]
+
+    _frame: pd.DataFrame
+    name: str
+
+    def __init__(self, table: pd.DataFrame, name: str = "") -> None:
+        object.__setattr__(self, "name", name or type(self).__name__.lower())
+        object.__setattr__(self, "_frame", self._standard(table.reset_index(drop=True).copy()))
+
+    def _standard(self, frame: pd.DataFrame) -> pd.DataFrame:
+        needed = [*self.labels, self.response]
+        if absent := [column for column in needed if column not in frame]:
+            raise InputError(f"{self.name!r} has no column {absent[0]!r}. It needs {', '.join(needed)}.")
+        if frame.empty:
+            raise InputError(f"{self.name!r} has no rows. Give at least one response.")
+        for column in (*self.labels, *DESIGN_LABELS):
+            cells = frame[column].tolist() if column in frame else [""] * len(frame)
+            frame[column] = pd.Series([_tidy_cell(cell) for cell in cells], dtype=object)
+        for column in (self.response, "time"):
+            try:
+                frame[column] = frame[column].astype(float) if column in frame else np.nan
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{self.name!r}: column {column!r} must hold numbers: {error}.") from None
+        faults = {f"no {column}": ~frame[column].astype(bool) for column in self.labels}
+        faults[f"no finite {self.response}"] = ~np.isfinite(frame[self.response])
+        faults["no time, though other rows have one"] = frame["time"].isna() & frame["time"].notna().any()
+        for fault, rows in faults.items():
+            if rows.any():
+                raise InputError(
+                    f"{self.name!r}: row {rows.idxmax() + 1} has {fault}. Fill it in or drop it."
+                )
+        standard = [*needed, *DESIGN_LABELS, "time"]
+        return frame[standard + [column for column in frame if column not in standard]]
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A copy of the table."""
+        return self._frame.copy()
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        return sorted_labels(self._frame["item"])
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The people, or nothing if the table does not say who responded."""
+        return tuple(subject for subject in sorted_labels(self._frame["subject"]) if subject)
+
+    @property
+    def has_time(self) -> bool:
+        return bool(self._frame["time"].notna().any())
+
+    def take(self, mask: ArrayLike) -> Self:
+        """The rows where `mask` is true."""
+        return type(self)(self._frame[np.asarray(mask, dtype=bool)], self.name)
+
+    def sorted(self) -> Self:
+        """Rows in label order, so that nothing depends on the order in a file."""
+        keys = [self._frame[self.response].to_numpy(), self._frame["time"].to_numpy()]
+        for column in ("subject", *reversed(self.labels), "block", "group"):
+            order = sorted(set(self._frame[column]), key=lambda cell: sort_key(str(cell)))
+            rank = {cell: place for place, cell in enumerate(order)}
+            keys.append(np.array([rank[cell] for cell in self._frame[column]]))
+        return type(self)(self._frame.iloc[np.lexsort(keys)], self.name)
+
+    def strata(self) -> Iterator[tuple[str, float, Self]]:
+        """(group, time, their rows) for each group at each time."""
+        for (group, time), rows in self._frame.groupby(["group", "time"], dropna=False):
+            yield str(group), float(str(time)), type(self)(rows, self.name)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}: {len(self)} rows, {len(self.items)} items>"
+
+
+def _tidy_cell(cell: object) -> str | tuple[str, ...]:
+    if isinstance(cell, str):
+        return tidy_label(cell)
+    if isinstance(cell, tuple | list):
+        return sorted_labels(tidy_label(part) for part in cell)
+    return "" if pd.isna(np.asarray(cell)) else tidy_label(cell)
+
+
+class Typicality(Trials):
+    """Ratings of how typical an item is of a category. The block is the category unless one is given."""
+
+    labels = ("item", "category")
+    response = "rating"
+
+    def _standard(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = super()._standard(frame)
+        return frame.assign(block=frame["block"].where(frame["block"] != "", frame["category"]))
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The items rated under each category."""
+        return {str(name): sorted_labels(rows) for name, rows in self._frame.groupby("category")["item"]}
+
+
+class Induction(Trials):
+    """Strengths of arguments. `premises` holds tuples of items; `conclusion` an item or a category."""
+
+    labels = ("premises", "conclusion")
+    response = "rating"
+
+    def _standard(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = super()._standard(frame)
+        premises = [(cell,) if isinstance(cell, str) else cell for cell in frame["premises"]]
+        return frame.assign(premises=pd.Series(premises, dtype=object))
+
+    @property
+    def items(self) -> tuple[str, ...]:
+        """Every premise and conclusion, categories included."""
+        premises = (item for cell in self._frame["premises"] for item in cell)
+        return sorted_labels([*premises, *self._frame["conclusion"]])
+
+
+class JudgedFeatures(Trials):
+    """How far people think that an item has a feature."""
+
+    labels = ("item", "feature")
+    response = "value"
+
+
+class Covariate(Trials):
+    """One property of items, such as familiarity. Several values for an item are averaged in use."""
+
+    labels = ("item",)
+    response = "value"

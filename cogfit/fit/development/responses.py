@@ -1,0 +1,130 @@
+"""The observation model: y = c + g f + σ ε, with c, g ≥ 0 and σ free for each person at each time.
+
+With those three at their best, −ln L = (n/2) ln(1 − r²) plus a constant, where r is the correlation of the
+response y with the prediction f over its n cells. That loss gives the estimates. It takes cells to be
+independent, which they are not, so their uncertainty comes from `sampling` instead.
+"""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices
+from cogfit.stats.ranks import standardized
+
+BATCH_NUMBERS = 400_000
+"""Points are evaluated in batches of about this many predicted numbers, which stay in the cache."""
+FLAT = 1e-12
+"""A prediction is constant if its variance is below this share of its mean square."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Stack:
+    """The times that have one number of responses, stacked so that one matrix product serves them all."""
+
+    times: Indices | slice
+    rows: Indices  # (times, responses)
+    z: Array  # (times, responses, cells)
+    present: Array | None  # like z, if any cell is missing
+
+
+class StandardResponses:
+    """Responses (responses, cells), ready to be correlated with many predictions.
+
+    `span` (modes, cells) holds vectors that all predictions are sums of. If no cell is missing, everything
+    then happens on the orthonormal `axes` of that span, and the number of cells no longer matters.
+    """
+
+    def __init__(self, values: Array, times: Array, span: Array | None = None) -> None:
+        self.times, self.time_of = np.unique(times, return_inverse=True)
+        self.z, present = standardized(values), np.isfinite(values)
+        self.width, self.ones = values.shape[1], np.ones(values.shape[1])
+        self.axes: Array | None = None
+        if span is not None and present.all() and len(span) + 1 < self.width:
+            self.axes = np.linalg.qr(np.vstack([self.ones, span]).T)[0]
+            self.z, self.ones = self.z @ self.axes, self.ones @ self.axes
+        self.present = None if present.all() else present
+        self._stacks = list(self._stacked())
+
+    def _stacked(self) -> Iterator[_Stack]:
+        sizes = np.bincount(self.time_of)
+        for size in np.unique(sizes):
+            times = np.flatnonzero(sizes == size)
+            rows = np.array([np.flatnonzero(self.time_of == time) for time in times])
+            present = None if self.present is None else self.present[rows].astype(float)
+            yield _Stack(times if len(times) < len(sizes) else slice(None), rows, self.z[rows], present)
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    @cached_property
+    def timeless(self) -> "StandardResponses":
+        """The same responses, all at t = ∞, for a geometry that does not change."""
+        other = copy(self)
+        other.times, other.time_of = np.array([np.inf]), np.zeros_like(self.time_of)
+        other._stacks = list(other._stacked())
+        return other
+
+    def of_sums(self, span: Array, weights: Array) -> Array:
+        """`correlations(weights @ span)` for many weights (points, times, modes) on a few vectors."""
+        if self.present is not None:
+            parts = np.array_split(
+                weights, min(len(weights), 1 + weights[..., 0].size * self.width // BATCH_NUMBERS)
+            )
+            return np.vstack([self.correlations(part @ span) for part in parts])
+        squares, total = np.sum(weights @ (span @ span.T) * weights, axis=-1), weights @ (span @ self.ones)
+        dots = np.einsum("prm,rm->pr", weights[:, self.time_of], self.z @ span.T)
+        return dots / _length(squares, total, self.width)[:, self.time_of]
+
+    def in_cells(self, predictions: Array) -> Array:
+        return predictions if self.axes is None else predictions @ self.axes.T
+
+    def correlations(self, predictions: Array) -> Array:
+        """r of shape (points, responses), from predictions (points, times, cells or axes)."""
+        r = np.empty((len(predictions), len(self)))
+        for stack in self._stacks:
+            f = predictions[:, stack.times].swapaxes(0, 1)
+            r[:, stack.rows] = (f @ stack.z.swapaxes(1, 2) / self._moments(f, stack)[1]).swapaxes(0, 1)
+        return r
+
+    def gradient(self, predictions: Array, r: Array, weights: Array) -> Array:
+        """∂(Σ weights × r)/∂predictions, with `r` and `weights` of shape (points, responses)."""
+        gradient = np.empty_like(predictions)
+        for stack in self._stacks:
+            f = predictions[:, stack.times].swapaxes(0, 1)
+            mean, length = self._moments(f, stack)
+            towards = weights[:, stack.rows].swapaxes(0, 1) / length
+            back = towards * r[:, stack.rows].swapaxes(0, 1) / length
+            if stack.present is None:
+                own = back.sum(axis=-1, keepdims=True) * (f - mean * self.ones)
+            else:
+                own = back @ stack.present * f - (back * mean) @ stack.present
+            gradient[:, stack.times] = (towards @ stack.z - own).swapaxes(0, 1)
+        return gradient
+
+    def by_time(self, quantities: Array) -> Array:
+        """Sums (points, times) of `quantities` (points, responses)."""
+        sums = np.empty((len(quantities), len(self.times)))
+        for stack in self._stacks:
+            sums[:, stack.times] = quantities[:, stack.rows].sum(axis=-1)
+        return sums
+
+    def _moments(self, f: Array, stack: _Stack) -> tuple[Array, Array]:
+        """The mean and the centred length of f (times, points, cells) over each response's cells."""
+        if stack.present is None:
+            count, total = np.array(self.width), (f @ self.ones)[..., None]
+            squares = (f[..., None, :] @ f[..., None])[..., 0]
+        else:
+            present = stack.present.swapaxes(1, 2)
+            count, total = np.maximum(present.sum(axis=1, keepdims=True), 1), f @ present
+            squares = f**2 @ present
+        return total / count, _length(squares, total, count)
+
+
+def _length(squares: Array, total: Array, count: Array | int) -> Array:
+    """The length about its mean of a vector with this sum of squares and sum: infinite if it is flat."""
+    centred = squares - total**2 / count
+    return np.sqrt(np.where(centred > FLAT * squares, centred, np.inf))

@@ -1,0 +1,252 @@
+"""B = k A^γ + cH, read along behavioural modes that were found in other people.
+
+For any direction u, let m₁ = uᵀAu and m₂ = uᵀA²u. The first is linear in the neural kernels and the second
+is a product (A_p u)·(A_q u) of different people's, so noise biases neither. Then
+
+    uᵀA^γ u ≈ m₁ (m₂/m₁)^(γ − 1)
+
+is exact at γ = 1 and at γ = 2 however poorly u was estimated, and at every γ if u is a mode plus a part
+that A sends to zero. Behaviour's floor c is free, so no error in the neural floor can bend γ = 1.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import make_interp_spline
+
+from cogfit.arrays import Array, Mask
+from cogfit.data import Features, match_labels
+from cogfit.data.geometry import double_centred
+from cogfit.fit.spectra import (
+    Kernels,
+    between_people,
+    deviations,
+    directions_in,
+    spectrum_correlation,
+    with_remainder,
+)
+from cogfit.stats.intervals import TTest
+from cogfit.stats.jackknife import Jackknife, jackknife, pair_mean, person_mean, ratio
+from cogfit.theory.kernels import kernel
+from cogfit.theory.modes import decompose
+
+MODES = 10
+BOUNDS = (0.2, 8.0)
+LOG_EXPONENT, ADVANTAGE, SQUARE, LINEAR, POWER = range(5)
+RESIDUALS = slice(5, None)
+"""Positions in what `fit_power` returns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """m₁ (people, k + 1) and m₂ (people, people, k + 1) of the brain, and behaviour's `strengths`."""
+
+    first: Array
+    second: Array
+    behaviour: Array
+    directions: Array
+
+    def means(self, brains: Array, raters: Array) -> tuple[Array, Array, Array]:
+        """m₁, m₂ and behaviour's strengths, each (samples, k + 1), under these weights of people."""
+        m1, m2 = person_mean(self.first, brains), pair_mean(self.second, brains, brains)
+        m1, m2, observed = np.broadcast_arrays(m1, m2, person_mean(self.behaviour, raters))
+        return m1, m2, observed
+
+    def decline(self, brains: Array) -> Array:
+        """Σ a_j (1 − a_j/a_1)/a_1 over the later modes: 0 if each is either tied with the first or absent."""
+        m1, m2 = person_mean(self.first, brains), pair_mean(self.second, brains, brains)
+        return ratio(m1[:, 1:-1].sum(1), m1[:, 0]) - ratio(m2[:, 1:-1].sum(1), m2[:, 0])
+
+
+def read_moments(brain: Kernels, floors: Array, behaviour: Kernels, centred: bool = True) -> Moments:
+    """The moments of A = kernel − floor·H, averaged over the folds of behavioural people.
+
+    Distances hide the centroid, and HK²H = A² + wwᵀ with w = HK1/√n. If `centred`, w = 0. Otherwise all
+    items are taken to have one length, which gives w = −(√n/2) H diag(A).
+    """
+    items, people = brain.items, len(floors)
+    signal = brain.values - floors[:, None, None] * double_centred(np.eye(items))
+    lengths = np.einsum("pii->pi", signal)
+    w = (not centred) * np.sqrt(items) / 2 * (lengths - lengths.mean(1, keepdims=True))
+    first, second = [], []
+    for _, modes in behaviour.folds:
+        u = modes[:, :MODES]
+        images = np.concatenate([signal @ u, (w @ u)[:, None]], 1).transpose(2, 0, 1)
+        first.append(np.einsum("kpi,ik->pk", images[..., :-1], u))
+        second.append((images @ images.transpose(0, 2, 1)).transpose(1, 2, 0))
+    sizes = [len(rows) for rows, _ in behaviour.folds]
+    flat = signal.reshape(people, -1)
+    m1 = with_remainder(np.average(first, 0, sizes), lengths.sum(1), items)
+    m2 = with_remainder(np.average(second, 0, sizes), flat @ flat.T + w @ w.T, items)
+    return Moments(m1, between_people(m2), behaviour.spectrum(MODES), directions_in(m1.shape[1], items))
+
+
+def powered(m1: Array, m2: Array, exponents: Array) -> Array:
+    """uᵀA^γ u, up to scale, as (samples, exponents, k + 1), for `exponents` (samples, exponents).
+
+    Where noise swamps a direction, m₂/m₁ is held between m₁ and the largest strength that m₂ allows.
+    """
+    size = np.maximum(np.abs(m1), 1e-12)
+    largest = np.maximum(ratio(m2, size)[np.arange(len(m1)), m2.argmax(1)], size.max(1))[:, None]
+    strength = np.clip(m2 / size, size, largest) / largest
+    return m1[:, None] * strength[:, None] ** (exponents[..., None] - 1)
+
+
+def fit_power(m1: Array, m2: Array, observed: Array, directions: Array, square: float = 2.0) -> Array:
+    """For each sample: log γ, R²(`square`) − R²(1), R²(`square`), R²(1), R²(γ) and γ's residuals."""
+    rows = np.arange(len(m1))
+
+    def explained(exponents: Array) -> Array:
+        r = spectrum_correlation(powered(m1, m2, exponents), observed[:, None], directions)
+        return r * np.abs(r)
+
+    limits = np.log(BOUNDS)
+    best, reach = np.full(len(rows), limits.mean()), np.ptp(limits) / 2
+    for _ in range(5):
+        grid = np.clip(best[:, None] + reach * np.linspace(-1, 1, 21), *limits)
+        best, reach = grid[rows, np.nan_to_num(explained(np.exp(grid)), nan=-1).argmax(1)], reach / 10
+    r2 = explained(np.stack(np.broadcast_arrays(square, 1.0, np.exp(best)), 1))
+    x = deviations(powered(m1, m2, np.exp(best)[:, None])[:, 0], directions)
+    y = deviations(observed, directions)
+    residuals = y - x * ratio((x * y) @ directions, x**2 @ directions)[:, None]
+    return np.column_stack([best, r2[:, 0] - r2[:, 1], r2, residuals])
+
+
+# The power fit with all its uncertainty: from people, from modes off the law and from the neural floor.
+#
+# The floor is read from the weaker half of the neural spectrum, where weak modes pass for noise. So it is an
+# upper limit, and the fit is repeated with more and more of it given back to the signal.
+
+
+GIVEN_BACK = np.linspace(0, 1, 11) ** 2
+LIKELY_DROPS, MOST_DROPS = 3, 6
+NUDGE = 0.01
+
+
+def hidden_signal(brain: Kernels) -> tuple[float, float]:
+    """How much of the floor is likely to be signal, and how much can be. Noise is flat, and signal falls.
+
+    If strengths go as α^−0.8, the weaker half averages about 3 times the drop after the third quarter. If
+    they go as α^−0.4, it averages 3 times the drop after the second, of which noise may hide half.
+    """
+    drops = np.column_stack([brain.drop_after(3), brain.drop_after(2)])
+    test = jackknife(lambda weights: person_mean(drops, weights), brain.people).test()
+    likely, most = np.nan_to_num([LIKELY_DROPS * test.low[0], MOST_DROPS * test.high[1]])
+    floor = max(brain.floors().mean(), 0)
+    return float(np.clip(likely, 0, floor)), float(np.clip(max(likely, most), 0, floor))
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """`fits` of shape (floors, entries of `fit_power`), and each mode's `scatter` about them."""
+
+    fits: Jackknife
+    scatter: Array
+    scatter_dof: float
+    directions: Array
+    likely: int
+
+    def test(self, linear: Callable[[Array], Array]) -> TTest:
+        """Of a linear function of the fits."""
+        more = np.sum([linear(moved) ** 2 for moved in self.scatter], 0)
+        return self.fits.map(linear).test(more, self.scatter_dof)
+
+    def floors_allowed(self) -> tuple[int, Mask]:
+        """The floor to report, and all that the spectra's curve does not rule out, with their neighbours.
+
+        A floor is ruled out if its residuals lean clearly in the direction that the best floor mends.
+        The likely one is reported unless it is ruled out, and then the best.
+        """
+        best, residuals = _best(self.fits), self.fits.value[:, RESIDUALS]
+        mended = (residuals - residuals[best]) * self.directions
+        allowed = ~(self.test(lambda fits: (fits[:, RESIDUALS] * mended).sum(1)).low > 1e-9)
+        return self.likely if allowed[self.likely] else best, np.convolve(allowed, np.ones(3))[1:-1] > 0
+
+
+def profile(
+    moments: Moments, hidden: tuple[float, float], square: float, people: list[tuple[str, ...]]
+) -> Profile:
+    """Fit under each share of the `hidden_signal`. `square` is the exponent that stands for the law."""
+    likely, most = hidden
+    shifts = np.unique(most * GIVEN_BACK)[:, None]
+
+    def fits_of(m1: Array, m2: Array, observed: Array) -> Array:
+        m1, m2 = m1[:, None], m2[:, None]
+        shifted = np.broadcast_arrays(m1 + shifts, m2 + 2 * shifts * m1 + shifts**2, observed[:, None])
+        m1, m2, observed = (x.reshape(-1, x.shape[-1]) for x in shifted)
+        return fit_power(m1, m2, observed, moments.directions, square).reshape(*shifted[0].shape[:2], -1)
+
+    fits = jackknife(lambda brains, raters: fits_of(*moments.means(brains, raters)), *people)
+    m1, m2, observed = moments.means(*(np.ones((1, len(group))) for group in people))
+    count = observed.shape[1] - 1
+    nudged = observed + NUDGE * (observed - observed[:, -1:]) * np.eye(count, count + 1)
+    slopes = (fits_of(m1, m2, nudged) - fits.value) / NUDGE
+    size, dof = _scatter_size(fits[_best(fits), RESIDUALS], slopes[:, _best(fits), RESIDUALS])
+    return Profile(fits, size * slopes, dof, moments.directions, int(np.abs(shifts - likely).argmin()))
+
+
+def _best(fits: Jackknife) -> int:
+    return int(np.nan_to_num(fits.value[:, POWER], nan=-1).argmax())
+
+
+def _scatter_size(residuals: Jackknife, slopes: Array) -> tuple[float, float]:
+    """The SD of a relative error in each mode's behavioural strength, and its degrees of freedom.
+
+    The error is the same in everybody. It is what a weighted sum of squared residuals holds beyond the
+    mean plus one SD of what the noise of people would give. `slopes` is (modes, residuals).
+    """
+    noise, spread = residuals.variance(), slopes**2
+    weights = np.sqrt(spread.sum(0)) / (noise + noise.mean() + 1e-20)
+    excess = (residuals.value**2 - noise) @ weights - np.sqrt(2) * np.linalg.norm(noise * weights)
+    shares = spread @ weights + 1e-30
+    return float(np.sqrt(np.maximum(excess, 0) / shares.sum())), float(shares.sum() ** 2 / (shares**2).sum())
+
+
+# What exponent these stimuli would show if the law held in the whole world.
+#
+# A cut of K² is not the square of the cut of K, and distances add a centring. Both bend the exponent, by an
+# amount that the exact kernels of a feature table reveal. At γ = 1 nothing is bent.
+
+
+EXPONENTS = np.array([0.5, 1.0, 1.5, 2.0, 3.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The `apparent` exponent of the stimuli for each of the `true` ones. Both rise."""
+
+    true: Array
+    apparent: Array
+
+    @property
+    def square(self) -> float:
+        return float(np.interp(2, self.true, self.apparent))
+
+    def undo(self, log_apparent: ArrayLike) -> Array:
+        """log γ of the world, from that of the stimuli."""
+        return make_interp_spline(np.log(self.apparent), np.log(self.true), k=1)(log_apparent)
+
+
+UNCALIBRATED = Calibration(EXPONENTS, EXPONENTS)
+
+
+def calibrate(features: Features, items: Sequence[str], has_floor: bool) -> Calibration | None:
+    """From V S Vᵀ and V S^γ Vᵀ cut to `items`. None if some are absent or γ = 2 leaves no clear mark."""
+    match = match_labels(items, features.items)
+    modes = decompose(features.values)
+    if match.missing or modes.rank < 2:
+        return None
+
+    def exact(power: float) -> Kernels:
+        cut = kernel(modes.v[match.positions], (modes.s / modes.s[0]) ** power)
+        return Kernels(double_centred(cut)[None])
+
+    brain, one = exact(1), np.ones((1, 1))
+    floors = brain.floors() if has_floor else np.zeros(1)
+    cases = [read_moments(brain, floors, exact(power)) for power in EXPONENTS]
+    apparent = np.exp([fit_power(*c.means(one, one), c.directions)[0, LOG_EXPONENT] for c in cases])
+    inside = (apparent > 1.01 * BOUNDS[0]) & (apparent < 0.99 * BOUNDS[1])
+    usable = np.isin([1, 2], EXPONENTS[inside]).all() and (np.diff(apparent[inside]) > 0.01).all()
+    return Calibration(EXPONENTS[inside], apparent[inside]) if usable else None

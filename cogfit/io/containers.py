@@ -1,0 +1,291 @@
+"""The variables of npy, npz, MAT 5 and MAT 7.3 files. Nothing is ever unpickled."""
+
+import math
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cogfit import limits
+from cogfit.data.labels import tidy_label
+from cogfit.errors import InputError, warn
+from cogfit.io.mat5 import check_mat5
+from cogfit.io.options import Labels, TableOptions
+from cogfit.io.packed import check_zip, first_bytes, reading
+from cogfit.io.tables.cells import as_text
+from cogfit.io.tables.text import read_text
+
+Variable = Any
+"""An array of numbers, or a list: of texts, of dicts (a struct array) or of variables (a cell array)."""
+
+_NPY, _HDF5 = b"\x93NUMPY", b"\x89HDF"
+
+
+def is_container(path: Path) -> bool:
+    by_name = path.suffix.lower() in (".npy", ".npz", ".mat", ".h5", ".hdf5")
+    return by_name or first_bytes(path).startswith((_NPY, _HDF5, b"MATLAB 5.0", b"MATLAB 7.3"))
+
+
+def read_variables(path: Path) -> dict[str, Variable]:
+    """Every variable by name, with the axes that its author saw. An npy file's one variable is `array`."""
+    start = first_bytes(path)
+    if start.startswith((_NPY, b"PK")):
+        with reading(path, "a NumPy file"):
+            return _numpy_variables(path, zipped=start.startswith(b"PK"))
+    if start.startswith((_HDF5, b"MATLAB 7.3")):
+        with reading(path, "an HDF5 or MAT 7.3 file"):
+            return _with_fields(_hdf5_variables(path, matlab=start.startswith(b"MATLAB")))
+    if start[126:] in (b"IM", b"MI"):
+        with reading(path, "a MAT file"):
+            return _with_fields(_mat5_variables(path))
+    raise InputError(
+        f"{path} is not an npy, npz or MAT file. Save it with numpy.savez, or MATLAB's save -v7."
+    )
+
+
+def _with_fields(variables: dict[str, Variable]) -> dict[str, Variable]:
+    """Each field of a lone struct is also a variable, `data.X`. Beside an `RDM` field, only labels are."""
+    fields: dict[str, Variable] = {}
+    for name, value in variables.items():
+        if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+            is_rdm = "rdm" in map(str.lower, value[0])
+            fields |= {
+                f"{name}.{key}": field
+                for key, field in value[0].items()
+                if not is_rdm or (isinstance(field, list) and len(field) > 1)
+            }
+    return variables | (fields and _with_fields(fields))
+
+
+def _numpy_variables(path: Path, zipped: bool) -> dict[str, Variable]:
+    if zipped:
+        check_zip(path, limits.UNPACKED_BYTES)
+        with zipfile.ZipFile(path) as archive:
+            arrays = {}
+            for member in archive.namelist():
+                with archive.open(member) as file:
+                    arrays[member.removesuffix(".npy")] = _npy(file, path)
+    else:
+        with path.open("rb") as plain:
+            arrays = {"array": _npy(plain, path)}
+    if pickled := [name for name, array in arrays.items() if array is None]:
+        doubt = (
+            f"{path}: {pickled[0]!r} holds pickled objects, which are not read because they can run code. "
+            "Save numbers with dtype=float and labels with dtype=str."
+        )
+        if len(pickled) == len(arrays):
+            raise InputError(doubt)
+        warn(doubt)
+    return {name: _plain(array) for name, array in arrays.items() if array is not None}
+
+
+def _npy(file: IO[bytes], path: Path) -> NDArray[Any] | None:
+    """The array, or None if it is pickled."""
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        return None
+    limits.CELLS.check(math.prod(shape), path)
+    limits.UNPACKED_BYTES.check(math.prod(shape) * dtype.itemsize, path)
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _plain(array: NDArray[Any]) -> Variable:
+    """Text as a list, and numbers as they are."""
+    if array.dtype.kind in "SU":
+        return [text.decode() if isinstance(text, bytes) else text for text in array.ravel().tolist()]
+    return array
+
+
+def _cell_array(entries: list[Variable]) -> Variable:
+    """Cells that each hold one text are a list of texts."""
+    if all(isinstance(entry, list) and len(entry) <= 1 for entry in entries):
+        return [entry[0] if entry else "" for entry in entries]
+    return entries
+
+
+def _report_object(kind: str, path: Path) -> None:
+    if kind in ("string", "table", "categorical"):
+        warn(
+            f"{path} holds a MATLAB {kind}, which only MATLAB can read. If it is needed, save labels with "
+            "cellstr, or a table with writetable."
+        )
+
+
+def _mat5_variables(path: Path) -> dict[str, Variable]:
+    from scipy.io import loadmat
+
+    for kind in check_mat5(path):
+        _report_object(kind, path)
+    content = loadmat(path, appendmat=False)
+    return {name: _from_mat5(value, path) for name, value in content.items() if not name.startswith("__")}
+
+
+def _from_mat5(value: Any, path: Path) -> Variable:
+    if hasattr(value, "toarray"):
+        limits.CELLS.check(math.prod(value.shape), path)
+        value.check_format(full_check=True)  # a damaged index would write outside the array
+        if (np.diff(value.indptr) < 0).any():
+            raise ValueError("a sparse matrix is damaged")
+        return value.toarray()
+    array = np.asarray(value)
+    if array.dtype.names:
+        return [
+            {name: _from_mat5(entry[name], path) for name in array.dtype.names} for entry in array.ravel("F")
+        ]
+    if array.dtype.hasobject:
+        return _cell_array([_from_mat5(entry, path) for entry in array.ravel("F") if entry is not None])
+    return _plain(array)
+
+
+def _hdf5_variables(path: Path, matlab: bool) -> dict[str, Variable]:
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        return _Hdf5Reader(path, matlab).fields(file)
+
+
+class _Hdf5Reader:
+    """Follows MATLAB's references, counting what it unpacks."""
+
+    def __init__(self, path: Path, matlab: bool) -> None:
+        self._path, self._matlab = path, matlab
+        self._numbers = self._bytes = 0
+
+    def fields(self, group: Any) -> dict[str, Variable]:
+        import h5py
+
+        names = [
+            n
+            for n in group
+            if not n.startswith("#") and isinstance(group.get(n, getlink=True), h5py.HardLink)
+        ]
+        return {name: self._variable(group[name]) for name in names}
+
+    def _variable(self, node: Any) -> Variable:
+        import h5py
+
+        if isinstance(node, h5py.Group):
+            fields = self.fields(node)
+            # A struct array stores each field as bare references; one struct stores its fields directly.
+            if fields and all(
+                self._is_references(node[name]) and "MATLAB_class" not in node[name].attrs for name in fields
+            ):
+                return [dict(zip(fields, entry, strict=True)) for entry in zip(*fields.values(), strict=True)]
+            return [fields]
+        array = self._array(node)
+        kind = node.attrs.get("MATLAB_class", b"")
+        if node.attrs.get("MATLAB_object_decode"):
+            _report_object(kind.decode() if isinstance(kind, bytes) else kind, self._path)
+            return []
+        if node.attrs.get("MATLAB_empty"):
+            return []
+        if self._is_references(node):
+            entries = [self._variable(node.file[reference]) for reference in array.ravel()]
+            return _cell_array(entries) if kind else entries
+        if kind in (b"char", "char"):
+            return [row.astype("<u2").tobytes().decode("utf-16-le") for row in np.atleast_2d(array.T)]
+        if h5py.check_string_dtype(node.dtype):
+            return _plain(array.astype(bytes))
+        return array.T if self._matlab else array
+
+    def _array(self, node: Any) -> NDArray[Any]:
+        if node.external or node.is_virtual:
+            raise InputError(f"{self._path}: {node.name} points to another file. Save the data in one file.")
+        self._numbers += node.size
+        self._bytes += node.nbytes
+        limits.CELLS.check(self._numbers, self._path)
+        limits.UNPACKED_BYTES.check(self._bytes, self._path)
+        return np.asarray(node[()])
+
+    @staticmethod
+    def _is_references(node: Any) -> bool:
+        import h5py
+
+        return isinstance(node, h5py.Dataset) and h5py.check_ref_dtype(node.dtype) is not None
+
+
+ITEM_VARIABLES = ("items", "labels", "names")
+NO_LABELS = (
+    'has no item labels. Give them in the file\'s order with items = [...] or items = "labels.txt"; or set '
+    "by_position = true if all the study's files share one order."
+)
+HAS_LABELS = (
+    "has labels of its own. Drop `items`, `feature_names` and `by_position`; rename items with `aliases`, "
+    "and pick some with where = {item = [...]}."
+)
+
+
+def is_numeric(variable: Variable) -> bool:
+    return isinstance(variable, np.ndarray) and variable.dtype.kind in "biuf"
+
+
+def check_array_options(options: TableOptions, path: Path) -> None:
+    """Refuse options that would change a table, as they would do nothing to an array."""
+    for name in ("header", "sheet", "ignore_rows", "ignore_columns", "coordinates"):
+        if getattr(options, name, None):
+            raise InputError(f"{path} is not a table, so `{name}` does not apply. Drop it, or save a CSV.")
+
+
+def pick_variable(
+    variables: Mapping[str, Variable], name: str | None, fits: Callable[[str, Variable], bool], path: Path
+) -> str:
+    """`name`, or else the only variable that fits."""
+    if name in variables:
+        return str(name)
+    fitting = [key for key, value in variables.items() if fits(key, value)]
+    if name is None and len(fitting) == 1:
+        return fitting[0]
+    fault = (
+        f"has no variable {name!r}"
+        if name
+        else "holds several arrays"
+        if fitting
+        else "holds no matrix of numbers"
+    )
+    raise InputError(f"{path} {fault}. Set `variable` to one of {fitting or list(variables)}.")
+
+
+def as_labels(variable: Variable) -> list[str] | None:
+    """The labels that a list of texts or a vector of numbers spells."""
+    if is_numeric(variable) and variable.size == max(variable.shape, default=1):
+        return [as_text(value) for value in variable.ravel().tolist()]
+    if isinstance(variable, list) and all(isinstance(entry, str) for entry in variable):
+        return [tidy_label(entry) for entry in variable]
+    return None
+
+
+def given_labels(
+    given: Labels | None,
+    base: Path,
+    variables: Mapping[str, Variable] | None = None,
+    usual: Sequence[str] = (),
+) -> list[str] | None:
+    """The labels of an option such as `items`; without it, the first text variable with a `usual` name."""
+    variables = variables or {}
+    if given is None:
+        lists = [key for key, value in variables.items() if isinstance(value, list)]
+        for name in usual:
+            found = [name] if name in lists else [key for key in lists if key.endswith(f".{name}")]
+            if len(found) == 1:
+                return as_labels(variables[found[0]])
+        return None
+    if isinstance(given, tuple):
+        return [tidy_label(label) for label in given]
+    if labels := as_labels(variables.get(str(given))):
+        return labels
+    if not (base / given).is_file():
+        others = f", nor a variable of labels among {list(variables)}" if variables else ""
+        raise InputError(
+            f"{base / given} is not a file{others}. Give a list of labels, or a file with one on each line."
+        )
+    return [label for line in read_text(base / given).splitlines() if (label := tidy_label(line).strip('"'))]
+
+
+def numbered(count: int) -> list[str]:
+    return [str(k + 1) for k in range(count)]

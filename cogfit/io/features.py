@@ -1,0 +1,295 @@
+"""The reader of feature tables, in any layout."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cogfit import limits
+from cogfit.arrays import Array
+from cogfit.data import Features
+from cogfit.errors import InputError, warn
+from cogfit.io.containers import (
+    HAS_LABELS,
+    ITEM_VARIABLES,
+    NO_LABELS,
+    check_array_options,
+    given_labels,
+    is_container,
+    is_numeric,
+    numbered,
+    pick_variable,
+    read_variables,
+)
+from cogfit.io.options import FeatureOptions, checked
+from cogfit.io.paths import expand
+from cogfit.io.tables.cells import MissingCodes, heading_key
+from cogfit.io.tables.design import Selection
+from cogfit.io.tables.opening import Source, check_roles, default_name, frame_table, open_table
+from cogfit.io.tables.table import Table
+from cogfit.io.tables.wide import (
+    is_summary_name,
+    report_bookkeeping,
+    summarises,
+    with_label_column,
+    without_row_numbers,
+)
+from cogfit.io.values import check_values, spellings
+
+AXES = ("item", "feature")
+COMBINE = 'set repeats = "mean", "sum" or "max" to combine them'
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Values of shape (items, features), not yet checked, and their places in the file."""
+
+    origin: str
+    items: Sequence[str]
+    features: Sequence[str]
+    values: Array
+    item_place: Callable[[int], str] = lambda k: f"item {k + 1}"
+    feature_place: Callable[[int], str] = lambda k: f"feature {k + 1}"
+    tidied: bool = False
+    """Aliases have been applied and values checked, as a long table must before it can be spread out."""
+
+    def place(self, item: int, feature: int) -> str:
+        return (
+            f"{self.origin}, {self.item_place(item)}, {self.feature_place(feature)}, for "
+            f"{self.items[item]!r} and {self.features[feature]!r},"
+        )
+
+    def transposed(self) -> "Matrix":
+        return Matrix(
+            self.origin, self.features, self.items, self.values.T, self.feature_place, self.item_place
+        )
+
+
+def table_matrix(table: Table, options: FeatureOptions, selection: Selection, base: Path) -> Matrix:
+    table = without_row_numbers(table, bool(options.items or options.by_position))
+    layout = options.layout or _likely_layout(table)
+    described = [k for k in selection.columns(table) if table.keys[k] not in AXES]
+    rows, columns = AXES[::-1] if layout == "features_as_rows" else AXES
+    labelled = not (options.items or options.by_position) or bool(rows == "feature" and table.has(rows))
+    if (table.has("item") and not labelled) or (layout == "long" and options.feature_names):
+        raise InputError(f"{table.origin} {HAS_LABELS}")
+    if layout != "long" and labelled:
+        if not table.origin.headings and not table.has(rows) and options.header is None:
+            raise InputError(f"{table.origin} {NO_LABELS}")
+        table = with_label_column(table, rows)
+    table = selection.rows(table, later=AXES)
+    if not len(table):
+        return Matrix(str(table.origin), [], [], np.empty((0, 0)))
+    if layout == "long":
+        return _from_long(table, options, described)
+    data = table.others([*described, *([table.column(rows)] if labelled else [])])
+    if not data:
+        raise InputError(f"{table.origin} has only one column. Add the {columns}s, or set `delimiter`.")
+    report_bookkeeping(table, data, columns)
+    matrix = Matrix(
+        str(table.origin),
+        list(table.labels(table.column(rows))) if labelled else [],
+        [table.headings[k] for k in data] if table.origin.headings else [],
+        table.numbers(data),
+        table.line_name,
+        lambda k: table.column_name(data[k]),
+    )
+    matrix = matrix if rows == "item" else matrix.transposed()
+    return _labelled(
+        matrix, options, given_labels(options.items, base), given_labels(options.feature_names, base)
+    )
+
+
+def _likely_layout(table: Table) -> str:
+    if table.has("feature") and table.has("item"):
+        return "long"
+    return (
+        "features_as_rows" if heading_key(table.headings[0]) == "features" or table.has("feature") else "wide"
+    )
+
+
+def _from_long(table: Table, options: FeatureOptions, described: Sequence[int]) -> Matrix:
+    """A pair that is not listed is 0. With no column of values, a pair that is listed is 1."""
+    labels = [table.column(axis) for axis in AXES]
+    if not table.has("value") and not table.others([*labels, *described]):
+        table = table.added("value", "1")
+    value = table.column("value")
+    values = table.numbers([value])[:, 0]
+    check_values(values, lambda row: table.place(row, value), None, refuse=False)
+    pairs = pd.DataFrame({"value": filled(values, lambda row: table.place(row, value), options)})
+    for axis, column in zip(AXES, labels, strict=True):
+        cells = pd.Series(table.labels(column))
+        pairs[axis] = cells.map(spellings(cells, table.origin, options.aliases if axis == "item" else None))
+    limits.CELLS.check(pairs["item"].nunique() * pairs["feature"].nunique(), table.origin)
+    grouped = pairs.groupby(list(AXES), sort=False)["value"]
+    pair = grouped.ngroup()
+    if options.repeats is None and pair.duplicated().any():
+        first, second = np.flatnonzero(pair == pair[pair.duplicated()].iloc[0])[:2]
+        raise InputError(
+            f"{table.origin}: {table.line_name(first)} and {table.line_name(second)} both give "
+            f"{pairs['feature'][first]!r} of {pairs['item'][first]!r}. Remove one, or {COMBINE}."
+        )
+    wide = grouped.agg(options.repeats or "first").unstack(fill_value=0.0)
+    return Matrix(str(table.origin), list(wide.index), list(wide.columns), wide.to_numpy(), tidied=True)
+
+
+def array_matrix(path: Path, options: FeatureOptions, base: Path) -> Matrix:
+    check_array_options(options, path)
+    variables = read_variables(path)
+    name = pick_variable(
+        variables, options.variable, lambda _, v: is_numeric(v) and v.squeeze().ndim == 2, path
+    )
+    if not is_numeric(variables[name]) or variables[name].ndim != 2 or not variables[name].size:
+        raise InputError(f"{path}: {name!r} is not a matrix of numbers. Set `variable` to one that is.")
+    values = MissingCodes.of(options.missing).blank_out(variables[name].astype(float))
+    items = given_labels(options.items, base, variables, () if options.by_position else ITEM_VARIABLES)
+    features = given_labels(options.feature_names, base, variables, ("features", "feature_names"))
+    only_columns_fit = (
+        options.layout is None and items is not None and values.shape[0] != len(items) == values.shape[1]
+    )
+    if options.layout == "features_as_rows" or only_columns_fit:
+        values = values.T
+    return _labelled(Matrix(f"{path}, variable {name!r}", [], [], values), options, items, features)
+
+
+def _labelled(
+    matrix: Matrix, options: FeatureOptions, items: list[str] | None, features: list[str] | None
+) -> Matrix:
+    """With the labels that the options give, where the file has none."""
+    count, width = matrix.values.shape
+    if matrix.items and (items or options.by_position):
+        raise InputError(f"{matrix.origin} {HAS_LABELS}")
+    if not (matrix.items or items or options.by_position):
+        raise InputError(f"{matrix.origin} {NO_LABELS}")
+    for labels, size, axis in ((items, count, "items"), (features, width, "features")):
+        if labels is not None and len(labels) != size:
+            raise InputError(
+                f"{matrix.origin} has {size} {axis}, but {len(labels)} labels for them. Give one each, and "
+                "check `header` and `layout`."
+            )
+    return replace(
+        matrix,
+        items=matrix.items or items or numbered(count),
+        features=features or matrix.features or numbered(width),
+    )
+
+
+def filled(values: Array, locate: Callable[..., str], options: FeatureOptions) -> Array:
+    for index in np.argwhere(np.isinf(values))[:1]:
+        raise InputError(
+            f"{locate(*index)} is infinite. Correct it, or set missing = ['{values[tuple(index)]}'] and "
+            "`fill`."
+        )
+    if options.fill is not None:
+        return np.where(np.isnan(values), options.fill, values)
+    for index in np.argwhere(np.isnan(values))[:1]:
+        raise InputError(
+            f"{locate(*index)} has no value. Give one; or, if a blank means that the item lacks the "
+            "feature, set fill = 0."
+        )
+    return values
+
+
+def read_features(
+    source: Source | Features, *, name: str | None = None, base: Path = Path(), **options: Any
+) -> Features:
+    """An items × features table: a row for each item, or the columns item, feature and value.
+
+    `source` is a path, a pattern, a list of these (whose items are stacked) or a DataFrame. Paths start at
+    `base`. The `options` are the fields of `FeatureOptions`, described in docs/file-formats.md.
+    """
+    chosen = checked(FeatureOptions, options)
+    check_roles(chosen, (*AXES, "value"))
+    selection = Selection(chosen)
+    name = name or (source.name if isinstance(source, Features) else default_name(source, "features"))
+    if isinstance(source, Features):
+        matrices = [Matrix(repr(name), source.items, source.features, source.values)]
+    elif isinstance(source, pd.DataFrame):
+        matrices = [table_matrix(frame_table(source, chosen, name), chosen, selection, base)]
+    else:
+        matrices = [
+            array_matrix(file.path, chosen, base)
+            if is_container(file.path)
+            else table_matrix(open_table(file.path, chosen, file.fields), chosen, selection, base)
+            for file in expand(source, base)
+        ]
+    frames = [_checked_frame(matrix, chosen, selection) for matrix in matrices]
+    selection.finish(matrices[0].origin, sum(frame.size for frame in frames))
+    return Features.from_frame(_stacked(frames, [matrix.origin for matrix in matrices], chosen), name)
+
+
+def _checked_frame(matrix: Matrix, options: FeatureOptions, selection: Selection) -> pd.DataFrame:
+    limits.ITEMS.check(len(matrix.items), matrix.origin)
+    kept = [
+        np.flatnonzero(selection.mask({axis: np.array(labels, dtype=object)}, len(labels)))
+        for axis, labels in zip(AXES, (matrix.items, matrix.features), strict=True)
+    ]
+    values = matrix.values[np.ix_(*kept)]
+
+    def locate(row: int, column: int) -> str:
+        return matrix.place(kept[0][row], kept[1][column])
+
+    if not matrix.tidied:
+        check_values(values, locate, None, refuse=False)
+    frame = pd.DataFrame(filled(values, locate, options), index=kept[0], columns=kept[1])
+    aliases = {} if matrix.tidied else options.aliases
+    frame = _with_row_labels(frame, matrix, "item", aliases, options)
+    return _with_row_labels(frame.T, matrix.transposed(), "feature", {}, options).T
+
+
+def _with_row_labels(
+    frame: pd.DataFrame, matrix: Matrix, axis: str, aliases: dict[str, str], options: FeatureOptions
+) -> pd.DataFrame:
+    """Swap the frame's row numbers for labels, dealing with blank ones, totals and repeats."""
+    rows: dict[str, int] = {}
+    spelt = spellings((matrix.items[k] for k in frame.index), matrix.origin, aliases)
+    for k in frame.index:
+        label, place = spelt[matrix.items[k]], f"{matrix.origin}, {matrix.item_place(k)}"
+        if not label:
+            raise InputError(
+                f"{place} has no {axis} label. Give it one, or list its number in `ignore_columns`."
+            )
+        if is_summary_name(label) and summarises(frame.loc[k].to_numpy(), frame.drop(index=k).to_numpy().T):
+            warn(f"{place} summarises the other {axis}s, so was left out.")
+            frame = frame.drop(index=k)
+        elif is_summary_name(label):
+            warn(
+                f"{place}: {label!r} was read as an ordinary {axis}. If it is a summary, ignore or "
+                "`exclude` it."
+            )
+        if rows.setdefault(label, k) != k and options.repeats is None:
+            raise InputError(
+                f"{place} repeats the {axis} {label!r} of {matrix.item_place(rows[label])}. Rename or "
+                f"remove one, or {COMBINE}. A table with a row for each pair needs `columns` to name item, "
+                "feature and value."
+            )
+    frame = frame.set_axis([spelt[matrix.items[k]] for k in frame.index])
+    return frame.groupby(level=0, sort=False).agg(options.repeats) if frame.index.has_duplicates else frame
+
+
+def _stacked(frames: Sequence[pd.DataFrame], origins: Sequence[str], options: FeatureOptions) -> pd.DataFrame:
+    """The items of several files in one table."""
+    if len(frames) == 1:
+        return frames[0]
+    items = spellings((item for frame in frames for item in frame.index), origins[0])
+    features = spellings((feature for frame in frames for feature in frame.columns), origins[0])
+    limits.ITEMS.check(len(items), origins[0])
+    limits.CELLS.check(sum(map(len, frames)) * len(features), origins[0])
+    whole = pd.concat([frame.rename(index=items, columns=features) for frame in frames])
+    files = np.repeat(origins, [len(frame) for frame in frames])
+    values = filled(
+        whole.to_numpy(), lambda row, k: f"{files[row]}: the feature {whole.columns[k]!r}", options
+    )
+    for row in np.flatnonzero(whole.index.duplicated())[: 0 if options.repeats else 1]:
+        raise InputError(
+            f"{files[row]} repeats the item {whole.index[row]!r} of an earlier file. Remove one, or "
+            f"{COMBINE}."
+        )
+    return (
+        pd.DataFrame(values, whole.index, whole.columns)
+        .groupby(level=0, sort=False)
+        .agg(options.repeats or "first")
+    )

@@ -1,0 +1,389 @@
+"""Readers of ratings: typicality, induction, judged features and covariates; and of category members."""
+
+import ast
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from cogfit.data import Covariate, Induction, JudgedFeatures, Typicality
+from cogfit.data.labels import label_key, sorted_labels, tidy_label
+from cogfit.data.trials import Trials
+from cogfit.errors import InputError, warn
+from cogfit.io.options import RatingOptions, TableOptions, checked
+from cogfit.io.tables.cells import Cells, each_distinct, is_na, is_text
+from cogfit.io.tables.design import (
+    DESIGN,
+    NoResponses,
+    Selection,
+    category_as_block,
+    design_labels,
+    times,
+    with_people,
+    with_placeholders,
+    with_responses,
+)
+from cogfit.io.tables.headings import is_qualtrics, session_columns
+from cogfit.io.tables.opening import Source, check_roles, default_name, open_tables
+from cogfit.io.tables.table import Table
+from cogfit.io.tables.wide import (
+    by_person,
+    is_summary_name,
+    melted,
+    numbered_alike,
+    with_label_column,
+    without_row_numbers,
+)
+from cogfit.io.values import check_values, reversed_values, spellings
+
+Data = TypeVar("Data", bound=Trials)
+
+
+def read_typicality(
+    source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
+) -> Typicality:
+    """Ratings of how typical items are: item, category, rating [, subject, time, block, group].
+
+    `source` is a path, a pattern such as `{category}/*.csv`, a list of these, or a DataFrame. Paths are
+    relative to `base`. The `options` are the fields of `RatingOptions`, described in docs/file-formats.md.
+    """
+    return _read(Typicality, source, name or default_name(source, "typicality"), base, options)
+
+
+def read_induction(
+    source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
+) -> Induction:
+    """Strengths of arguments: premise1 [, premise2, ...], conclusion, rating. See `read_typicality`."""
+    return _read(Induction, source, name or default_name(source, "induction"), base, options)
+
+
+def read_judged_features(
+    source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
+) -> JudgedFeatures:
+    """Judgments that items have features: item, feature, value [, time, ...]. See `read_typicality`."""
+    return _read(JudgedFeatures, source, name or default_name(source, "judged features"), base, options)
+
+
+def read_covariate(
+    source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
+) -> Covariate:
+    """One property of items, such as familiarity: item, value. See `read_typicality`."""
+    return _read(Covariate, source, name or default_name(source, "covariate"), base, options)
+
+
+def read_categories(source: Source, *, base: Path = Path(), **options: Any) -> dict[str, tuple[str, ...]]:
+    """The members of each category, from the columns item and category. An item may be in several."""
+    chosen = checked(TableOptions, options)
+    check_roles(chosen, ("item", "category"))
+    selection = Selection(chosen)
+    tables = [selection.rows(table) for table in open_tables(source, base, chosen, "categories")]
+    what = _describe(tables)
+    selection.finish(what, sum(map(len, tables)))
+    frame = pd.DataFrame(
+        {role: np.concatenate([t.labels(t.column(role)) for t in tables]) for role in ("item", "category")}
+    )
+    for role in frame:
+        frame[role] = frame[role].map(spellings(frame[role], what, chosen.aliases))
+    return {
+        name: sorted_labels(frame["item"][frame["category"] == name])
+        for name in sorted_labels(frame["category"])
+    }
+
+
+def _read(kind: type[Data], source: Source, name: str, base: Path, keywords: dict[str, Any]) -> Data:
+    options = checked(RatingOptions, keywords)
+    own = (*PREMISES, "conclusion") if kind is Induction else kind.labels
+    check_roles(options, list(dict.fromkeys([*own, kind.response, *DESIGN, "category"])))
+    selection = Selection(options)
+    tables = []
+    for table in open_tables(source, base, options, name):
+        table = table if kind is Typicality else category_as_block(table)
+        table = with_placeholders(long_form(table, kind, options, selection), kind.response, options)
+        tables.append(selection.rows(table))
+    what = _describe(tables)
+    selection.finish(what, sum(map(len, tables)))
+    tables = [table for table in tables if len(table)]
+    frames = [_responses(table, kind, options) for table in tables]
+    frame = pd.concat(frames, keys=range(len(frames)))
+    if frame.empty:
+        raise NoResponses(f"{what}: every {kind.response} is missing. Check `columns` and `missing`.")
+    _check_same_design(tables, frames)
+    _respell(frame, what, options.aliases)
+    if kind is not Covariate:
+        _report_repeats(frame, tables, kind)
+    _report_missing(tables, frames, kind)
+    if options.reverse:
+        values = frame[kind.response].to_numpy()
+        frame[kind.response] = reversed_values(values, options, values)
+    return kind(frame, name)
+
+
+def _describe(tables: Sequence[Table]) -> str:
+    return str(tables[0].origin) + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
+
+
+def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.DataFrame:
+    """The rows that hold a response, in the standard columns and indexed by their position in the table."""
+    labels = label_columns(table, kind)
+    response = table.column(kind.response)
+    values = table.numbers([response])[:, 0]
+    check_values(values, lambda row: table.place(row, response), options.scale, refuse=kind is not Covariate)
+    design = [table.column(role) for role in DESIGN if table.has(role)]
+    rows = np.flatnonzero(~np.isnan(values))
+    if not rows.size:
+        return pd.DataFrame(index=rows)
+    table = table.take(rows)
+    columns: dict[str, Any] = {kind.response: values[rows], "time": times(table, options)}
+    for k in [*labels, *design]:
+        if table.keys[k] not in ("time", *PREMISES) and (k in labels or any(table.cells[:, k])):
+            columns[table.keys[k]] = table.labels(k) if k in labels else design_labels(table, k)
+    if kind is Induction:
+        columns["premises"] = _premises(table, labels[:-1], columns["conclusion"])
+    for k in table.others([*labels, response, *design]):
+        if table.keys[k] and table.headings[k] not in columns:
+            columns[table.headings[k]] = _extra(table, k)
+        elif not table.headings[k] and k > response and table.origin.headings and any(table.cells[:, k]):
+            warn(
+                f"{table.origin}: {table.column_name(k)} has no heading, so was not read. If it holds the "
+                "ends of numbers with decimal commas, put those in quotation marks."
+            )
+    return pd.DataFrame(columns, index=rows)
+
+
+def _premises(table: Table, columns: Sequence[int], conclusions: Cells) -> Cells:
+    """Tuples of items. After the first premise, NA means none, unless an item is called that."""
+    first = table.labels(columns[0])
+    if table.keys[columns[0]] == "premises":
+        lists = each_distinct(_split_premises, first)
+        for row in np.flatnonzero(~lists.astype(bool))[:1]:
+            raise InputError(
+                f"{table.place(row, columns[0])} holds {first[row][:60]!r}, not a list of premises. Write "
+                "them like robin; sparrow, or in columns premise1, premise2."
+            )
+        return lists
+    items = {label_key(label) for label in {*first, *conclusions}}
+
+    def premise(label: str) -> str:
+        absent = is_na(label) or label_key(label) in table.origin.missing.texts
+        return "" if absent and label_key(label) not in items else label
+
+    later = [each_distinct(premise, table.labels(k, blank=True)) for k in columns[1:]]
+    return np.fromiter(
+        (tuple(filter(None, row)) for row in zip(first, *later, strict=True)), object, len(table)
+    )
+
+
+def _split_premises(text: str) -> tuple[str, ...]:
+    """From `a; b` or `('a', 'b')`. Empty if the text is neither."""
+    parts: Any = re.split(r"[;|+]" if re.search(r"[;|+]", text) else ",", text)
+    if re.match(r"""[(\[] ?['"0-9)\]]""", text):
+        try:
+            parts = ast.literal_eval(text)
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return ()
+    parts = parts if isinstance(parts, list | tuple) else [parts]
+    return tuple(label for part in parts if (label := tidy_label(part)))
+
+
+def _extra(table: Table, column: int) -> Any:
+    """A further column: numbers if it holds only numbers, otherwise text."""
+    cells = table.cells[:, column]
+    if each_distinct(is_text, cells[:100], bool).mean() > 0.5:
+        return cells
+    try:
+        return table.numbers([column])[:, 0]
+    except InputError as error:
+        warn(f"{error} Until then the column is kept as text.")
+        return cells
+
+
+def _check_same_design(tables: Sequence[Table], frames: Sequence[pd.DataFrame]) -> None:
+    filled = [(table, frame) for table, frame in zip(tables, frames, strict=True) if len(frame)]
+    for role in DESIGN:
+        holders = {role in frame and bool(frame[role].notna().any()): table.origin for table, frame in filled}
+        if len(holders) > 1:
+            raise InputError(
+                f"{holders[True]} has a {role} but {holders[False]} has none. Give every file one."
+            )
+
+
+def _respell(frame: pd.DataFrame, what: str, aliases: Mapping[str, str]) -> None:
+    if "premises" in frame:
+        spelt = spellings(
+            [*(p for cell in frame["premises"] for p in cell), *frame["conclusion"]], what, aliases
+        )
+        frame["premises"] = each_distinct(
+            lambda cell: sorted_labels(map(spelt.__getitem__, cell)), frame["premises"].to_numpy()
+        )
+        frame["conclusion"] = frame["conclusion"].map(spelt)
+    for role in ("item", "category", "block", "feature", "subject", "session", "group"):
+        if role in frame and not pd.api.types.is_numeric_dtype(frame[role]):
+            own = aliases if role in ("item", "category", "block") else None
+            frame[role] = frame[role].map(spellings(frame[role].dropna().tolist(), what, own))
+
+
+def _report_repeats(frame: pd.DataFrame, tables: Sequence[Table], kind: type[Trials]) -> None:
+    keys = [column for column in (*kind.labels, *DESIGN) if column in frame]
+    trial = frame.groupby(keys, dropna=False, sort=False).ngroup()
+    repeated = trial.duplicated()
+    if repeated.any():
+        (file, row), (other_file, other_row) = trial.index[trial == trial[repeated].iloc[0]][:2]
+        mend = (
+            "If they are not real repeats, correct or remove them."
+            if "subject" in frame
+            else 'If people differ, say who with columns = {subject = "..."} or with {subject} in the path.'
+        )
+        warn(
+            f"{tables[other_file].origin}, {tables[other_file].line_name(other_row)} repeats the "
+            f"{' and '.join(kind.labels)} of {tables[file].origin}, {tables[file].line_name(row)} (repeats "
+            f"in all: {repeated.sum()}). All were kept. {mend}"
+        )
+
+
+def _report_missing(tables: Sequence[Table], frames: Sequence[pd.DataFrame], kind: type[Trials]) -> None:
+    """Blank responses are left out. Those that the user gave a code for need no mention."""
+    places = []
+    for table, frame in zip(tables, frames, strict=True):
+        column = table.column(kind.response)
+        rows = np.setdiff1d(np.arange(len(table)), frame.index)
+        cells, declared = table.cells[rows, column], table.origin.missing.texts
+        blank = rows[
+            np.array([is_na(cell) and label_key(cell) not in declared for cell in cells], dtype=bool)
+        ]
+        places += [(len(blank), table.place(row, column)) for row in blank[:1]]
+    if places:
+        warn(
+            f"{places[0][1]} has no {kind.response}. Such cells were left out: {sum(n for n, _ in places)} "
+            "in all."
+        )
+
+
+PREMISES = ("premises", "premise", *(f"premise{k}" for k in range(1, 10)))
+PERSON_HEADINGS = ("participant", "participantid", "subjectid", "subj", "pid", "ppt", "responseid")
+
+
+def label_columns(table: Table, kind: type[Trials]) -> list[int]:
+    """The columns that say what was judged. For arguments: the premises, then the conclusion."""
+    if kind is Induction:
+        names = [
+            key for key in table.keys if key.removeprefix("premise").isdecimal() and key.startswith("premise")
+        ]
+        names = sorted(names, key=lambda key: (len(key), key))
+        if "premise1" not in names:
+            names = (
+                ["premises"]
+                if table.has("premises")
+                else ["premise" if table.has("premise") else "premise1", *names]
+            )
+        return [table.column(name) for name in (*names, "conclusion")]
+    one_category = (
+        'Name it with columns = {category = "..."}, or give one with constants = {category = "..."}.'
+    )
+    return [table.column(name, one_category if name == "category" else "") for name in kind.labels]
+
+
+def long_form(table: Table, kind: type[Trials], options: RatingOptions, selection: Selection) -> Table:
+    """The table with a column of responses, whatever its layout."""
+    if options.layout == "long" or (options.layout is None and table.has(kind.response)):
+        table = with_responses(table, kind.response, "", options)
+        return _without_summary_rows(table) if kind is Covariate else table
+    if options.layout == "people_as_rows":
+        return _from_people_as_rows(table, kind, options, selection)
+    if is_qualtrics(table.headings) and options.layout is None and kind is not Induction:
+        raise InputError(
+            f'{table.origin} is from Qualtrics, with a row for each person. Set layout = "people_as_rows".'
+        )
+    table = without_row_numbers(table)
+    if kind is not Induction:
+        table = with_label_column(table, "item")
+    fixed = _describing(table, kind, selection)
+    rest = table.others(fixed)
+    if options.layout == "wide" and kind is JudgedFeatures and not table.has("feature"):
+        fixed = _settled(table, fixed, "feature", options, selection)
+        return melted(_without_summary_rows(table), fixed, table.others(fixed), "feature", kind.response)
+    if options.layout == "wide" or numbered_alike(table, rest):
+        return by_person(with_people(_without_summary_rows(table), fixed, options), fixed, kind.response)
+    if kind is Covariate and len(rest) == 1:
+        return _without_summary_rows(table).named(rest[0], kind.response)
+    spread = "feature" if kind is JudgedFeatures else "person"
+    mend = (
+        f'Name it with columns = {{{kind.response} = "..."}}; or, with a column for each {spread}, set '
+        'layout = "wide".'
+    )
+    return with_responses(table, kind.response, mend, options)
+
+
+def _describing(table: Table, kind: type[Trials], selection: Selection) -> list[int]:
+    """The columns that describe a row, rather than hold responses."""
+    names = {*kind.labels, *DESIGN, "category", *(PREMISES if kind is Induction else ())}
+    selected = selection.columns(table)
+    return [k for k, key in enumerate(table.keys) if key in names or k in selected]
+
+
+def _settled(
+    table: Table, fixed: list[int], role: str, options: RatingOptions, selection: Selection
+) -> list[int]:
+    """Among columns of items, one called `block` or `time` may be an item too. An alias says that it is."""
+    chosen, aliased = selection.columns(table), set(map(label_key, options.aliases))
+    unsure = [k for k in fixed if k and table.in_file(k) and not table.roles[k] and k not in chosen]
+    responses = table.parsed(table.others(fixed))[0]
+    responses = responses[np.isfinite(responses)]
+    settled = list(fixed)
+    for column in unsure if responses.size else ():
+        heading, key = table.headings[column], table.keys[column]
+        values = table.parsed([column])[0]
+        values = values[~np.isnan(values)]
+        if key == role or (label_key(heading) in aliased and key not in ("subject", "item")):
+            settled.remove(column)
+        elif values.size and values.min() >= responses.min() - 1 and values.max() <= responses.max() + 1:
+            mend = (
+                f"name the right column with columns = {{{key} = 1}}"
+                if key in ("subject", "item")
+                else f"set aliases = {{{heading!r} = {heading!r}}}"
+            )
+            warn(
+                f"{table.origin}: {table.column_name(column)} was taken for each row's {key}, though it "
+                f"looks like the responses. If it is one of the {role}s, {mend}. If not, confirm it with "
+                f"columns = {{{key} = {heading!r}}}."
+            )
+    return settled
+
+
+def _from_people_as_rows(
+    table: Table, kind: type[Trials], options: RatingOptions, selection: Selection
+) -> Table:
+    if kind is Induction:
+        raise InputError(f'{table.origin}: arguments need a row each. Use layout = "long" or "wide".')
+    named = next(filter(table.has, ("subject", *PERSON_HEADINGS)), "id" if "id" in table.keys[:2] else None)
+    table = without_row_numbers(table, labels_elsewhere=named is not None)
+    if named and named != "subject":
+        table = table.named(table.column(named), "subject")
+    elif not named and (not table.headings[0] or is_text(table.cells[0, 0])):
+        table = with_label_column(table, "subject")
+    elif not named:
+        warn(
+            f"{table.origin} has no subject column, so each row is a person and {table.column_name(0)} "
+            "is an item. If it names the people, set columns = {subject = 1}."
+        )
+        table = table.added("subject", [f"row {line}" for line in table.lines[:, 0]])
+    unused = set(session_columns(table)) - set(selection.columns(table))
+    table = table.keep([k for k in range(len(table.headings)) if k not in unused])
+    fixed = _settled(table, _describing(table, kind, selection), "item", options, selection)
+    return melted(_without_summary_rows(table, "subject"), fixed, table.others(fixed), "item", kind.response)
+
+
+def _without_summary_rows(table: Table, role: str = "item") -> Table:
+    """Without closing rows such as `Mean` and `SD`."""
+    column = table.column(role) if table.has(role) else 0
+    end = len(table)
+    while end > 1 and is_summary_name(table.cells[end - 1, column]):
+        end -= 1
+    if end < len(table):
+        warn(
+            f"{table.place(end, column)}: the rows from {table.cells[end, column]!r} on were taken for "
+            "summaries, and left out. If they are data, move them up."
+        )
+    return table.take(range(end))

@@ -1,1 +1,0 @@
-"""Ratings, arguments and other data with a row for each response."""

@@ -1,0 +1,361 @@
+"""The theory's predictions for a labelled feature table."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cogfit.arrays import Array, Indices
+from cogfit.data import Features
+from cogfit.data.labels import positions_of, sort_key, sorted_labels
+from cogfit.errors import InputError
+from cogfit.theory import dynamics, kernels, layout, readouts
+from cogfit.theory.coherence import measured_coherence
+from cogfit.theory.illusions import Illusions, find_illusions
+from cogfit.theory.modes import Modes, decompose
+from cogfit.theory.readouts import category_modes, mode_typicality
+from cogfit.theory.weights import aligned_weights
+
+Labels = str | Iterable[str]
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class DeepLinear:
+    """A linear network of `depth` weight layers that learns an items × features table from small weights.
+
+    `tau` is 1/λ in epochs and `a0` is each mode's initial strength. `rank`, the width of the narrowest hidden
+    layer, keeps only the strongest modes; a cut through tied modes keeps an equal share of each. Times `t`
+    default to ∞, the end of learning. Answers are labelled and in the table's order. Modes count from 1.
+    """
+
+    features: Features
+    tau: float
+    a0: float
+    depth: float
+    rank: int | None
+
+    def __init__(
+        self,
+        features: Features | pd.DataFrame,
+        tau: float = 1.0,
+        a0: float = 1e-3,
+        depth: float = 2,
+        rank: int | None = None,
+    ) -> None:
+        if isinstance(features, pd.DataFrame):
+            features = Features.from_frame(features)
+        if not isinstance(features, Features):
+            raise InputError(
+                f"features is a {type(features).__name__}. Give the result of cogfit.read_features, or a "
+                "DataFrame with items as its index and features as its columns."
+            )
+        require(isinstance(depth, Real) and 1 <= depth < math.inf, "depth", depth, "1 or more weight layers")
+        require(isinstance(tau, Real) and 0 < tau < math.inf, "tau", tau, "a positive number")
+        starts = isinstance(a0, Real) and (0 < a0 < math.inf or (a0 == 0 and depth == 1))
+        require(starts, "a0", a0, "a small positive number")
+        if rank is not None:
+            require_count("rank", rank)
+        vars(self).update(features=features, tau=tau, a0=a0, depth=depth, rank=rank)
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The arrays s, u and v. They are found in label order, so that no table's own order affects them."""
+        items, features = self._label_order
+        found = decompose(self.features.values[np.ix_(items, features)])
+        return Modes(found.s, found.u[np.argsort(features)], found.v[np.argsort(items)])
+
+    def describe_modes(self, count: int | None = None, leading: int = 3) -> pd.DataFrame:
+        """The `count` strongest modes: when each is learned, and its `leading` items and features."""
+        require_count("leading", leading)
+        if count is not None:
+            require_count("count", count)
+        table = modes_table(self.features, self.modes, count, leading)
+        table.insert(2, "half_time", self.half_times())
+        table.insert(3, "transition_time", self.transition_times())
+        return table
+
+    def item_loadings(self) -> pd.DataFrame:
+        """V, the object analyzers, as items × modes. Signs and the basis of tied modes are conventions."""
+        return pd.DataFrame(self.modes.v.copy(), self._items, self._numbers)
+
+    def feature_loadings(self) -> pd.DataFrame:
+        """U, the feature synthesizers, as features × modes."""
+        return pd.DataFrame(self.modes.u.copy(), self._features, self._numbers)
+
+    def strengths(self, t: ArrayLike = math.inf) -> pd.Series | pd.DataFrame:
+        """a(t) by mode; for several times, a table of times × modes."""
+        times = as_times(t)
+        values = self._weights(times)
+        if times.ndim == 0:
+            return pd.Series(values, self._numbers, name="strength")
+        return pd.DataFrame(values, pd.Index(times, name="time"), self._numbers)
+
+    def half_times(self) -> pd.Series:
+        """When each mode reaches half its strength: 0 if it starts there, and ∞ if `rank` leaves it out."""
+        return self._by_mode(dynamics.half_times(self.modes.s, self.tau, self.a0, self.depth), "half_time")
+
+    def transition_times(self) -> pd.Series:
+        """How long each mode takes from 10% to 90%. Beside the half-time, it says how sharp the stage is."""
+        durations = dynamics.transition_times(self.modes.s, self.tau, self.a0, self.depth)
+        return self._by_mode(durations, "transition_time")
+
+    def outputs(self, t: float = math.inf) -> pd.DataFrame:
+        """ŷ(t) = U A(t) Vᵀ: the table as the network has it, items × features."""
+        return pd.DataFrame(self.modes.outputs(self._weights(as_time(t))), self._items, self._features)
+
+    def illusions(self, count: int = 10) -> pd.DataFrame:
+        """The cells whose error grows most before it is mended, with what each mode adds to ŷ at the peak."""
+        require_count("count", count)
+        items, features = self._label_order
+        modes = Modes(self.modes.s, self.modes.u[features], self.modes.v[items])
+        times = dynamics.learning_times(modes.s[modes.kept(self.rank) > 0], self.tau, self.a0, self.depth)
+        learned = Modes(self._weights(np.array(math.inf)), modes.u, modes.v)
+        found = find_illusions(learned, self._weights, times, count)
+        return illusions_table(self.features, modes, found, items[found.items], features[found.features])
+
+    def hidden_representations(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
+        """h_i^α = √a_α(t) v_i^α as items × modes: the hidden activity up to a rotation."""
+        gains = np.sqrt(self._weights(as_time(t), self._layer(layer)))
+        return pd.DataFrame(self.modes.v * gains, self._items, self._numbers)
+
+    def hidden_similarity(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
+        """Σ^h(t) = V A(t) Vᵀ. In a deeper network it is V A^(2l/D) Vᵀ for layer l, the last by default."""
+        return pd.DataFrame(self._kernel(t, self._layer(layer)), self._items, self._items)
+
+    def output_similarity(self, t: float = math.inf) -> pd.DataFrame:
+        """Σ^ŷ(t) = V A(t)² Vᵀ, which ends as plain feature overlap."""
+        return pd.DataFrame(self._kernel(t, self.depth), self._items, self._items)
+
+    def weights(self, t: float = math.inf, hidden: int | None = None, seed: int = 0) -> list[pd.DataFrame]:
+        """One network's layers, each outputs × inputs. Another `seed` gives other units, same kernels."""
+        width = (self.rank or max(self.modes.rank, 1)) if hidden is None else hidden
+        require_count("hidden", width)
+        strengths = dynamics.deep_strengths(self.modes.s, as_time(t), self.tau, self.a0, self.depth)
+        strengths[self.rank or len(strengths) :] = 0
+        layers = aligned_weights(self.modes, strengths, width, np.random.default_rng(seed), self.depth)
+        labels = [
+            self._items,
+            *[pd.RangeIndex(1, width + 1, name="unit")] * (len(layers) - 1),
+            self._features,
+        ]
+        return [pd.DataFrame(matrix, labels[k + 1], labels[k]) for k, matrix in enumerate(layers)]
+
+    def typicality(
+        self, members: Labels, t: float = math.inf, readout: Literal["hidden", "output", "mode"] = "hidden"
+    ) -> pd.Series:
+        """How typical every item is of the category with these members.
+
+        "hidden" and "output" give the mean similarity to the members. "mode" is the paper's v^α, on the mode
+        that holds most of the category, and does not change with time.
+        """
+        rows = self._rows(members)
+        if readout == "mode":
+            values = readouts.mode_typicality(self.modes, rows)
+        else:
+            weights = self._weights(as_time(t), self._readout(readout, ", 'mode'"))
+            values = readouts.mode_mean_similarity(self.modes.v, weights, rows)
+        return pd.Series(values, self._items, name="typicality")
+
+    def prototype(self, members: Labels) -> pd.Series:
+        """u^α = Y v^α / s_α for the category's mode. An item's dot product with it is s_α v_i^α."""
+        typicality = readouts.mode_typicality(self.modes, self._rows(members))
+        return pd.Series(
+            readouts.prototype(self.features.values, typicality), self._features, name="prototype"
+        )
+
+    def coherence(self, categories: Mapping[str, Labels]) -> pd.DataFrame:
+        """From names and members: each category's coherence C, the mode that holds most of it, and when."""
+        require(isinstance(categories, Mapping), "categories", categories, "a dict from names to members")
+        rows = {name: self._rows(members) for name, members in categories.items()}
+        table = coherence_table(self.features, self.modes, rows)
+        return table.assign(half_time=self.half_times().reindex(table["mode"]).to_numpy())
+
+    def reordered(self, modes: int = 10) -> pd.DataFrame:
+        """The table, with rows and columns in an order that shows the categories of its strongest `modes`."""
+        require_count("modes", modes)
+        items, features = self._label_order
+        rows, columns = layout.reorder(
+            Modes(self.modes.s, self.modes.u[features], self.modes.v[items]), modes
+        )
+        return self.features.to_frame().iloc[items[rows], features[columns]]
+
+    def induction(
+        self, premises: Labels, t: float = math.inf, readout: Literal["hidden", "output"] = "hidden"
+    ) -> pd.Series:
+        """K_cP K_PP⁺ 1: how far a new feature taught for the premises reaches each item c.
+
+        For a general conclusion, take the mean over the category's members.
+        """
+        weights = self._weights(as_time(t), self._readout(readout))
+        reach = readouts.mode_projection(self.modes.v, weights, self._rows(premises))
+        return pd.Series(reach, self._items, name="projection")
+
+    def new_item(self, known: Labels, t: float = math.inf) -> pd.Series:
+        """F_nm / F_mm, with F = U A(t) Uᵀ: what a new item should have, given its `known` features."""
+        columns = named_positions(known, self.features.features, f"features of {self.features.name!r}")
+        for column in columns[~self.features.values[:, columns].any(axis=0)]:
+            raise InputError(
+                f"No item has {self._features[column]!r}, so nothing follows from it. Leave it out."
+            )
+        reach = readouts.mode_projection(self.modes.u, self._weights(as_time(t), self._layer(None)), columns)
+        return pd.Series(reach, self._features, name="projection")
+
+    def _weights(self, times: Array, layer: float | None = None) -> Array:
+        """(..., modes): each mode's strength, or its weight in the kernel of `layer`."""
+        a = dynamics.deep_strengths(self.modes.s, times[..., None], self.tau, self.a0, self.depth)
+        return self._kept * (a if layer is None else kernels.layer_weights(a, layer, self.depth))
+
+    def _kernel(self, t: float, layer: float) -> Array:
+        return kernels.kernel(self.modes.v, self._weights(as_time(t), layer))
+
+    def _layer(self, layer: float | None) -> float:
+        if layer is None:
+            return max(self.depth - 1, self.depth / 2)
+        require(isinstance(layer, Real) and 0 < layer <= self.depth, "layer", layer, f"1 to {self.depth}")
+        return layer
+
+    def _readout(self, readout: str, others: str = "") -> float:
+        require(readout in ("hidden", "output"), "readout", readout, f"one of 'hidden', 'output'{others}")
+        return self.depth if readout == "output" else self._layer(None)
+
+    def _rows(self, items: Labels) -> Indices:
+        return named_positions(items, self.features.items, f"items of {self.features.name!r}")
+
+    def _by_mode(self, times: Array, name: str) -> pd.Series:
+        return pd.Series(np.where(self._kept > 0, times, math.inf), self._numbers, name=name)
+
+    @cached_property
+    def _kept(self) -> Array:
+        return self.modes.kept(self.rank)
+
+    @cached_property
+    def _label_order(self) -> tuple[Indices, Indices]:
+        items, features = self.features.items, self.features.features
+        columns = positions_of(sorted_labels(features), features, "features")
+        return self.features.positions(sorted_labels(items)), columns
+
+    @property
+    def _items(self) -> pd.Index:
+        return pd.Index(self.features.items)
+
+    @property
+    def _features(self) -> pd.Index:
+        return pd.Index(self.features.features)
+
+    @property
+    def _numbers(self) -> pd.Index:
+        return pd.RangeIndex(1, self.modes.rank + 1, name="mode")
+
+
+class ShallowLinear(DeepLinear):
+    """The twin with one weight layer: b(t) = s (1 − e^(−t/τ)) + b0 e^(−t/τ), so all modes move together.
+
+    It has no hidden layer. Its "hidden" answers read V B(t) Vᵀ, to set beside the deep network's.
+    """
+
+    def __init__(self, features: Features | pd.DataFrame, tau: float = 1.0, b0: float = 0.0) -> None:
+        require(isinstance(b0, Real) and 0 <= b0 < math.inf, "b0", b0, "0 or a small positive number")
+        super().__init__(features, tau, b0, depth=1)
+
+
+NEGLIGIBLE = 0.05
+"""A loading below this share of the mode's largest does not describe the mode."""
+
+
+def group_name(group: Indices) -> str:
+    """Such as "3" for one mode and "3 to 5" for tied ones, counting from 1."""
+    return f"{group[0] + 1}" if len(group) == 1 else f"{group[0] + 1} to {group[-1] + 1}"
+
+
+def modes_table(features: Features, modes: Modes, count: int | None, leading: int) -> pd.DataFrame:
+    """A row for each mode. `share` is its part of the sum of squares, and `tied` counts its equals."""
+    groups = modes.tied_groups()
+    shown = range(modes.rank)[:count]
+    columns: dict[str, object] = {
+        "strength": modes.s[:count],
+        "share": (modes.s**2 / np.sum(modes.s**2))[:count],
+        "tied": [len(group) - 1 for group in groups for _ in group][:count],
+    }
+    for kind, labels, loadings in (
+        ("items", features.items, modes.v),
+        ("features", features.features, modes.u),
+    ):
+        for end, sign in (("positive", 1), ("negative", -1)):
+            columns[f"{end}_{kind}"] = [_leaders(sign * loadings[:, k], labels, leading) for k in shown]
+    return pd.DataFrame(columns, pd.RangeIndex(1, len(shown) + 1, name="mode"))
+
+
+def illusions_table(
+    features: Features, modes: Modes, found: Illusions, rows: Indices, columns: Indices
+) -> pd.DataFrame:
+    """A row for each illusion. Its `mode_…` columns, one for each mode or run of tied ones, sum to `peak`."""
+    shares = {f"mode_{group_name(g)}": found.shares[:, g].sum(axis=1) for g in modes.tied_groups()}
+    return pd.DataFrame(
+        {
+            "item": [features.items[row] for row in rows],
+            "feature": [features.features[column] for column in columns],
+            "target": features.values[rows, columns],
+            "peak": found.shares.sum(axis=1),
+            "peak_time": found.times,
+            "size": found.sizes,
+            **shares,
+        }
+    )
+
+
+def coherence_table(features: Features, modes: Modes, categories: Mapping[str, Indices]) -> pd.DataFrame:
+    """A row for each category. `alignment` is the squared cosine between its indicator and its `mode`."""
+    rows = [
+        (
+            len(members),
+            measured_coherence(features.values, members),
+            min(category_modes(modes, members) + 1, default=0),
+            mode_typicality(modes, members)[members].sum() ** 2 / len(members),
+        )
+        for members in categories.values()
+    ]
+    index = pd.Index(list(categories), name="category")
+    return pd.DataFrame(rows, index, ["members", "coherence", "mode", "alignment"])
+
+
+def _leaders(loadings: Array, labels: Sequence[str], count: int) -> str:
+    """The labels with the largest positive loadings; equal ones in label order."""
+    scaled = np.round(loadings / np.abs(loadings).max(), 8)
+    close = np.flatnonzero(scaled >= max(np.sort(scaled)[-count:][0], NEGLIGIBLE)).tolist()
+    return ", ".join(
+        labels[k] for k in sorted(close, key=lambda k: (-scaled[k], sort_key(labels[k])))[:count]
+    )
+
+
+def named_positions(labels: Labels, available: tuple[str, ...], what: str) -> Indices:
+    wanted = list(labels) if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+    if not wanted:
+        raise InputError(f"Name at least one of the {what}.")
+    return np.unique(positions_of(wanted, available, what))
+
+
+def as_times(t: ArrayLike) -> Array:
+    times = np.asarray(t)
+    valid = times.dtype.kind in "iuf" and times.ndim <= 1 and bool(np.all(times >= 0))
+    require(valid, "t", t, "a time from 0 to math.inf")
+    return times.astype(float)
+
+
+def as_time(t: float) -> Array:
+    require(np.ndim(t) == 0, "t", t, "one time")
+    return as_times(t)
+
+
+def require_count(name: str, value: object) -> None:
+    require(isinstance(value, Integral) and int(value) >= 1, name, value, "a whole number, 1 or more")
+
+
+def require(holds: bool, name: str, value: object, wanted: str) -> None:
+    if not holds:
+        raise InputError(f"{name} is {value!r}. Give {wanted}.")

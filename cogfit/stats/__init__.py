@@ -1,0 +1,1 @@
+"""Resampling, folds, the jackknife, tests and the optimiser."""

@@ -1,0 +1,62 @@
+"""Ranks under resampling, and standard scores."""
+
+import math
+
+import numpy as np
+
+from cogfit.arrays import Array, Indices
+
+
+def tie_codes(values: Array) -> Indices:
+    """How many distinct values along the last axis lie below each value."""
+    rows = values.reshape(-1, values.shape[-1])
+    order = (np.argsort(rows) + rows.shape[1] * np.arange(len(rows))[:, None]).ravel()
+    ascending = rows.ravel()[order].reshape(rows.shape)
+    steps = np.zeros(rows.shape, dtype=np.intp)
+    np.cumsum(ascending[:, 1:] != ascending[:, :-1], axis=1, out=steps[:, 1:])
+    codes = np.empty(rows.size, dtype=np.intp)
+    codes[order] = steps.ravel()
+    return codes.reshape(values.shape)
+
+
+def ranks_from_codes(codes: Indices, weights: Array) -> Array:
+    """`weighted_ranks` of values that are already `tie_codes`, or some of them. It needs no sorting."""
+    shape = np.broadcast_shapes(codes.shape, weights.shape)
+    rows, levels = math.prod(shape[:-1]), int(codes.max()) + 1
+    cells = codes + levels * np.arange(rows).reshape(*shape[:-1], 1)
+    mass = np.bincount(cells.ravel(), np.broadcast_to(weights, shape).ravel(), rows * levels)
+    up_to = np.cumsum(mass.reshape(rows, levels), axis=1).ravel()
+    return up_to[cells] - (mass[cells] - 1) / 2
+
+
+def weighted_ranks(values: Array, weights: Array) -> Array:
+    """Mid-ranks, from 1, that `values` (..., cases) have once each is repeated `weights` (..., cases) times.
+
+    The two broadcast. One vector of values is sorted once for any number of rows of weights.
+    """
+    return ranks_from_codes(tie_codes(values), weights)
+
+
+ROUNDING = 1e-10
+"""Predictions closer than this share of the largest one are tied."""
+
+
+def settle(values: Array) -> Array:
+    """A vector with near ties made exact, so that rounding noise cannot decide a rank."""
+    order = np.argsort(values, kind="stable")
+    ascending = values[order]
+    starts = np.r_[True, np.diff(ascending) > ROUNDING * np.abs(ascending).max()]
+    settled = np.empty(len(values))
+    settled[order] = ascending[starts][np.cumsum(starts) - 1]
+    return settled
+
+
+def standardized(values: Array) -> Array:
+    """Rows centred and of unit length, with 0 for a missing cell and for all of a row that says nothing."""
+    present = np.isfinite(values)
+    counts = present.sum(axis=-1, keepdims=True)
+    filled = np.where(present, values, 0)
+    centred = np.where(present, filled - filled.sum(axis=-1, keepdims=True) / np.maximum(counts, 1), 0)
+    squares = np.sum(centred**2, axis=-1, keepdims=True)
+    varied = (squares > 1e-24 * np.sum(filled**2, axis=-1, keepdims=True)) & (counts >= 4)
+    return centred / np.sqrt(np.where(varied, squares, np.inf))

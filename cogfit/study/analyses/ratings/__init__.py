@@ -1,1 +1,0 @@
-"""What the analyses of typicality ratings and of arguments share."""

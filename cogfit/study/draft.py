@@ -1,0 +1,207 @@
+"""A first study file for a set of data files. What cannot be inferred is left as a question mark."""
+
+import json
+import re
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from cogfit.data import Kind, Measure
+from cogfit.data.labels import sorted_labels
+from cogfit.errors import InputError, InputWarning
+from cogfit.io.paths import expand
+from cogfit.study.guess import Draft, guess
+from cogfit.study.load import read_data, relative_path
+from cogfit.study.schema import ENTRIES, UNFILLED
+
+_IMAGE = re.compile(r"\.(nii|nii\.gz|gii)$", re.IGNORECASE)
+_QUESTIONS = {
+    "kind": " | ".join(get_args(Kind)),
+    "measure": " | ".join(get_args(Measure)),
+    "items": 'the labels in order: ["robin", "oak", ...], or a file with one on each line',
+}
+_OPENING = f"""\
+# Paths are relative to this file. Replace each "{UNFILLED}", then run `cogfit check` on this file.
+title = "My study"
+seed = 0
+resamples = 1000"""
+
+
+def draft_study(files: Sequence[Path], folder: Path) -> str:
+    """The text of a study file that is to be saved in `folder`."""
+    on_disk = {relative_path(file.path, folder): file.path for file in expand(files, placeholders=())}
+    paths = sorted_labels(on_disk)
+    models = [path for path in paths if path.endswith(".py")]
+    images = [path for path in paths if _IMAGE.search(path)]
+    guesses, left_out = {}, []
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # `cogfit check` shows them
+        for path in (path for path in paths if path not in (*models, *images)):
+            try:
+                guesses[path] = _tried(guess(on_disk[path]), on_disk[path])
+            except InputError as error:
+                left_out.append(f"Left out, so add it yourself if it holds data: {error}")
+    drafts = [*_grouped(guesses, folder), *_image_drafts(images, folder)]
+    if not drafts:
+        raise InputError("\n".join(["None of these files holds data that cogfit can use.", *left_out]))
+    drafts.sort(key=lambda draft: list(ENTRIES).index(draft.table))
+    offer = (
+        [f"# models = {_printable(_toml(models))}  # if these define models; they are run"] if models else []
+    )
+    opening = [_OPENING, *offer, *_comments(left_out)]
+    return "\n\n".join(["\n".join(opening), *map(_written, drafts)]) + "\n"
+
+
+def _tried(draft: Draft, path: Path) -> Draft:
+    """Read the file as drafted, to learn whether it lacks labels or has a fault that the user must mend."""
+    keys = {key: value for key, value in draft.keys.items() if value != UNFILLED} | draft.trial
+    if UNFILLED in keys.get("columns", {}).values() or draft.path_key == "patterns":
+        return draft
+    if (fault := _reading_fault(draft.table, path, keys)) is None:
+        return draft
+    if draft.table in ("rdm", "features") and not _reading_fault(
+        draft.table, path, keys | {"by_position": True}
+    ):
+        return replace(draft, keys=draft.keys | {"items": UNFILLED})
+    return replace(draft, remarks=[*draft.remarks, f"To mend: {fault}"])
+
+
+def _reading_fault(table: str, path: Path, keys: dict[str, Any]) -> str | None:
+    """Where an RDM's measure is not known yet, it is enough that the file reads under one."""
+    faults = []
+    open_measure = table == "rdm" and "measure" not in keys
+    for measure in ({"measure": "crossnobis"}, {"measure": "similarity"}) if open_measure else ({},):
+        try:
+            read_data(table, [path], path.stem, Path(), keys | measure)
+        except InputError as error:
+            faults.append(str(error))
+        else:
+            return None
+    return faults[0]
+
+
+def _grouped(guesses: dict[str, Draft], folder: Path) -> Iterator[Draft]:
+    """Files of one layout that differ in a person's number, or in their category, make one entry."""
+    families: dict[tuple[str, ...], list[str]] = {}
+    for path, draft in guesses.items():
+        pattern = path
+        if draft.table not in ("features", "categories"):
+            fields = ["session", "time"] + ["subject"] * (not draft.has_subject)
+            pattern = numbered_pattern(path, (*fields, *["run"] * (draft.path_key == "patterns")))
+        if pattern == path and "constants" in draft.keys:
+            pattern = ""
+        families.setdefault((pattern, draft.path_key, draft.table, repr(draft.keys)), []).append(path)
+    for (pattern, *_), paths in families.items():
+        pattern = pattern or varying_pattern(paths, "category")
+        drafts = [guesses[path] for path in paths]
+        if len(paths) > 1 and names_exactly(pattern, paths, folder):
+            yield _joined(drafts, pattern, f"{len(paths)} files: check what the braces stand for")
+        elif len(paths) > 1 and _each_a_person(drafts[0], pattern):
+            yield _joined(drafts, paths, "a file for each person")
+        else:
+            yield from (_joined([guesses[path]], path, "") for path in paths)
+
+
+def _each_a_person(draft: Draft, pattern: str) -> bool:
+    """A list of RDM files is read as people, but a list of pattern tables as one person's runs."""
+    return draft.table == "rdm" and draft.path_key == "path" and not re.search("{(session|time)}", pattern)
+
+
+def _joined(drafts: Sequence[Draft], path: str | list[str], note: str) -> Draft:
+    keys = {drafts[0].path_key: path} | drafts[0].keys
+    if "{category}" in path:
+        del keys["constants"]
+    remarks = list(dict.fromkeys(remark for draft in drafts for remark in draft.remarks))
+    return replace(drafts[0], keys=keys, notes=drafts[0].notes | {drafts[0].path_key: note}, remarks=remarks)
+
+
+def _image_drafts(paths: Sequence[str], folder: Path) -> Iterator[Draft]:
+    """An entry for each mask. Several patterns may be runs, items or people, which only the user knows."""
+    masks = [path for path in paths if re.search("mask|roi", Path(path).name, re.IGNORECASE)]
+    scans = [path for path in paths if path not in masks]
+    if not paths:
+        return
+    patterns = _patterns(scans, folder)
+    plain = len(patterns) == 1 or all("{subject}" in pattern for pattern in patterns)
+    for mask in _patterns(masks, folder) or [""]:
+        images = patterns[0] if len(patterns) == 1 else patterns if plain and patterns else UNFILLED
+        keys = {"images": images, **({"mask": mask} if mask else {}), "items": UNFILLED}
+        notes = {"images": "a volume for each item; a person's files are taken for runs"}
+        if images == UNFILLED:
+            notes = {"images": 'a pattern such as "{subject}/run*.nii.gz" or "{subject}/{item}.nii"'}
+        yield Draft("rdm", keys | {"kind": "neural", "measure": UNFILLED}, notes)
+
+
+def _patterns(paths: Sequence[str], folder: Path) -> list[str]:
+    families: dict[str, list[str]] = {}
+    for path in paths:
+        families.setdefault(numbered_pattern(path, ("subject", "session", "time", "run")), []).append(path)
+    return [
+        name
+        for pattern, members in families.items()
+        for name in ([pattern] if names_exactly(pattern, members, folder) else members)
+    ]
+
+
+def _written(draft: Draft) -> str:
+    lines = [*_comments(draft.remarks), f"[[{draft.table}]]"]
+    for key, value in draft.keys.items():
+        note = draft.notes.get(key) or (_QUESTIONS.get(key) if value == UNFILLED else "")
+        lines.append(f"{key} = {_toml(value)}" + (f"  # {_printable(note)}" if note else ""))
+    if draft.table in ("typicality", "induction"):
+        lines.append("# reverse = true  # if low ratings mean more")
+    return "\n".join(lines)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _comments(remarks: Iterable[str]) -> list[str]:
+    return [f"# {line}" for remark in remarks for line in textwrap.wrap(_printable(remark), 106)]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+_NUMBERED = {
+    "subject": r"(s|p|pp|ppt|id|sub|subj|subject|participant|person|child)",
+    "session": r"(ses|sess|session)",
+    "time": r"(age|epoch|time)",
+    "run": r"(run)",
+}
+
+
+def numbered_pattern(path: str, roles: Sequence[str]) -> str:
+    """`sub-01/ses2.csv` gives `sub-{subject}/ses{session}.csv`. A person is labelled by their number."""
+    for role in roles:
+        path = re.sub(
+            rf"(?<![a-z])({_NUMBERED[role]}[-_ ]?)[0-9]+", rf"\1{{{role}}}", path, flags=re.IGNORECASE
+        )
+    return path
+
+
+def varying_pattern(paths: Sequence[str], role: str) -> str:
+    """The words that all paths begin and end with, around a placeholder for the rest."""
+    words = [re.split(r"([-_ ./])", path) for path in paths]
+
+    def shared(lists: Sequence[list[str]]) -> list[str]:
+        same = (len(set(column)) == 1 for column in zip(*lists, strict=False))
+        return lists[0][: next((k for k, alike in enumerate(same) if not alike), 0)]
+
+    start, end = shared(words), shared([word[::-1] for word in words])[::-1]
+    return "".join([*start, f"{{{role}}}", *end])
+
+
+def names_exactly(pattern: str, paths: Sequence[str], folder: Path) -> bool:
+    """Whether the pattern finds these files, and no other."""
+    try:
+        found = expand(pattern, folder, (*_NUMBERED, "category"))
+    except InputError:
+        return False
+    return {file.path for file in found} == {folder / path for path in paths}

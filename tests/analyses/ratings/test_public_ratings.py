@@ -1,0 +1,93 @@
+"""Scores on the public data, against values that were worked out independently."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cogfit.analyses import induction, typicality
+from cogfit.analyses.ratings.analysis import RatingComparisonOptions
+from cogfit.analyses.ratings.matching import match, predictions
+from cogfit.data import Induction
+from cogfit.fit.ratings.design import Folds
+from cogfit.fit.ratings.scoring import score
+from cogfit.study.load import load_study
+
+pytestmark = pytest.mark.usefixtures("public_data")
+
+
+@cache
+def study_of(name):
+    return replace(load_study(Path(__file__).parents[3] / "analyses" / f"{name}.toml"), resamples=10)
+
+
+@cache
+def all_scores(name, analysis):
+    sections = analysis.run(study_of(name), analysis.Options(), np.random.default_rng(0))
+    return {(r.data, r.block, r.model): r.estimate for section in sections for r in section.scores}
+
+
+@pytest.mark.parametrize(
+    ("name", "analysis", "data", "model", "expected"),
+    [
+        ("leuven", typicality, "Leuven ratings", "deep_hidden", "0.674"),
+        ("leuven", typicality, "Leuven ratings", "deep_output", "0.618"),
+        ("leuven", typicality, "Leuven ratings", "deep_mode", "0.422"),
+        ("leuven", typicality, "Leuven ratings", "family_resemblance", "0.587"),
+        ("leuven", typicality, "Leuven ratings", "cosine_prototype", "0.419"),
+        ("leuven", typicality, "Leuven ratings", "ceiling_lower", "0.93"),
+        ("leuven", induction, "specific arguments", "deep_hidden", "0.686"),
+        ("leuven", induction, "specific arguments", "deep_output", "0.546"),
+        ("leuven", induction, "specific arguments", "max_similarity", "0.64"),
+        ("leuven", induction, "general arguments", "deep_hidden", "0.358"),
+        ("leuven", induction, "general arguments", "deep_output", "0.004"),
+        ("osherson", induction, "horse arguments", "deep_hidden", "0.86"),
+        ("osherson", induction, "horse arguments", "deep_output", "0.78"),
+        ("osherson", induction, "horse arguments", "max_similarity", "0.91"),
+    ],
+)
+def test_reference_values(name, analysis, data, model, expected):
+    tolerance = 0.005 if len(expected) == len("0.123") else 0.01
+    assert all_scores(name, analysis)[data, "all", model] == pytest.approx(float(expected), abs=tolerance)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("leuven", "typicality"), ("osherson", "induction")])
+def test_with_ratings_shuffled_every_fitted_model_is_at_chance(rng, name, kind):
+    data = getattr(study_of(name), kind)[0]
+    matched = match(study_of(name), data)
+    fitted = [model for model in predictions(study_of(name), matched)[0] if model.fitted]
+    means, design = matched.responses(matched.trials(data)).means(), matched.design
+    shuffles = rng.permuted(np.tile(means, (1000, 1)), axis=1)
+    rho = score(fitted, design, Folds.of(design), shuffles, np.ones((1, len(design)))).held_out.mean(axis=-1)
+    assert len(fitted) >= 5
+    assert np.abs(rho.mean(axis=0)).max() < 0.02
+
+
+def test_specific_arguments_on_raw_ratings():
+    trials = study_of("leuven").induction[0].to_frame()
+    study = replace(study_of("leuven"), induction=(Induction(trials.assign(rating=trials["raw_rating"])),))
+    (section,) = induction.run(study, RatingComparisonOptions(), np.random.default_rng(0))
+    assert (section.scores[0].model, section.scores[0].block) == ("deep_hidden", "all")
+    assert section.scores[0].estimate == pytest.approx(0.649, abs=0.005)
+
+
+def test_general_arguments_are_weak_because_of_the_premise_s_own_length():
+    """With one premise, `deep_nearest` is the numerator of `deep_hidden`."""
+    scores, block = all_scores("leuven", induction), ("general arguments", "mammals, one premise")
+    assert scores[*block, "deep_hidden"] < 0
+    assert scores[*block, "deep_nearest"] > 0.7
+
+
+def test_coverage_of_only_the_items_in_the_arguments_gives_the_authors_score():
+    study = study_of("leuven")
+    named = set(study.induction[1].items)
+    categories = {
+        name: tuple(filter(named.__contains__, study.categories[name]))
+        for name in named & {*study.categories}
+    }
+    study = replace(study, induction=study.induction[1:], categories=categories)
+    (section,) = induction.run(study, RatingComparisonOptions(), np.random.default_rng(0))
+    rated = next(row for row in section.scores if row.model == "similarity_coverage_rated")
+    assert rated.estimate == pytest.approx(0.53, abs=0.01)
