@@ -12,6 +12,7 @@ from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 FIGURES = {
+    "sfu": {"curves": "01-learning-curves"},
     "leuven": {
         "typicality": "01-model-comparison",
         "specific": "05-model-comparison",

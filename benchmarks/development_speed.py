@@ -11,6 +11,8 @@ import numpy as np
 from cogfit.analyses.development.analysis import fit_development, simulate_development
 from cogfit.data import Features, RDMs
 from cogfit.fit.development.comparison import compare_models
+from cogfit.fit.development.parameters import COURSES
+from cogfit.models import learners_for
 from cogfit.parallel import Workers
 from cogfit.theory.dynamics import half_times
 from cogfit.theory.modes import decompose
@@ -55,8 +57,8 @@ def main():
         given = data, features if known else None
         settings = settings | {"workers": Workers(arguments.jobs)}
         fit, whole = timed(fit_development, *given, resamples=0, **settings)
-        found = fit.estimation
-        _, verdict = timed(compare_models, found.design, found.sampling, found.choice.best, found.x)
+        found, rivals = fit.estimation, learners_for((), COURSES)[1:]
+        _, verdict = timed(compare_models, found.design, found.sampling, found.choice.best, found.x, rivals)
         _, with_refits = timed(fit_development, *given, resamples=200, **settings)
         modes = "from features" if known else f"estimated, rank {settings.get('rank', 'free')}"
         print(f"| {items} | {measure} | {modes} | {whole} | {verdict} | {with_refits} |", flush=True)

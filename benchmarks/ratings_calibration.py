@@ -17,7 +17,7 @@ from cogfit.fit.mixed import fit_mixed
 from cogfit.fit.ratings.design import Design, Predictions, Responses, scorable
 from cogfit.fit.ratings.inference import evaluate
 from cogfit.models import World, models_for
-from cogfit.models.tasks import Ratings
+from cogfit.models.tasks import TypicalityTask
 from cogfit.parallel import Workers
 from cogfit.results import Keys
 from cogfit.stats.intervals import ALPHA, holm, t_test
@@ -102,7 +102,7 @@ def pure_noise(rng):
     items = tuple(f"item{k}" for k in range(len(values)))
     categories = {str(k): items[12 * k : 12 * k + 12] for k in range(4)}
     world = World(Features(items, tuple(map(str, range(60))), values), categories)
-    parts = [Ratings(world, members, members) for members in categories.values()]
+    parts = [TypicalityTask(world, tuple((item, name) for name in categories for item in categories[name]))]
     models = [Predictions.of(model, parts) for model in models_for("typicality")]
     design = Design(tuple(str(k // 12) for k in range(48)), items, tuple((item,) for item in items))
     responses = Responses.of(*np.divmod(np.arange(480), 48), rng.normal(size=480), 48)

@@ -16,7 +16,7 @@ from cogfit.parallel import Workers
 from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap, mean_of_blocks
 from cogfit.rsa.fitted import Choice, Weighted
 from cogfit.rsa.permutation import permutation_test
-from cogfit.stats.units import draw_counts
+from cogfit.stats.units import Units
 
 ALPHA = 0.05
 RESAMPLES = 200
@@ -38,9 +38,9 @@ def simulate(leanings, items, rng):
 def blocks_of(design, rng):
     people, items, blocks = design
     leanings = rng.lognormal(sigma=0.4, size=(people, 2)) if people > 1 else np.ones((1, 2))
-    drawn = draw_counts(people, RESAMPLES, rng)
+    drawn = Units.each(people).bootstrap(RESAMPLES, rng)
     return [
-        (*simulate(leanings, items, rng), Resamples(drawn, draw_counts(items, RESAMPLES, rng)))
+        (*simulate(leanings, items, rng), Resamples(drawn, Units.each(items).bootstrap(RESAMPLES, rng)))
         for _ in range(blocks)
     ]
 

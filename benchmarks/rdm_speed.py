@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
 from cogfit.rsa.fitted import Weighted
-from cogfit.stats.units import draw_counts
+from cogfit.stats.units import Units
 
 ITEMS, PEOPLE, MODELS, COMPONENTS, RESAMPLES = 92, 8, 6, 3, 1000
 FOLDS = 2, 5
@@ -63,7 +63,9 @@ def main():
     weighted = [ModelWeighted(str(k), rsatoolbox.rdm.RDMs(part)) for k, part in enumerate(parts)]
 
     def drawn():
-        return Resamples(draw_counts(PEOPLE, RESAMPLES, rng), draw_counts(ITEMS, RESAMPLES, rng))
+        return Resamples(
+            Units.each(PEOPLE).bootstrap(RESAMPLES, rng), Units.each(ITEMS).bootstrap(RESAMPLES, rng)
+        )
 
     print("| 1,000 resamples | cogfit (s) | rsatoolbox (s, scaled) | faster by |\n|---|---|---|---|")
     for metric, method, few in DUAL:

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from cogfit import datasets
+from cogfit.analyses.conservation import measure_conservation
+from cogfit.analyses.square_law.analysis import fit_square_law
 from cogfit.data import RDMs
 from cogfit.data.geometry import centred_kernel, predicted_rdm
-from cogfit.fit.conservation import measure_conservation
-from cogfit.fit.square_law import fit_square_law
 from cogfit.parallel import Workers
 from cogfit.theory.kernels import kernel
 from cogfit.theory.modes import decompose

@@ -14,8 +14,8 @@ from cogfit.analyses.transfer import analysis as transfer
 from cogfit.data import Features, Induction, RDMs, Typicality
 from cogfit.models import Argument, World
 from cogfit.models.deep import DeepPower
-from cogfit.models.likelihoods import responses_to
-from cogfit.rsa.predictions import model_rdm
+from cogfit.models.scaled_normal import responses_to
+from cogfit.models.tasks import SimilarityTask
 from cogfit.stats.intervals import share
 
 ITEMS = tuple(f"item{k}" for k in range(36))
@@ -40,7 +40,7 @@ def simulated(for_ratings: float, for_similarity: float, features: int, rng: np.
     )
     pairs = list(permutations(ITEMS[::4], 2))
     strengths = rater.induction(world, [Argument((premise,), (conclusion,)) for premise, conclusion in pairs])
-    distances = people(model_rdm(judge, world, ITEMS, "squared_distance"))
+    distances = people(SimilarityTask(world, ITEMS, "squared_distance").predict(judge))
     return Study(
         resamples=100,
         features=(world.table,),

@@ -2,23 +2,34 @@
 
 from . import datasets, rsa, theory
 from ._version import __version__
+from .analyses.conservation import measure_conservation
 from .analyses.development.analysis import fit_development, simulate_development
+from .analyses.learning.analysis import fit_learning
+from .analyses.mixed_models.analysis import fit_mixed_models
+from .analyses.predictions.analysis import derive_predictions
+from .analyses.ratings.analysis import compare_induction, compare_typicality
+from .analyses.searchlight.analysis import map_searchlight
+from .analyses.similarity.analysis import compare_similarity
+from .analyses.square_law.analysis import fit_square_law
+from .analyses.study import Study
+from .analyses.transfer.analysis import measure_transfer
 from .api import Results, load_results, recover, run
-from .data import Features, Induction, JudgedFeatures, RDMs, Typicality
+from .data import Features, Induction, JudgedFeatures, Learning, RDMs, Typicality
 from .errors import InputError, InputWarning
-from .fit.conservation import measure_conservation
-from .fit.square_law import fit_square_law
 from .io import (
     read_features,
     read_induction,
     read_judged_features,
+    read_learning,
     read_rdm_blocks,
     read_rdms,
     read_typicality,
 )
+from .io.brain.rdms import read_patterns
 from .io.interchange import from_rsatoolbox, to_rsatoolbox, to_rsatoolbox_models, write_rsatoolbox_hdf5
-from .models import Model
+from .models import Learner, Model
 from .models.network import DeepLinear, ShallowLinear
+from .results import Result
 
 __all__ = [
     "DeepLinear",
@@ -27,21 +38,35 @@ __all__ = [
     "InputError",
     "InputWarning",
     "JudgedFeatures",
+    "Learner",
+    "Learning",
     "Model",
     "RDMs",
+    "Result",
     "Results",
     "ShallowLinear",
+    "Study",
     "Typicality",
     "__version__",
+    "compare_induction",
+    "compare_similarity",
+    "compare_typicality",
     "datasets",
+    "derive_predictions",
     "fit_development",
+    "fit_learning",
+    "fit_mixed_models",
     "fit_square_law",
     "from_rsatoolbox",
     "load_results",
+    "map_searchlight",
     "measure_conservation",
+    "measure_transfer",
     "read_features",
     "read_induction",
     "read_judged_features",
+    "read_learning",
+    "read_patterns",
     "read_rdm_blocks",
     "read_rdms",
     "read_typicality",

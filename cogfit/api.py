@@ -3,53 +3,30 @@
 import hashlib
 import html
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from cogfit.analyses.runner import collect_warnings, run_study
+from cogfit.analyses.recovery.runner import recover_study
+from cogfit.analyses.runner import run_study
 from cogfit.analyses.study import Study
-from cogfit.errors import InputError, warn
+from cogfit.errors import InputError, collect_warnings, warn, wrong_type
 from cogfit.io.folder import check_folder, read_folder, write_folder
 from cogfit.parallel import SERIAL, Progress, Workers, one_thread, open_workers
 from cogfit.report.page import ALWAYS_WRITTEN, RESULTS, draw_pictures, render_page, result_files
-from cogfit.results import Record
+from cogfit.results import Record, Result
 from cogfit.study.load import load_study
 
 AnyPath = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, repr=False)
-class Results:
+class Results(Result):
     """What a study found. As the last line of a notebook cell, it shows the report."""
 
-    _record: Record
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """Every table, by the name of its CSV file."""
-        return self._record.tables()
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        return self.tables["scores"]
-
-    @property
-    def parameters(self) -> pd.DataFrame:
-        return self.tables["parameters"]
-
-    @property
-    def comparisons(self) -> pd.DataFrame:
-        return self.tables["comparisons"]
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        """Doubts about the input, and rules that were applied to it."""
-        return tuple(self._record.warnings)
+    def __init__(self, record: Record) -> None:
+        super().__init__(record.sections, record.warnings)
+        self._record = record
 
     @property
     def failures(self) -> dict[str, str]:
@@ -59,8 +36,7 @@ class Results:
     def summary(self) -> str:
         """The findings, as plain text."""
         lines = [self._record.title + (" (simulated data)" if self._record.simulated else "")]
-        for section in self._record.sections:
-            lines += ["", section.title, *(f"  {finding}" for finding in section.findings)]
+        lines += ["", super().summary()] if self._sections else []
         for analysis, message in self.failures.items():
             lines += ["", f"The {analysis} analysis failed: {message}"]
         return "\n".join(lines)
@@ -73,9 +49,6 @@ class Results:
         """Write report.html, results.json, tables/ and figures/: all of them, or none."""
         _save(self._record, Path(folder), SERIAL)
 
-    def __repr__(self) -> str:
-        return self.summary()
-
     def _repr_html_(self) -> str:
         # Without a base, links inside the frame would lead to the notebook's own address.
         page = html.escape(self.to_html().replace("<head>", '<head><base href="about:srcdoc">', 1))
@@ -85,23 +58,23 @@ class Results:
 
 
 def run(
-    study: AnyPath,
+    study: Study | AnyPath,
     out: AnyPath | None = None,
     *,
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Run the analyses of a study file, and save the results if `out` names a folder.
+    """Run the analyses of a `Study` or a study file, and save the results if `out` names a folder.
 
     `jobs` is a number of local processes and `scheduler` the address of a Dask scheduler; neither changes a
     result. `progress` is called with a label, the steps done and the steps in all.
     """
-    return _results(partial(load_study, Path(study)), run_study, out, open_workers(jobs, scheduler, progress))
+    return _results(study, run_study, out, open_workers(jobs, scheduler, progress))
 
 
 def recover(
-    study: AnyPath,
+    study: Study | AnyPath,
     out: AnyPath | None = None,
     *,
     runs: int | None = None,
@@ -114,28 +87,34 @@ def recover(
     The study needs no responses yet. `runs` is the number of simulated studies behind each figure, and
     overrides that under [recover]. The other arguments are those of `run`.
     """
-    from cogfit.analyses.recovery.runner import recover_study
-
-    load, analyse = partial(load_study, Path(study), planned=True), partial(recover_study, runs=runs)
-    return _results(load, analyse, out, open_workers(jobs, scheduler, progress))
+    workers = open_workers(jobs, scheduler, progress)
+    return _results(study, partial(recover_study, runs=runs), out, workers, planned=True)
 
 
 def _results(
-    load: Callable[[], Study],
-    analyse: Callable[[Study, Workers, Sequence[str]], Record],
+    study: Study | AnyPath,
+    analyse: Callable[[Study, Workers], Record],
     out: AnyPath | None,
     pool: AbstractContextManager[Workers],
+    planned: bool = False,
 ) -> Results:
     if out is not None:
         check_folder(Path(out), ALWAYS_WRITTEN)
-    with collect_warnings() as messages:
-        loaded = load()
+    issued = study.warnings if isinstance(study, Study) else ()
+    if isinstance(study, str | os.PathLike):
+        with collect_warnings():
+            study = load_study(Path(study), planned)
+    elif not isinstance(study, Study):
+        raise wrong_type(
+            "study", study, "the path of a study file, or a cogfit.Study(features=..., typicality=...)"
+        )
     with pool as workers, one_thread():
-        record = analyse(loaded, workers, messages)
+        record = analyse(study, workers)
         if out is not None:
             _save(record, Path(out), workers)
     for message in record.warnings:
-        warn(message)
+        if message not in issued:
+            warn(message)
     return Results(record)
 
 

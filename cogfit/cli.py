@@ -86,7 +86,7 @@ def init(
 def check(study: StudyFile) -> None:
     """Show what a study reads, what matches and what would run."""
     with _messages():
-        from cogfit.analyses.runner import runnable
+        from cogfit.analyses.registry import runnable
         from cogfit.study.check import check_study
         from cogfit.study.load import load_study
 

@@ -1,6 +1,8 @@
 """What cogfit raises and warns with."""
 
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -14,3 +16,34 @@ class InputWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue an `InputWarning`. A study run collects these and prints them in its report."""
     warnings.warn(message, InputWarning, stacklevel=3)
+
+
+@contextmanager
+def collect_warnings(passed_on: bool = False) -> Iterator[list[str]]:
+    """Gather each distinct `InputWarning`, and issue them at the end if they are to be `passed_on`."""
+    messages: list[str] = []
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", InputWarning)
+            show = warnings.showwarning
+
+            def route(message: Warning | str, category: type[Warning], *place: object) -> None:
+                if not issubclass(category, InputWarning):
+                    show(message, category, *place)  # type: ignore[arg-type]
+                elif str(message) not in messages:
+                    messages.append(str(message))
+
+            warnings.showwarning = route  # type: ignore[assignment]
+            yield messages
+    finally:
+        for message in messages if passed_on else ():
+            warnings.warn(message, InputWarning, stacklevel=4)
+
+
+def wrong_type(what: str, value: object, accepted: str) -> InputError:
+    return InputError(f"{what} cannot be of type {type(value).__name__}. Give {accepted}.")
+
+
+def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{what} is {value!r}. Choose from {', '.join(choices)}.")

@@ -17,7 +17,7 @@ import numpy as np
 
 from cogfit.errors import InputError
 
-Task = TypeVar("Task")
+Work = TypeVar("Work")
 Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]
 """Called with a label, the number of tasks done and the number in all."""
@@ -38,7 +38,7 @@ class Workers:
             raise InputError(f"jobs is {self.jobs}. Give a positive number, or -1 for one job a core.")
 
     def map(
-        self, function: Callable[[Task], Outcome], tasks: Sequence[Task], label: str = ""
+        self, function: Callable[[Work], Outcome], tasks: Sequence[Work], label: str = ""
     ) -> list[Outcome]:
         """`[function(task) for task in tasks]`, each on one BLAS thread. Both must pickle."""
         outcomes = []
@@ -48,7 +48,7 @@ class Workers:
                 self.progress(label, len(outcomes), len(tasks))
         return outcomes
 
-    def _stream(self, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterable[Outcome]:
+    def _stream(self, function: Callable[[Work], Outcome], tasks: Sequence[Work]) -> Iterable[Outcome]:
         if self.client is not None and len(tasks) > 1:
             return _submitted(self.client, function, tasks)
         if self.jobs == 1 or len(tasks) <= 1:
@@ -91,7 +91,7 @@ def open_workers(
         yield Workers(client=client, progress=progress)
 
 
-def _submitted(client: Any, function: Callable[[Task], Outcome], tasks: Sequence[Task]) -> Iterator[Outcome]:
+def _submitted(client: Any, function: Callable[[Work], Outcome], tasks: Sequence[Work]) -> Iterator[Outcome]:
     """Send each task whole, never scattered, so that the scheduler can rerun it if its worker dies.
 
     Only a few tasks a worker are in flight, which bounds the scheduler's memory.
@@ -119,7 +119,7 @@ def _run_packed(call: bytes) -> bytes:
     return _packed(_on_one_thread(*pickle.loads(call)))
 
 
-def _on_one_thread(function: Callable[[Task], Outcome], task: Task) -> Outcome:
+def _on_one_thread(function: Callable[[Work], Outcome], task: Work) -> Outcome:
     with one_thread():
         return function(task)
 

@@ -45,6 +45,24 @@ def arguments(items, hidden):
             yield *items[list(pair)], category, projection(hidden, np.array(pair))[members].mean()
 
 
+def trials(rng, people=16, count=120):
+    """Each person is a network that learns four labels by SGD: size gives the letter, and then one more
+    feature the digit. τ is log-normal over people, with a median of 15 trials."""
+    rows, labels = [], np.array(["A1", "A2", "B1", "B2"])
+    for person in range(people):
+        rate, first, second = 1 / rng.lognormal(np.log(15), 0.4), *rng.normal(0, 0.01, (2, 4, 64))
+        first = first[:3].T
+        for trial in range(1, count + 1):
+            shown = rng.integers(2, size=3)
+            x, label = 2.0 * shown - 1, 2 * shown[0] + shown[1 + shown[0]]
+            hidden = first @ x
+            response = np.argmax(8 * second @ hidden + rng.gumbel(size=4))
+            error = rate * (np.eye(4)[label] - second @ hidden)
+            first, second = first + np.outer(error @ second, x), second + np.outer(error, hidden)
+            rows.append((f"p{person + 1:02}", trial, *shown, labels[label], labels[response]))
+    return pd.DataFrame(rows, columns=["subject", "trial", "size", "colour", "shape", "label", "response"])
+
+
 def main():
     rng = np.random.default_rng(0)
     features = pd.read_csv(FOLDER / "features.csv", index_col="item")
@@ -62,6 +80,7 @@ def main():
     pairs = pd.DataFrame(combinations(items, 2), columns=["item1", "item2"])
     write("judgments.csv", pairs, squared_distances(output, rng), "value")
     write("neural.csv", pairs, squared_distances(hidden, rng), "value")
+    trials(rng).to_csv(FOLDER / "trials.csv", index=False, lineterminator="\n")
 
 
 if __name__ == "__main__":

@@ -84,7 +84,7 @@ def test_one_failing_analysis_keeps_the_others_and_the_earlier_results(tmp_path,
     def broken(*_):
         raise np.linalg.LinAlgError("no convergence")
 
-    monkeypatch.setattr("cogfit.analyses.induction.run", broken)
+    monkeypatch.setattr("cogfit.analyses.ratings.analysis._section", broken)
     outcome = cogfit_command("run", study)
     assert outcome.exit_code == 1
     assert "induction failed" in outcome.output and "Traceback" not in outcome.output

@@ -1,35 +1,54 @@
-"""One module for each analysis, named after it. Each has:
+"""What every analysis has. Its public function and a study file both reach it through `Analysis.sections`."""
 
-class Options(AnalysisOptions)     its table in the study file; every key has a default
-missing_inputs(study) -> str | None      what the study lacks for it, or None if it can run
-run(study, options, rng, workers)  a list of `Section`s
-"""
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
-from importlib import import_module
-from types import ModuleType
-
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-ANALYSES = (
-    "typicality",
-    "induction",
-    "similarity",
-    "transfer",
-    "mixed_models",
-    "development",
-    "square_law",
-    "conservation",
-    "searchlight",
-    "predictions",
-)
+from cogfit.analyses.study import Study
+from cogfit.errors import InputError, collect_warnings, wrong_type
+from cogfit.io.options import checked
+from cogfit.parallel import SERIAL, Workers, named_stream, one_thread
+from cogfit.results import Result, Section
 
 
 class AnalysisOptions(BaseModel):
+    """The keys of one `table` of a study file. Each has a default."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
+    table: ClassVar[str]
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        given = study.options.get(cls.table, {})
+        if isinstance(given, cls):
+            return given
+        if not isinstance(given, dict):
+            raise wrong_type(f"The options of {cls.table}", given, "a dictionary")
+        return checked(cls, given)
 
 
-def analysis_module(name: str) -> ModuleType:
-    return import_module(
-        f"cogfit.analyses.{name}"
-        + ("" if name in ("typicality", "induction", "conservation") else ".analysis")
-    )
+@dataclass(frozen=True)
+class Analysis:
+    """`missing_inputs` says what a study lacks for it, and is None if it can run."""
+
+    name: str
+    options: type[AnalysisOptions]
+    missing_inputs: Callable[[Study], str | None]
+    run: Callable[[Study, Any, np.random.Generator, Workers], list[Section]]
+
+    def sections(self, study: Study, workers: Workers = SERIAL) -> list[Section]:
+        """Each analysis has its own random stream, so adding or removing one leaves the others unchanged."""
+        return self.run(study, self.options.of(study), named_stream(study.seed, self.name), workers)
+
+    def result(self, study: Study, options: dict[str, Any], jobs: int = 1) -> Result:
+        """This analysis alone, with these keys for its table."""
+        study = study.altered(options={**study.options, self.options.table: options})
+        if missing := self.missing_inputs(study):
+            words = missing.removeprefix("it ").replace("[[", "").replace("]]", "")
+            raise InputError(f"The {self.name} analysis {words}. Add what is missing.")
+        with collect_warnings(passed_on=True) as messages, one_thread():
+            sections = self.sections(study, Workers(jobs))
+        return Result(sections, (*study.warnings, *messages))

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.inputs import Given, one_sample
 from cogfit.analyses.phrases import effect
 from cogfit.analyses.strata import (
     MISSING,
@@ -17,6 +20,7 @@ from cogfit.analyses.strata import (
     RDMPart,
     comparable,
     matched_parts,
+    one_pairing,
     pair_title,
     pairings_of,
     parts_of,
@@ -26,18 +30,57 @@ from cogfit.analyses.strata import (
 )
 from cogfit.analyses.study import Study
 from cogfit.data.labels import positions_of
-from cogfit.errors import warn
-from cogfit.fit.conservation import Conservation, conserved, metric_intervals
+from cogfit.errors import collect_warnings, warn
+from cogfit.fit.conservation import Agreement, conserved, metric_intervals
+from cogfit.fit.square_law import SHARED
 from cogfit.parallel import Workers
-from cogfit.results import Chart, Dropped, Estimates, Keys, Line, Panel, Points, ResultTable, Rule, Section
+from cogfit.results import (
+    Chart,
+    Dropped,
+    Estimates,
+    Keys,
+    Line,
+    Panel,
+    Points,
+    Result,
+    ResultTable,
+    Rule,
+    Section,
+    Verdict,
+)
+from cogfit.results.record import verdict_table
 from cogfit.stats.intervals import Interval
 
 MOST_SETS = 10
 
 
 class ConservationOptions(AnalysisOptions):
+    table = "conservation"
     between: tuple[str, ...] | None = None
     """The neural data sets to set against each other. By default all, unless they are too many."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Conservation(Agreement, Result):
+    """What `measure_conservation` returns."""
+
+    _pairing: Pairing
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def _sections(self) -> tuple[Section, ...]:
+        return (section(list(METHODS)[len(self._pairing.samples) - 1], [self._pairing], [self], ()),)
+
+
+def measure_conservation(rdms: Given, reference: Given = None) -> Conservation:
+    """How far the people of `rdms` share one geometry: with each other, or with those of `reference`."""
+    with collect_warnings(passed_on=True) as messages:
+        given = {"rdms": rdms} | ({} if reference is None else {"reference": reference})
+        pairing = one_pairing(
+            "conservation", *(one_sample(each, what, "neural") for what, each in given.items())
+        )
+    found = _analyse(pairing)
+    return Conservation(found.modes_of, found.overall, found.by_mode, pairing, tuple(messages))
 
 
 def missing_inputs(study: Study) -> str | None:
@@ -103,7 +146,7 @@ def _rival_groups(a: RDMPart, b: RDMPart) -> bool:
     return a.block == b.block and a.group != b.group and repr(a.time) == repr(b.time)
 
 
-def _analyse(case: Pairing) -> Conservation:
+def _analyse(case: Pairing) -> Agreement:
     return conserved(*case.samples)
 
 
@@ -167,6 +210,22 @@ def findings(overall: Overall, overlapping: set[tuple[str, str]]) -> tuple[str, 
     )
 
 
+def _judged(case: Pairing, result: Agreement) -> Verdict:
+    """Agreement must be clearly above the share `SHARED` of what the reliabilities allow, or clearly
+    below."""
+    found = defaultdict(Interval, metric_intervals(result.overall))
+    sign = int(found["relative"].low > SHARED and found["pearson"].low > 0) - int(
+        found["relative"].high < SHARED
+    )
+    question, sentence = (
+        "Do different brains share one geometry?",
+        _finding(case.keys, found, same_people_in(case)),
+    )
+    return case.keys.judged(
+        "", question, sign, sentence, case.counts, "agreement over reliability", found["relative"]
+    )
+
+
 def _finding(keys: Keys, found: dict[str, Interval], same_people: bool) -> str:
     relative = found["relative"]
     if keys.reference:
@@ -202,7 +261,7 @@ MOST_PANELS = 6
 
 
 def section(
-    across: str, cases: Sequence[Pairing], results: Sequence[Conservation], dropped: Sequence[Dropped]
+    across: str, cases: Sequence[Pairing], results: Sequence[Agreement], dropped: Sequence[Dropped]
 ) -> Section:
     name = f"Conservation across {across}"
     if not results:
@@ -225,7 +284,10 @@ def section(
         caveats=caveats(cases),
         methods=METHODS[across] + JACKKNIFE,
         scores=tuple(scores),
-        tables=(ResultTable.of("conservation_modes", MODES, pd.DataFrame(modes), shown=0),),
+        tables=(
+            ResultTable.of("conservation_modes", MODES, pd.DataFrame(modes), shown=0),
+            verdict_table([_judged(*each) for each in found]),
+        ),
         charts=(
             *([overall_chart(across, overall)] if len(overall) > 1 else []),
             Chart(
@@ -252,7 +314,7 @@ def overall_chart(across: str, overall: Overall) -> Chart:
     return Chart(name=f"agreement across {across}", caption=caption, panels=tuple(panels))
 
 
-def mode_panel(keys: Keys, result: Conservation) -> Panel:
+def mode_panel(keys: Keys, result: Agreement) -> Panel:
     modes, layers = result.modes(), list[Line | Points | Rule]([Rule(axis="y", at=0)])
     labels = (f"{result.modes_of}, held out", "the other set" if keys.reference else "other people")
     for color, (name, label) in enumerate(zip(("strength", "strength_elsewhere"), labels, strict=True)):
@@ -263,4 +325,4 @@ def mode_panel(keys: Keys, result: Conservation) -> Panel:
     return Panel(layers=tuple(layers), title=pair_title(keys), xlabel="mode", ylabel="strength", whole_x=True)
 
 
-Options = ConservationOptions
+CONSERVATION = Analysis("conservation", ConservationOptions, missing_inputs, run)

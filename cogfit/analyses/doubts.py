@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import rankdata
 
-from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import Features, RDMs, Typicality, label_key
 from cogfit.data.trials import Trials
 from cogfit.errors import warn
+from cogfit.stats.ranks import mid_ranks, standardized
+
+if TYPE_CHECKING:
+    from cogfit.analyses.study import Study
 
 _CLEARLY_NEGATIVE = -0.3
 _LEVEL, _Z = 0.005, 2.576
@@ -19,13 +22,13 @@ _SHUFFLES = 999
 _FEWEST_ITEMS, _MOST_ITEMS, _MOST_BLOCKS = 5, 40, 12
 
 
-def report_doubts(study: Study) -> None:
+def report_doubts(study: "Study") -> None:
     """The study must be spelt one way."""
     for doubt in (*_transposed_features(study), *_reversed_rdms(study), *_reversed_ratings(study)):
         warn(doubt)
 
 
-def _transposed_features(study: Study) -> Iterator[str]:
+def _transposed_features(study: "Study") -> Iterator[str]:
     judged = {label_key(item) for data in (*study.typicality, *study.induction) for item in data.items}
     judged.update(label_key(item) for rdms in study.rdms for item in rdms.items)
     for table in (*study.features, *study.embeddings):
@@ -38,10 +41,8 @@ def _transposed_features(study: Study) -> Iterator[str]:
 
 
 def _standard_ranks(values: Array) -> Array:
-    """Ranks with mean 0 and variance 1, and 0 for a missing value. All are 0 if the values do not vary."""
-    ranks, known = np.zeros(len(values)), np.isfinite(values)
-    ranks[known] = rankdata(values[known].round(12)) - (known.sum() + 1) / 2
-    return ranks / (ranks.std() or 1)
+    ranks = standardized(mid_ranks(values, 12), fewest=2)
+    return ranks * np.sqrt(len(ranks))
 
 
 def _unit_rows(table: Features) -> dict[str, Array]:
@@ -76,7 +77,7 @@ def _opposition(one: RDMs, other: RDMs | Features) -> float | None:
     return rho if np.mean(shuffled < rho - 1e-9) < _LEVEL else None
 
 
-def _reversed_rdms(study: Study) -> Iterator[str]:
+def _reversed_rdms(study: "Study") -> Iterator[str]:
     """A model RDM may oppose the data by design, but so may one that holds similarities."""
     sets = {repr(name): blocks for name, blocks in study.rdm_sets("neural", "behavioral").items()}
     pairs: list[tuple[str, RDMs, str, RDMs | Features]] = []
@@ -102,7 +103,7 @@ def _reversed_rdms(study: Study) -> Iterator[str]:
             )
 
 
-def _reversed_ratings(study: Study) -> Iterator[str]:
+def _reversed_ratings(study: "Study") -> Iterator[str]:
     for ratings in (*study.typicality, *study.induction):
         blocks = list(_ranked_blocks(study, ratings))
         products = np.concatenate([[], *blocks])
@@ -115,7 +116,7 @@ def _reversed_ratings(study: Study) -> Iterator[str]:
             )
 
 
-def _ranked_blocks(study: Study, ratings: Trials) -> Iterator[Array]:
+def _ranked_blocks(study: "Study", ratings: Trials) -> Iterator[Array]:
     """For each block, the products of the standard ranks of its mean ratings and of their feature overlap."""
     for _, rows in ratings.to_frame().groupby("block"):
         means = rows.groupby(list(ratings.labels), sort=False)["rating"].mean()

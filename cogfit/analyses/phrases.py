@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cogfit.data import Match
-from cogfit.results import Comparison, Dropped, Keys, Score
+from cogfit.results import Comparison, Keys, Score
 from cogfit.stats.intervals import ALPHA
 
 SEPARATE_STRATA = "Groups and times are scored apart. Different verdicts do not show that they differ."
@@ -85,12 +84,4 @@ def backwards(fixed: Sequence[Score], mend: str) -> list[str]:
     return [
         f"The scale of “{fixed[0].data}” may run the other way: the only clear scores of fixed models are "
         f"negative, so a win may just mean being less wrong. {mend}"
-    ]
-
-
-def unmatched(data: str, match: Match, where: str) -> list[Dropped]:
-    """The labels of `data` that are not in the data set called `where`."""
-    return [
-        Dropped(data=data, what=label, reason=f"not in {where}", suggestions=suggestions)
-        for label, suggestions in match.missing.items()
     ]

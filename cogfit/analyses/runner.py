@@ -3,72 +3,36 @@
 import platform
 import re
 import traceback
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from cogfit._version import __version__
-from cogfit.analyses.base import ANALYSES, analysis_module
+from cogfit.analyses.registry import runnable
 from cogfit.analyses.study import Study
-from cogfit.errors import InputError, InputWarning
-from cogfit.parallel import SERIAL, Workers, named_stream
+from cogfit.errors import InputError, collect_warnings
+from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Failure, Record, Section
 
 LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "rsatoolbox", "nibabel", "matplotlib")
 
 
-@contextmanager
-def collect_warnings() -> Iterator[list[str]]:
-    """Gather each distinct `InputWarning`. Other warnings are shown as usual."""
-    messages: list[str] = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", InputWarning)
-        show = warnings.showwarning
-
-        def route(message: Warning | str, category: type[Warning], *place: object) -> None:
-            if not issubclass(category, InputWarning):
-                show(message, category, *place)  # type: ignore[arg-type]
-            elif str(message) not in messages:
-                messages.append(str(message))
-
-        warnings.showwarning = route  # type: ignore[assignment]
-        yield messages
-
-
-def runnable(study: Study) -> list[str]:
-    """The analyses that the study asks for, or else all that its data allow."""
-    obstacles = {name: analysis_module(name).missing_inputs(study) for name in study.analyses or ANALYSES}
-    names = [name for name, obstacle in obstacles.items() if obstacle is None]
-    if not names or (study.analyses and len(names) < len(obstacles)):
-        reasons = "".join(f"\n  {name}: {obstacle}" for name, obstacle in obstacles.items() if obstacle)
-        opening = (
-            "`analyses` asks for what the data do not allow" if study.analyses else "No analysis can run"
-        )
-        raise InputError(f"{opening}. Add the data that are needed, or change the study file:{reasons}")
-    return names
-
-
-def run_study(study: Study, workers: Workers = SERIAL, earlier_warnings: Sequence[str] = ()) -> Record:
-    """Every analysis has its own random stream, so adding or removing one leaves the others unchanged."""
-    names = runnable(study)
+def run_study(study: Study, workers: Workers = SERIAL) -> Record:
+    chosen = runnable(study)
     sections: list[Section] = []
     failures = []
     with collect_warnings() as messages:
-        for done, name in enumerate(names):
+        for done, analysis in enumerate(chosen):
             if workers.progress:
-                workers.progress("Analyses", done, len(names))
-            module = analysis_module(name)
-            rng = named_stream(study.seed, name)
+                workers.progress("Analyses", done, len(chosen))
             try:
-                sections += module.run(study, study.options.get(name) or module.Options(), rng, workers)
+                sections += analysis.sections(study, workers)
             except Exception as error:
-                failures.append(_failure(name, error))
+                failures.append(_failure(analysis.name, error))
     if workers.progress:
-        workers.progress("Analyses", len(names), len(names))
+        workers.progress("Analyses", len(chosen), len(chosen))
     if not sections and failures and not any(failure.traceback for failure in failures):
         raise InputError("\n".join(f"{failure.analysis}: {failure.message}" for failure in failures))
-    return make_record(study, sections, failures, [*earlier_warnings, *messages])
+    return make_record(study, sections, failures, messages)
 
 
 def make_record(
@@ -84,7 +48,7 @@ def make_record(
         versions={"cogfit": __version__, "python": platform.python_version()}
         | {library: version(library) for library in LIBRARIES},
         inputs=study.sources,
-        warnings=tuple(dict.fromkeys(messages)),
+        warnings=tuple(dict.fromkeys([*study.warnings, *messages])),
         failures=tuple(failures),
         sections=tuple(sections),
     )

@@ -8,13 +8,14 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from cogfit.analyses.phrases import describe, unmatched
+from cogfit.analyses.phrases import describe
 from cogfit.data import RDMs, label_key, match_labels
 from cogfit.data.labels import shared_count
 from cogfit.data.trials import Trials
 from cogfit.errors import InputError, warn
-from cogfit.fit.samples import FEWEST_ITEMS, aligned
+from cogfit.fit.samples import FEWEST_ITEMS, aligned, aligned_with_warnings
 from cogfit.results import Dropped, Keys
+from cogfit.results.record import unmatched
 from cogfit.stats.jackknife import Jackknife, mean_over_blocks
 
 MOST_TIMES = 12
@@ -61,10 +62,15 @@ class RDMPart:
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """One or two samples over the same items, and the keys of their rows."""
+    """One or two samples over the same items, the keys of their rows, and the most items that one had."""
 
     keys: Keys
     samples: tuple[RDMs, ...]
+    given: int
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return len(self.samples[0].items), self.given
 
 
 def parts_of(blocks: Sequence[RDMs]) -> list[RDMPart]:
@@ -103,9 +109,16 @@ def pairings_of(analysis: str, sets: Sequence[Sequence[RDMPart]]) -> tuple[list[
         except InputError as error:
             dropped.append(Dropped(data=keys.data, what=pair_title(keys), reason=str(error)))
             continue
-        cases.append(Pairing(keys, samples))
+        cases.append(Pairing(keys, samples, max(len(part.rdms.items) for part in parts)))
         dropped += [Dropped(data=pair_title(keys), what=what, reason=why) for what, why in left_out.items()]
     return cases, dropped
+
+
+def one_pairing(analysis: str, *samples: RDMs) -> Pairing:
+    """Of samples that hold one group and time each, with a warning for whatever is left out."""
+    ready = aligned_with_warnings(*samples)
+    keys = _keys(analysis, "all", [parts_of([sample])[0] for sample in samples])
+    return Pairing(keys, ready, max(len(sample.items) for sample in samples))
 
 
 def _keys(analysis: str, block: str, parts: Sequence[RDMPart]) -> Keys:
@@ -158,3 +171,10 @@ def with_block_means(rows: Sequence[tuple[Keys, Jackknife]]) -> list[tuple[Keys,
             overall = keys.model_copy(update={"block": "all"})
             alike.setdefault(overall.model_dump_json(), (overall, []))[1].append(estimate)
     return [*rows, *((keys, mean_over_blocks(blocks)) for keys, blocks in alike.values())]
+
+
+def case_count(data: RDMs | Trials) -> int:
+    """The pairs, items or arguments that somebody responded to."""
+    if isinstance(data, RDMs):
+        return int(np.isfinite(data.values).any(axis=0).sum())
+    return len(data.to_frame()[["block", *data.labels]].drop_duplicates())

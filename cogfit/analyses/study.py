@@ -1,162 +1,226 @@
-"""A study with its files read: what every analysis is given."""
+"""A study's data and options in memory: what every analysis is given. A study file loads into one."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import product
-from typing import Any, TypeVar
+from typing import Any, Self
 
-import pandas as pd
+import numpy as np
 
-from cogfit.data import Covariate, Features, Induction, JudgedFeatures, Kind, RDMs, Typicality, label_key
-from cogfit.data.labels import shared_count, sorted_labels
-from cogfit.data.trials import DESIGN_LABELS, Trials
+from cogfit import limits
+from cogfit.analyses.doubts import report_doubts
+from cogfit.analyses.inputs import Given, category_members, feature_tables, own_models, rdm_blocks, trial_sets
+from cogfit.data import (
+    Covariate,
+    Features,
+    Induction,
+    JudgedFeatures,
+    Kind,
+    Learning,
+    RDMs,
+    Typicality,
+    label_key,
+)
+from cogfit.data.features import best_table
+from cogfit.data.labels import unknown
+from cogfit.data.spelling import Speller, merged_categories, with_blocks_apart
+from cogfit.data.trials import Trials
+from cogfit.errors import InputError, collect_warnings, wrong_type
 from cogfit.io.brain.scans import ImageSet
-from cogfit.models import Model
+from cogfit.models import Learner, Model, learners_for, models_for
+from cogfit.models.tasks import Task, task_of
 from cogfit.results import Source
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Study:
-    """Every data set is sorted by label, and one item is spelt one way throughout."""
+    """Each kind of data is given as its type, a DataFrame or a path; a list of those; or a dictionary by
+    name.
 
-    title: str = ""
-    description: str = ""
-    seed: int = 0
-    resamples: int = 1000
-    simulated: bool = False
-    features: tuple[Features, ...] = ()
-    typicality: tuple[Typicality, ...] = ()
-    induction: tuple[Induction, ...] = ()
-    rdms: tuple[RDMs, ...] = ()
-    judged_features: tuple[JudgedFeatures, ...] = ()
-    covariates: tuple[Covariate, ...] = ()
-    embeddings: tuple[Features, ...] = ()
+    `responses` holds the data of any further task. `options` holds the tables of a study file, as in
+    {"similarity": {"fitted": False}}. Once given, data are sorted by label and each label is spelt one way.
+    """
+
+    features: tuple[Features, ...]
+    typicality: tuple[Typicality, ...]
+    induction: tuple[Induction, ...]
+    judged_features: tuple[JudgedFeatures, ...]
+    responses: tuple[Trials, ...]
+    learning: tuple[Learning, ...]
+    rdms: tuple[RDMs, ...]
+    covariates: tuple[Covariate, ...]
+    embeddings: tuple[Features, ...]
+    categories: Mapping[str, tuple[str, ...]]
+    models: tuple[Model, ...]
+    learners: tuple[Learner, ...]
+    title: str
+    description: str
+    seed: int
+    resamples: int
+    simulated: bool
+    pairs: tuple[tuple[str, str], ...] | None
+    analyses: tuple[str, ...] | None
+    options: Mapping[str, Any]
     images: tuple[ImageSet, ...] = ()
-    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    models: tuple[Model, ...] = ()
-    """The user's own models."""
-    pairs: tuple[tuple[str, str], ...] | None = None
-    """The (neural, behavioral) data sets to set against each other; None for all."""
-    analyses: tuple[str, ...] | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    """The validated `Options` of each analysis that the study file configures."""
     sources: tuple[Source, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        *,
+        features: Given = None,
+        typicality: Given = None,
+        induction: Given = None,
+        judged_features: Given = None,
+        responses: Sequence[Trials] = (),
+        learning: Given = None,
+        rdms: Given = None,
+        covariates: Given = None,
+        embeddings: Given = None,
+        categories: Given = None,
+        models: Any = (),
+        learners: Any = (),
+        title: str = "",
+        description: str = "",
+        seed: int = 0,
+        resamples: int = 1000,
+        simulated: bool = False,
+        pairs: Sequence[Sequence[str]] | None = None,
+        analyses: str | Sequence[str] | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        for name, value, least, most in (
+            ("seed", seed, 0, np.inf),
+            ("resamples", resamples, 2, limits.RESAMPLES.most),
+        ):
+            if not (isinstance(value, int | np.integer) and least <= value <= most):
+                raise InputError(f"{name} is {value!r}. Give a whole number from {least} to {most:,}.")
+        if not isinstance(options, Mapping | None):
+            raise wrong_type(
+                "options", options, 'a dictionary of tables, as in {"similarity": {"fitted": False}}'
+            )
+        held, speller, own = vars(self), Speller(), [*own_models(models), *own_models(learners)]
+        held.update(
+            title=title,
+            description=description,
+            seed=int(seed),
+            resamples=int(resamples),
+            simulated=simulated,
+        )
+        held["analyses"] = (
+            tuple(dict.fromkeys([analyses] if isinstance(analyses, str) else analyses or ())) or None
+        )
+        held["options"] = dict(options or {})
+        held["models"] = tuple(each for each in own if isinstance(each, Model))
+        held["learners"] = tuple(each for each in own if not isinstance(each, Model))
+
+        def trials(given: Given, kind: type[Trials], default: str) -> tuple[Trials, ...]:
+            return tuple(map(speller.trials, trial_sets(given, kind, default)))
+
+        # The first spelling of a label wins, so the feature tables come first.
+        with collect_warnings(passed_on=True) as messages:
+            held["features"] = tuple(map(speller.table, feature_tables(features)))
+            held["typicality"] = trials(typicality, Typicality, "typicality")
+            rated = merged_categories(ratings.categories.items() for ratings in self.typicality)
+            held["categories"] = merged_categories(
+                [(rated | speller.members(category_members(categories))).items()]
+            )
+            held["induction"] = trials(induction, Induction, "induction")
+            held["rdms"] = tuple(map(speller.rdms, with_blocks_apart(rdm_blocks(rdms))))
+            held["judged_features"] = trials(judged_features, JudgedFeatures, "judged features")
+            held["responses"] = tuple(map(speller.trials, responses))
+            held["covariates"] = trials(covariates, Covariate, "covariate")
+            held["embeddings"] = tuple(map(speller.table, feature_tables(embeddings, "embedding")))
+            held["learning"] = trial_sets(learning, Learning, "learning")
+            held["pairs"] = (
+                pairs
+                if pairs is None
+                else tuple(dict.fromkeys(named_pair(pair, self.rdms) for pair in pairs))
+            )
+            self._check_names()
+            report_doubts(self)
+        held["warnings"] = tuple(messages)
+
+    def _check_names(self) -> None:
+        """Different kinds of data may share a name, unless `development` would have to report both under
+        it."""
+        models_for("similarity", self.models, self.embeddings)
+        learners_for(self.learners)
+        seen: set[tuple[Any, ...]] = set()
+        timed: dict[str, str] = {}
+        for table, data in self._responses_by_table():
+            key = label_key(data.name)
+            parts = {(table, key, getattr(data, "block", ""))}
+            if parts & seen:
+                raise InputError(
+                    f'Two data sets are called {data.name!r}. Name them, as in {{"a": one, "b": other}}.'
+                )
+            seen |= parts
+            if getattr(data, "has_time", False) and (other := timed.setdefault(key, table)) != table:
+                raise InputError(
+                    f"[[{other}]] and [[{table}]] both have timed data called {data.name!r}. Rename one."
+                )
+
+    def _responses_by_table(self) -> Iterator[tuple[str, Trials | RDMs | Learning]]:
+        yield from ((task_of(data).name, data) for data in self.trials())
+        yield from (("rdm", data) for data in self.rdms)
+        yield from (("learning", data) for data in self.learning)
+
+    def altered(self, **changes: Any) -> Self:
+        """A copy with these fields replaced, by values that are already read and spelt as the rest are."""
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
 
     def features_for(self, items: Iterable[str]) -> Features | None:
-        """The feature table that holds most of these items (the first, in a tie), if any holds some."""
-        wanted = set(items)
-        held = [shared_count(wanted, table.items) for table in self.features]
-        return self.features[held.index(max(held))] if any(held) else None
+        return best_table(self.features, items)
+
+    def trials(self, task: type[Task] | None = None) -> list[Trials]:
+        """The ratings of one task, or of all."""
+        every = [*self.typicality, *self.induction, *self.judged_features, *self.responses]
+        return [data for data in every if task is None or isinstance(data, task.data)]
+
+    def rated(self) -> list[Trials]:
+        """The ratings that unchanging models are compared on."""
+        return [data for data in self.trials() if task_of(data).compared]
+
+    def observed(self) -> list[RDMs | Trials]:
+        """Everything that was measured in people and follows from a kernel, RDMs block by block."""
+        return [*(each for each in self.rdms if each.kind != "model"), *self.trials()]
 
     def rdm_sets(self, *kinds: Kind) -> dict[str, tuple[RDMs, ...]]:
         """The blocks of each RDM data set of these kinds, by the data set's name."""
         names = dict.fromkeys(rdms.name for rdms in self.rdms if rdms.kind in kinds)
         return {name: tuple(rdms for rdms in self.rdms if rdms.name == name) for name in names}
 
-    def observed(self) -> list[RDMs | Typicality | Induction | JudgedFeatures]:
-        """Everything that was measured in people, RDMs block by block."""
-        rdms = [each for each in self.rdms if each.kind != "model"]
-        return [*rdms, *self.typicality, *self.induction, *self.judged_features]
-
     def paired(self) -> list[tuple[str, str]]:
         """The names of each neural and behavioral data set that are set against each other."""
         every = product(self.rdm_sets("neural"), self.rdm_sets("behavioral"))
         return list(dict.fromkeys(every if self.pairs is None else self.pairs))
 
-
-SomeTrials = TypeVar("SomeTrials", bound=Trials)
-
-
-class _Spelling:
-    """Remembers the first spelling of each label. Among labels met together, file order plays no part."""
-
-    def __init__(self) -> None:
-        self._chosen: dict[str, str] = {}
-
-    def of(self, labels: Iterable[str]) -> tuple[str, ...]:
-        labels = tuple(labels)
-        distinct = sorted(set(labels), reverse=True)  # lower case first
-        spelt = {label: self._chosen.setdefault(label_key(label), label) for label in distinct}
-        return tuple(spelt[label] for label in labels)
+    def __repr__(self) -> str:
+        names = [
+            *(table.name for table in self.features),
+            *(data.name for _, data in self._responses_by_table()),
+        ]
+        return f"<Study {self.title!r}: {', '.join(dict.fromkeys(names))}>"
 
 
-class _Speller:
-    """Items and categories share a spelling, because a conclusion may be either."""
-
-    def __init__(self) -> None:
-        self.concepts, self.features, self.groups, self.blocks = (_Spelling() for _ in range(4))
-
-    def table(self, table: Features) -> Features:
-        items, features = self.concepts.of(table.items), self.features.of(table.features)
-        return replace(table, items=items, features=features).sorted()
-
-    def rdms(self, rdms: RDMs) -> RDMs:
-        items, groups = self.concepts.of(rdms.items), self.groups.of(rdms.groups)
-        if (items, groups) != (rdms.items, rdms.groups):
-            rdms = replace(rdms, items=items, groups=groups)
-        return rdms.sorted()
-
-    def trials(self, trials: SomeTrials) -> SomeTrials:
-        frame = trials.to_frame()
-        by_category = "category" in trials.labels and frame["block"].equals(frame["category"])
-        for column in trials.labels:
-            if column == "premises":
-                self.concepts.of(item for cell in frame[column] for item in cell)
-                spelt = {cell: self.concepts.of(cell) for cell in set(frame[column])}
-                frame[column] = pd.Series([spelt[cell] for cell in frame[column]], dtype=object)
-            else:
-                frame[column] = (self.features if column == "feature" else self.concepts).of(frame[column])
-        blocks = tuple(frame["category"]) if by_category else self.blocks.of(frame["block"])
-        frame["block"] = _apart_from_the_mean(blocks)
-        frame["group"] = self.groups.of(frame["group"])
-        standard = [*trials.labels, trials.response, *DESIGN_LABELS, "time"]
-        further = sorted((column for column in frame if column not in standard), key=str)
-        return type(trials)(frame[standard + further], trials.name).sorted()
-
-
-def _apart_from_the_mean(blocks: Sequence[str]) -> list[str]:
-    """Among several blocks, one called "all" or left blank must not pass for the mean over blocks."""
-    renamed = {"all": "all (block)", "": "(blank)"} if len(set(blocks)) > 1 else {}
-    return [renamed.get(block, block) for block in blocks]
-
-
-def _with_blocks_apart(rdms: Sequence[RDMs]) -> Iterator[RDMs]:
-    for name in dict.fromkeys(part.name for part in rdms):
-        parts = [part for part in rdms if part.name == name]
-        for part, block in zip(parts, _apart_from_the_mean([part.block for part in parts]), strict=True):
-            yield part if block == part.block else replace(part, block=block)
-
-
-def standardised(study: Study) -> Study:
-    """The study sorted and spelt one way. The feature tables' spelling wins.
-
-    A category that `study.categories` lacks takes its members from the typicality data.
-    """
-    speller = _Speller()
-    features = tuple(map(speller.table, study.features))
-    typicality = tuple(map(speller.trials, study.typicality))
-    rated = merged_categories(ratings.categories.items() for ratings in typicality)
-    listed = {
-        speller.concepts.of([name])[0]: speller.concepts.of(items) for name, items in study.categories.items()
-    }
-    return replace(
-        study,
-        features=features,
-        typicality=typicality,
-        categories=merged_categories([(rated | listed).items()]),
-        induction=tuple(map(speller.trials, study.induction)),
-        rdms=tuple(map(speller.rdms, _with_blocks_apart(study.rdms))),
-        judged_features=tuple(map(speller.trials, study.judged_features)),
-        covariates=tuple(map(speller.trials, study.covariates)),
-        embeddings=tuple(map(speller.table, study.embeddings)),
-    )
-
-
-def merged_categories(listings: Iterable[Iterable[tuple[str, Iterable[str]]]]) -> dict[str, tuple[str, ...]]:
-    """Each category with its members in any of the listings, in label order."""
-    spelling = _Spelling()
-    members: dict[str, list[str]] = {}
-    for listing in listings:
-        for name, items in listing:
-            members.setdefault(spelling.of([name])[0], []).extend(spelling.of(items))
-    return {name: sorted_labels(members[name]) for name in sorted_labels(members)}
+def named_pair(names: Sequence[str], rdms: Sequence[RDMs]) -> tuple[str, str]:
+    """The (neural, behavioral) names as the study spells them, in whichever order they were given."""
+    if isinstance(names, str) or len(names) != 2:
+        raise InputError('Give `pairs` as a list of pairs of names, as in [("it", "judgments")].')
+    known = {label_key(block.name): block for block in rdms}
+    by_kind: dict[Kind, str] = {}
+    for name in names:
+        if label_key(name) not in known:
+            choices = {block.name for block in rdms}
+            raise InputError(f"In `pairs`, {unknown('[[rdm]] called', name, choices or ['(none)'])}")
+        by_kind[known[label_key(name)].kind] = known[label_key(name)].name
+    if by_kind.keys() != {"neural", "behavioral"}:
+        raise InputError(
+            f"In `pairs`, {names[0]!r} and {names[1]!r} are {' and '.join(by_kind)} data. "
+            "Pair one neural data set with one behavioral one."
+        )
+    return by_kind["neural"], by_kind["behavioral"]

@@ -2,6 +2,7 @@
 
 from cogfit.data.features import Features
 from cogfit.data.labels import Match, label_key, match_labels
+from cogfit.data.learning import Learning
 from cogfit.data.rdms import Kind, Measure, RDMs
 from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Typicality
 
@@ -11,6 +12,7 @@ __all__ = [
     "Induction",
     "JudgedFeatures",
     "Kind",
+    "Learning",
     "Match",
     "Measure",
     "RDMs",

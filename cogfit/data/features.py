@@ -1,14 +1,14 @@
 """A feature table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from cogfit.arrays import Array, Indices, frozen
-from cogfit.data.labels import distinct_labels, positions_of, sorted_labels
+from cogfit.arrays import Array, Indices, first_of, frozen
+from cogfit.data.labels import distinct_labels, positions_of, shared_count, sorted_labels
 from cogfit.errors import InputError
 
 
@@ -33,7 +33,8 @@ class Features:
                 f"{self.name!r} has {len(self.items)} items and {len(self.features)} features, and values of "
                 f"shape {self.values.shape}. Give a row for each item and a column for each feature."
             )
-        for row, column in np.argwhere(~np.isfinite(self.values))[:1]:
+        if (fault := first_of(np.argwhere(~np.isfinite(self.values)))) is not None:
+            row, column = fault
             raise InputError(
                 f"{self.name!r} has {self.values[row, column]} for item {self.items[row]!r}, feature "
                 f"{self.features[column]!r}. Give a finite number."
@@ -66,3 +67,10 @@ class Features:
 
     def __repr__(self) -> str:
         return f"<Features {self.name!r}: {len(self.items)} items × {len(self.features)} features>"
+
+
+def best_table(tables: Sequence[Features], items: Iterable[str]) -> Features | None:
+    """The table that holds most of these items (the first, in a tie), if any holds some."""
+    wanted = set(items)
+    held = [shared_count(wanted, table.items) for table in tables]
+    return tables[held.index(max(held))] if any(held) else None

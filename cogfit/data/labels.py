@@ -3,13 +3,13 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from cogfit.arrays import Indices
+from cogfit.arrays import Indices, first_of
 from cogfit.errors import InputError
 
 
@@ -100,7 +100,18 @@ def match_labels(wanted: Iterable[str], available: Sequence[str]) -> Match:
 def positions_of(wanted: Iterable[str], available: Sequence[str], what: str) -> Indices:
     """Where each wanted label is, refusing any that is absent. `what` names the available labels."""
     match = match_labels(wanted, available)
-    for label, suggestions in match.missing.items():
+    if (fault := first_of(match.missing.items())) is not None:
+        label, suggestions = fault
         hint = f"Did you mean {suggestions[0]!r}?" if suggestions else f"They include {list(available[:5])}."
         raise InputError(f"{label!r} is not among the {what}. {hint}")
     return match.positions
+
+
+_MEANT = {"file": "path", "files": "path", "rdms": "rdm", "bootstrap": "resamples", "random_seed": "seed"}
+
+
+def unknown(what: str, label: str, choices: Collection[str]) -> str:
+    meant = [choice for choice in choices if choice == _MEANT.get(label) or sorted(choice) == sorted(label)]
+    close = meant or near_misses(label, choices)
+    mend = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(choices))}."
+    return f"there is no {what} {label!r}. {mend}"

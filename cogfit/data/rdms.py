@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from cogfit.arrays import Array, Indices, frozen
@@ -83,6 +84,31 @@ class RDMs:
         rows, columns = np.triu_indices(count, 1)
         square[:, rows, columns] = square[:, columns, rows] = self.values
         return square
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each pair in each RDM: item1, item2, value, whose it is, and the measure and kind."""
+        first, second = (
+            np.array(self.items, dtype=object)[side] for side in np.triu_indices(len(self.items), 1)
+        )
+        columns = {
+            "item1": np.tile(first, len(self)),
+            "item2": np.tile(second, len(self)),
+            "value": self.values.flatten(),
+        }
+        design = {
+            "subject": self.subjects,
+            "session": self.sessions,
+            "group": self.groups,
+            "block": [self.block] * len(self),
+        }
+        columns |= {
+            role: np.repeat(np.array(each, dtype=object), len(first))
+            for role, each in design.items()
+            if any(each)
+        }
+        if self.has_time:
+            columns["time"] = np.repeat(self.times, len(first))
+        return pd.DataFrame(columns).assign(measure=self.measure, kind=self.kind)
 
     def select(self, items: Iterable[str]) -> Self:
         """These items, in this order."""

@@ -66,7 +66,12 @@ class Trials:
 
     @property
     def items(self) -> tuple[str, ...]:
-        return sorted_labels(self._frame["item"])
+        return sorted_labels(item for column in self.item_columns() for item in self._frame[column])
+
+    @classmethod
+    def item_columns(cls) -> list[str]:
+        """The label columns that name items."""
+        return [column for column in cls.labels if column not in ("category", "feature")]
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -80,6 +85,9 @@ class Trials:
     def take(self, mask: ArrayLike) -> Self:
         """The rows where `mask` is true."""
         return type(self)(self._frame[np.asarray(mask, dtype=bool)], self.name)
+
+    def renamed(self, name: str) -> Self:
+        return self if name == self.name else type(self)(self._frame, name)
 
     def sorted(self) -> Self:
         """Rows in label order, so that nothing depends on the order in a file."""

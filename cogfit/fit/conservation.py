@@ -9,7 +9,7 @@ from cogfit.arrays import Array
 from cogfit.data import RDMs, label_key
 from cogfit.data.geometry import squared_distances
 from cogfit.errors import InputError
-from cogfit.fit.samples import as_squared, checked, correlations
+from cogfit.fit.samples import as_squared, correlations
 from cogfit.fit.spectra import Kernels, between_people, leading_modes, shape_products, strengths, unit_kernels
 from cogfit.stats.intervals import Interval
 from cogfit.stats.jackknife import Jackknife, jackknife, pair_mean, person_mean, ratio
@@ -20,7 +20,7 @@ MODES = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Conservation:
+class Agreement:
     """How alike geometries are: `to_frame()` overall, and `modes()` along the modes of the set `modes_of`.
 
     The other fields are the working, and are not part of the stable interface.
@@ -69,24 +69,19 @@ def metric_intervals(overall: Jackknife) -> dict[str, Interval]:
     }
 
 
-def measure_conservation(rdms: RDMs, reference: RDMs | None = None) -> Conservation:
-    """How far the people of `rdms` share one geometry: with each other, or with those of `reference`."""
-    return conserved(*(checked(rdms) if reference is None else checked(rdms, reference)))
-
-
-def conserved(rdms: RDMs, reference: RDMs | None = None) -> Conservation:
-    """As `measure_conservation`, for samples that are already `aligned`."""
+def conserved(rdms: RDMs, reference: RDMs | None = None) -> Agreement:
+    """How far people share one geometry, with each other or with the `reference`. Samples are `aligned`."""
     if reference is not None:
         first, second = as_squared(rdms), as_squared(reference)
         home, away = sorted((first, second), key=len, reverse=True)
         name = home.name if first.name != second.name else (rdms if home is first else reference).groups[0]
-        return Conservation(name, _between_sets(first, second), _modes_between_sets(home, away))
+        return Agreement(name, _between_sets(first, second), _modes_between_sets(home, away))
     people = as_squared(rdms)
     if len(people) < 2:
         raise InputError(f"{rdms.name!r} holds one person. Give two or more, or a second data set.")
     sessions = replace(rdms, values=squared_distances(rdms.values, rdms.measure), measure="squared_distance")
     by_session = sessions, 1.0 * (np.array(rdms.subjects) == np.array(people.subjects)[:, None]), people
-    return Conservation(rdms.name, _across_people(*by_session), _modes_across_people(*by_session))
+    return Agreement(rdms.name, _across_people(*by_session), _modes_across_people(*by_session))
 
 
 def _across_people(sessions: RDMs, owner: Array, people: RDMs) -> Jackknife:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import rankdata
 
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.data import RDMs, match_labels
 from cogfit.data.geometry import square, squared_distances
 from cogfit.errors import InputError, warn
+from cogfit.stats.ranks import mid_ranks, standardized
 
 FEWEST_ITEMS = 4
 
@@ -20,7 +20,7 @@ def as_squared(rdms: RDMs) -> RDMs:
     return replace(rdms, values=values, measure="squared_distance", groups=(), times=()).by_subject()
 
 
-def checked(*samples: RDMs) -> tuple[RDMs, ...]:
+def aligned_with_warnings(*samples: RDMs) -> tuple[RDMs, ...]:
     """`aligned`, for samples of one group and time each, with a warning for whatever is left out."""
     for sample in samples:
         if len(list(sample.strata())) > 1:
@@ -100,10 +100,7 @@ def _by_pattern(values: Array) -> Iterator[tuple[Indices, Mask]]:
 
 
 def _standard(values: Array, ranks: bool) -> Array:
-    """Rows with mean 0 and length 1. Values that differ by rounding error alone count as tied."""
-    values = values / np.maximum(np.abs(values).max(1, keepdims=True), 1e-300)
-    if ranks:
-        values = rankdata(values.round(10), axis=1)
-    centred = values - values.mean(1, keepdims=True)
-    length = np.linalg.norm(centred, axis=1, keepdims=True)
-    return centred / np.where(length > 1e-10, length, np.nan)
+    scaled = (
+        mid_ranks(values, 10) if ranks else values / np.maximum(np.abs(values).max(1, keepdims=True), 1e-300)
+    )
+    return standardized(scaled, flat=1e-10, fewest=3, undefined=True)

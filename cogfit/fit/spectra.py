@@ -15,6 +15,7 @@ from cogfit.arrays import Array, Indices
 from cogfit.data import RDMs
 from cogfit.data.geometry import centred_kernel, predicted_rdm
 from cogfit.stats.jackknife import person_mean, ratio
+from cogfit.stats.units import dealt
 from cogfit.theory.kernels import kernel
 
 MOST_MODES = 60
@@ -121,9 +122,8 @@ class Kernels:
         total = self.values.sum(0)
         if len(self.values) == 1:
             return [(np.arange(1), leading_modes(total, count))]
-        order = np.argsort(np.tensordot(self.values, total, 2))
-        folds = min(len(order), 5 if self.items > LARGE else 20)
-        held = [order[fold::folds] for fold in range(folds)]
+        fold_of = dealt(np.tensordot(self.values, total, 2), 5 if self.items > LARGE else 20)
+        held = [np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of)]
         return [(rows, leading_modes(total - self.values[rows].sum(0), count)) for rows in held]
 
     def spectrum(self, count: int = MOST_MODES) -> Array:

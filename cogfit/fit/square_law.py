@@ -9,7 +9,6 @@ import pandas as pd
 from cogfit.arrays import Array
 from cogfit.data import Features, RDMs
 from cogfit.data.geometry import centred_kernel, predicted_rdm, squared_distances
-from cogfit.errors import InputError, warn
 from cogfit.fit.power_law import (
     ADVANTAGE,
     BOUNDS,
@@ -25,7 +24,7 @@ from cogfit.fit.power_law import (
     profile,
     read_moments,
 )
-from cogfit.fit.samples import as_squared, checked, correlations
+from cogfit.fit.samples import as_squared, correlations
 from cogfit.fit.spectra import Kernels, between_people, directions_in, shape_products, spectrum_correlation
 from cogfit.stats.intervals import Interval
 from cogfit.stats.jackknife import Jackknife, jackknife, pair_mean, person_mean, ratio
@@ -61,7 +60,7 @@ def mode_sharing(first: Kernels, second: Kernels) -> Jackknife:
     return jackknife(statistic, first.people, second.people)
 
 
-Verdict = Literal["square", "linear", "undecided", "withheld"]
+LawVerdict = Literal["square", "linear", "undecided", "withheld"]
 
 SHARED, SURELY_SHARED = 0.8, 0.5
 """Modes count as shared if the estimate of sharing reaches the first and its interval clears the second."""
@@ -95,7 +94,7 @@ class Evidence:
         return self.shared and self.graded and self.narrow
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> LawVerdict:
         """A model wins if it predicts better and the exponent's interval rules out its rival."""
         if not self.shared:
             return "withheld"
@@ -168,7 +167,7 @@ DISCARDING = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SquareLaw:
+class SquareLawTest:
     """The test of behaviour ∝ neural^γ. Each `Interval` is (estimate, low, high), and NaN if withheld.
 
     `verdict` is "square", "linear", "undecided" or "withheld", and `reasons` say why it was withheld.
@@ -185,7 +184,7 @@ class SquareLaw:
         return self.limitations + unshared
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> LawVerdict:
         return "withheld" if self.reasons else self.evidence.verdict
 
     @property
@@ -224,20 +223,6 @@ class SquareLaw:
         return self.summary()
 
 
-def fit_square_law(neural: RDMs, behavioral: RDMs, features: Features | None = None) -> SquareLaw:
-    """Test Σ^ŷ = (Σ^h)² against Σ^ŷ ∝ Σ^h, on the items that the two data sets share.
-
-    Each holds one group at one time. With `features`, the table of the whole world, the test allows for
-    the stimuli being only a part of it.
-    """
-    if (neural.kind, behavioral.kind) == ("behavioral", "neural"):
-        raise InputError(f"{neural.name!r} is behavioral. Give the neural data first.")
-    law = Pair.of(*checked(neural, behavioral)).fit(features)
-    if features is not None and law.calibration is None:
-        warn(f"{features.name!r} lacks some stimuli or cannot tell exponents apart, so it was not used.")
-    return law
-
-
 @dataclass(frozen=True, eq=False)
 class Pair:
     """A neural and a behavioural sample over the same items, with their kernels."""
@@ -255,10 +240,10 @@ class Pair:
     def has_floor(self) -> bool:
         return self.neural.measure != "crossnobis"
 
-    def fit(self, features: Features | None) -> SquareLaw:
+    def fit(self, features: Features | None) -> SquareLawTest:
         calibration = None if features is None else calibrate(features, self.neural.items, self.has_floor)
         evidence = weigh(self.brain, self.behaviour, self.has_floor, calibration or UNCALIBRATED)
-        return SquareLaw(evidence, self._limitations(), calibration)
+        return SquareLawTest(evidence, self._limitations(), calibration)
 
     def variants(self) -> dict[str, Evidence]:
         """The uncalibrated evidence under other readings of the same numbers."""

@@ -1,6 +1,7 @@
 """Files to labelled data."""
 
 from cogfit.io.features import read_features
+from cogfit.io.learning import read_learning
 from cogfit.io.rdms.reader import read_rdm_blocks, read_rdms
 from cogfit.io.trials import (
     read_categories,
@@ -16,6 +17,7 @@ __all__ = [
     "read_features",
     "read_induction",
     "read_judged_features",
+    "read_learning",
     "read_rdm_blocks",
     "read_rdms",
     "read_typicality",

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit import limits
-from cogfit.arrays import Array
+from cogfit.arrays import Array, first_of
 from cogfit.data import Features
 from cogfit.errors import InputError, warn
 from cogfit.io.containers import (
@@ -178,14 +178,14 @@ def _labelled(
 
 
 def filled(values: Array, locate: Callable[..., str], options: FeatureOptions) -> Array:
-    for index in np.argwhere(np.isinf(values))[:1]:
+    if (index := first_of(np.argwhere(np.isinf(values)))) is not None:
         raise InputError(
             f"{locate(*index)} is infinite. Correct it, or set missing = ['{values[tuple(index)]}'] and "
             "`fill`."
         )
     if options.fill is not None:
         return np.where(np.isnan(values), options.fill, values)
-    for index in np.argwhere(np.isnan(values))[:1]:
+    if (index := first_of(np.argwhere(np.isnan(values)))) is not None:
         raise InputError(
             f"{locate(*index)} has no value. Give one; or, if a blank means that the item lacks the "
             "feature, set fill = 0."
@@ -283,7 +283,7 @@ def _stacked(frames: Sequence[pd.DataFrame], origins: Sequence[str], options: Fe
     values = filled(
         whole.to_numpy(), lambda row, k: f"{files[row]}: the feature {whole.columns[k]!r}", options
     )
-    for row in np.flatnonzero(whole.index.duplicated())[: 0 if options.repeats else 1]:
+    if not options.repeats and (row := first_of(np.flatnonzero(whole.index.duplicated()))) is not None:
         raise InputError(
             f"{files[row]} repeats the item {whole.index[row]!r} of an earlier file. Remove one, or "
             f"{COMBINE}."

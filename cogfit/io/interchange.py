@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cogfit import limits
+from cogfit.arrays import first_of
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.geometry import item_count, predicted_rdm, squared_distances
 from cogfit.data.labels import distinct_labels, label_key, positions_of
@@ -143,7 +144,7 @@ def _stack(
     values = np.atleast_2d(content.get("dissimilarities", ""))
     if values.ndim != 2 or values.dtype.kind not in "iufb":
         raise InputError(f"{source} has no table of `dissimilarities`. Save an RDMs object with rsatoolbox.")
-    for role in sorted(set(columns) - set(_DESCRIPTORS)):
+    if (role := first_of(sorted(set(columns) - set(_DESCRIPTORS)))) is not None:
         raise InputError(f"{source} has no use for columns.{role}. Choose from {', '.join(_DESCRIPTORS)}.")
     _check_measure(_text(content.get("dissimilarity_measure")), measure, source)
     shared = {k: [v] * len(values) for k, v in _listed(content, "descriptors").items() if k != "name"}

@@ -29,7 +29,10 @@ Place = Number | str
 Places = Annotated[tuple[Place, ...], ONE_OR_MORE]
 Value = StrictBool | StrictInt | float | str
 Values = Annotated[tuple[Value, ...], ONE_OR_MORE]
-Labels = tuple[str | StrictInt, ...] | str | Path
+Labels = Annotated[
+    tuple[str | StrictInt, ...] | str | Path,
+    BeforeValidator(lambda labels: labels.tolist() if hasattr(labels, "tolist") else labels),
+]
 """The labels themselves, a file with one on each line, or a variable of the same MAT or npz file."""
 
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cogfit.data.labels import near_misses, sort_key
-from cogfit.errors import InputError
+from cogfit.errors import InputError, wrong_type
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 PLACEHOLDERS = ("subject", "session", "category", "block", "time", "group")
@@ -27,7 +28,12 @@ class Found:
 
 def expand(paths: Paths, base: Path = Path(), placeholders: Collection[str] = PLACEHOLDERS) -> list[Found]:
     """The files that `paths` name, relative to `base`. The matches of a pattern come in label order."""
-    patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    listed = (
+        isinstance(paths, Iterable) and not isinstance(paths, str | Mapping) and not hasattr(paths, "shape")
+    )
+    patterns: list[Any] = list(paths) if listed else [paths]  # type: ignore[arg-type]
+    if strays := [each for each in patterns if not isinstance(each, str | os.PathLike)]:
+        raise wrong_type("These data", strays[0], "a DataFrame, a path, or a list of paths")
     if not patterns:
         raise InputError("The list of files is empty. Give at least one path.")
     found: dict[str, Found] = {}

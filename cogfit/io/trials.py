@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from cogfit.arrays import first_of
 from cogfit.data import Covariate, Induction, JudgedFeatures, Typicality
 from cogfit.data.labels import label_key, sorted_labels, tidy_label
 from cogfit.data.trials import Trials
@@ -50,28 +51,36 @@ def read_typicality(
     `source` is a path, a pattern such as `{category}/*.csv`, a list of these, or a DataFrame. Paths are
     relative to `base`. The `options` are the fields of `RatingOptions`, described in docs/file-formats.md.
     """
-    return _read(Typicality, source, name or default_name(source, "typicality"), base, options)
+    return read_trials(
+        Typicality, source, name=name or default_name(source, "typicality"), base=base, **options
+    )
 
 
 def read_induction(
     source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> Induction:
     """Strengths of arguments: premise1 [, premise2, ...], conclusion, rating. See `read_typicality`."""
-    return _read(Induction, source, name or default_name(source, "induction"), base, options)
+    return read_trials(
+        Induction, source, name=name or default_name(source, "induction"), base=base, **options
+    )
 
 
 def read_judged_features(
     source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> JudgedFeatures:
     """Judgments that items have features: item, feature, value [, time, ...]. See `read_typicality`."""
-    return _read(JudgedFeatures, source, name or default_name(source, "judged features"), base, options)
+    return read_trials(
+        JudgedFeatures, source, name=name or default_name(source, "judged features"), base=base, **options
+    )
 
 
 def read_covariate(
     source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> Covariate:
     """One property of items, such as familiarity: item, value. See `read_typicality`."""
-    return _read(Covariate, source, name or default_name(source, "covariate"), base, options)
+    return read_trials(
+        Covariate, source, name=name or default_name(source, "covariate"), base=base, **options
+    )
 
 
 def read_categories(source: Source, *, base: Path = Path(), **options: Any) -> dict[str, tuple[str, ...]]:
@@ -80,7 +89,7 @@ def read_categories(source: Source, *, base: Path = Path(), **options: Any) -> d
     check_roles(chosen, ("item", "category"))
     selection = Selection(chosen)
     tables = [selection.rows(table) for table in open_tables(source, base, chosen, "categories")]
-    what = _describe(tables)
+    what = describe_tables(tables)
     selection.finish(what, sum(map(len, tables)))
     frame = pd.DataFrame(
         {role: np.concatenate([t.labels(t.column(role)) for t in tables]) for role in ("item", "category")}
@@ -93,7 +102,8 @@ def read_categories(source: Source, *, base: Path = Path(), **options: Any) -> d
     }
 
 
-def _read(kind: type[Data], source: Source, name: str, base: Path, keywords: dict[str, Any]) -> Data:
+def read_trials(kind: type[Data], source: Source, *, name: str, base: Path = Path(), **keywords: Any) -> Data:
+    """Ratings of any kind, in the columns that it names."""
     options = checked(RatingOptions, keywords)
     own = (*PREMISES, "conclusion") if kind is Induction else kind.labels
     check_roles(options, list(dict.fromkeys([*own, kind.response, *DESIGN, "category"])))
@@ -103,7 +113,7 @@ def _read(kind: type[Data], source: Source, name: str, base: Path, keywords: dic
         table = table if kind is Typicality else category_as_block(table)
         table = with_placeholders(long_form(table, kind, options, selection), kind.response, options)
         tables.append(selection.rows(table))
-    what = _describe(tables)
+    what = describe_tables(tables)
     selection.finish(what, sum(map(len, tables)))
     tables = [table for table in tables if len(table)]
     frames = [_responses(table, kind, options) for table in tables]
@@ -111,7 +121,7 @@ def _read(kind: type[Data], source: Source, name: str, base: Path, keywords: dic
     if frame.empty:
         raise NoResponses(f"{what}: every {kind.response} is missing. Check `columns` and `missing`.")
     _check_same_design(tables, frames)
-    _respell(frame, what, options.aliases)
+    _respell(frame, what, options.aliases, [c for c in kind.item_columns() if kind is not Induction])
     if kind is not Covariate:
         _report_repeats(frame, tables, kind)
     _report_missing(tables, frames, kind)
@@ -121,7 +131,7 @@ def _read(kind: type[Data], source: Source, name: str, base: Path, keywords: dic
     return kind(frame, name)
 
 
-def _describe(tables: Sequence[Table]) -> str:
+def describe_tables(tables: Sequence[Table]) -> str:
     return str(tables[0].origin) + (f" and {len(tables) - 1} more" if len(tables) > 1 else "")
 
 
@@ -144,7 +154,7 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
         columns["premises"] = _premises(table, labels[:-1], columns["conclusion"])
     for k in table.others([*labels, response, *design]):
         if table.keys[k] and table.headings[k] not in columns:
-            columns[table.headings[k]] = _extra(table, k)
+            columns[table.headings[k]] = further_column(table, k)
         elif not table.headings[k] and k > response and table.origin.headings and any(table.cells[:, k]):
             warn(
                 f"{table.origin}: {table.column_name(k)} has no heading, so was not read. If it holds the "
@@ -158,7 +168,7 @@ def _premises(table: Table, columns: Sequence[int], conclusions: Cells) -> Cells
     first = table.labels(columns[0])
     if table.keys[columns[0]] == "premises":
         lists = each_distinct(_split_premises, first)
-        for row in np.flatnonzero(~lists.astype(bool))[:1]:
+        if (row := first_of(np.flatnonzero(~lists.astype(bool)))) is not None:
             raise InputError(
                 f"{table.place(row, columns[0])} holds {first[row][:60]!r}, not a list of premises. Write "
                 "them like robin; sparrow, or in columns premise1, premise2."
@@ -188,7 +198,7 @@ def _split_premises(text: str) -> tuple[str, ...]:
     return tuple(label for part in parts if (label := tidy_label(part)))
 
 
-def _extra(table: Table, column: int) -> Any:
+def further_column(table: Table, column: int) -> Any:
     """A further column: numbers if it holds only numbers, otherwise text."""
     cells = table.cells[:, column]
     if each_distinct(is_text, cells[:100], bool).mean() > 0.5:
@@ -210,7 +220,7 @@ def _check_same_design(tables: Sequence[Table], frames: Sequence[pd.DataFrame]) 
             )
 
 
-def _respell(frame: pd.DataFrame, what: str, aliases: Mapping[str, str]) -> None:
+def _respell(frame: pd.DataFrame, what: str, aliases: Mapping[str, str], items: Sequence[str]) -> None:
     if "premises" in frame:
         spelt = spellings(
             [*(p for cell in frame["premises"] for p in cell), *frame["conclusion"]], what, aliases
@@ -219,9 +229,9 @@ def _respell(frame: pd.DataFrame, what: str, aliases: Mapping[str, str]) -> None
             lambda cell: sorted_labels(map(spelt.__getitem__, cell)), frame["premises"].to_numpy()
         )
         frame["conclusion"] = frame["conclusion"].map(spelt)
-    for role in ("item", "category", "block", "feature", "subject", "session", "group"):
+    for role in (*items, "category", "block", "feature", "subject", "session", "group"):
         if role in frame and not pd.api.types.is_numeric_dtype(frame[role]):
-            own = aliases if role in ("item", "category", "block") else None
+            own = aliases if role in (*items, "category", "block") else None
             frame[role] = frame[role].map(spellings(frame[role].dropna().tolist(), what, own))
 
 

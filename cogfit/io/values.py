@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, first_of
 from cogfit.data.labels import label_key, tidy_label
 from cogfit.errors import InputError, warn
 from cogfit.io.options import ScaleOptions
@@ -23,7 +23,7 @@ def check_values(
 ) -> None:
     """Refuse values outside the scale; with no scale, refuse or doubt what looks like a missing code."""
     if scale:
-        for index in np.argwhere((values < scale[0]) | (values > scale[1]))[:1]:
+        if (index := first_of(np.argwhere((values < scale[0]) | (values > scale[1])))) is not None:
             value = values[tuple(index)]
             raise InputError(
                 f"{locate(*index)} holds {value:g}, outside the scale {scale[0]:g} to {scale[1]:g}. Correct "

@@ -1,44 +1,84 @@
-"""The one protocol behind the theory, its rivals and a user's own model."""
+"""The one interface behind the theory, its rivals and a user's own: a `Learner`, and the unchanging
+`Model`."""
 
 import copy
 import itertools
 import re
-from collections.abc import Mapping, Sequence
-from typing import Literal, Self, get_args
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from cogfit.arrays import Array
+from cogfit.errors import InputError
 from cogfit.models.arguments import Argument, Layout
 from cogfit.models.world import World
 from cogfit.theory.readouts import mean_similarity
 
-Task = Literal["typicality", "induction", "similarity"]
 Role = Literal["theory", "extension", "rival"]
 Setting = dict[str, float]
 """A value for each free parameter."""
 
-TASKS: tuple[Task, ...] = get_args(Task)
+
+Range = float | tuple[float, float]
+"""A number fixes a parameter, and a range (low, high) frees it."""
 
 
 class Unavailable(Exception):
     """A model does not apply to these items. The message says why, and the report repeats it."""
 
 
-class Model:
-    """Define `kernel`, which gives all three readouts, or any of the readouts themselves.
+class Learner:
+    """What is known at each time or trial. Define `strengths`, or `start`, `predict` and `update`, or both.
+
+    `parameters` fixes each parameter at a number or frees it within (low, high). Methods find the current
+    value as an attribute of that name. It may be an array, shaped to broadcast with the arguments. The one
+    that `varies` is log-normal over people. `name` defaults to the class's name in snake case.
+    """
+
+    name: str = ""
+    role: Role = "rival"
+    parameters: Mapping[str, Range] = {}
+    varies: str = "tau"
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+    def strengths(self, s: Array, t: Array) -> Array:
+        """a(t) of modes whose final strengths are s. Modes run along the last axis."""
+        raise NotImplementedError
+
+    def start(self, inputs: int, outputs: int) -> Any:
+        """The state before the first trial: an array of weights, or a tuple of them."""
+        raise NotImplementedError
+
+    def predict(self, state: Any, x: Array) -> Array:
+        """ŷ of shape (..., outputs, 1), for a stimulus x of shape (..., inputs, 1)."""
+        raise NotImplementedError
+
+    def update(self, state: Any, x: Array, y: Array) -> Any:
+        """The state after seeing that the answer to x is y, of shape (..., outputs, 1)."""
+        raise NotImplementedError
+
+    def at(self, setting: Mapping[str, Any]) -> Self:
+        """A copy with its parameters at these values."""
+        fixed = copy.copy(self)
+        vars(fixed).update(setting)
+        return fixed
+
+    def _defines(self, method: str) -> bool:
+        return getattr(type(self), method, None) not in (None, getattr(Model, method, None))
+
+
+class Model(Learner):
+    """A learner that does not change. Define `kernel`, which gives all three readouts, or any of those.
 
     `grid` lists the values of each free parameter. Methods find the current value as an attribute of that
     name. `name` defaults to the class's name in snake case.
     """
 
-    name: str = ""
-    role: Role = "rival"
     grid: Mapping[str, Sequence[float]] = {}
-
-    def __init_subclass__(cls) -> None:
-        if "name" not in vars(cls):
-            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
 
     def kernel(self, world: World, items: Sequence[str]) -> Array:
         """Inner products K, of shape (items, items)."""
@@ -64,19 +104,16 @@ class Model:
         points = itertools.product(*self.grid.values())
         return [dict(zip(self.grid, map(float, point), strict=True)) for point in points]
 
-    def at(self, setting: Setting) -> Self:
-        """A copy with its free parameters at these values."""
-        fixed = copy.copy(self)
-        vars(fixed).update(setting)
-        return fixed
-
     @property
     def has_kernel(self) -> bool:
         """Whether `similarity` gives inner products, from which distances follow."""
         return self._defines("kernel") and not self._defines("similarity")
 
-    def does(self, task: Task) -> bool:
+    def does(self, task: str) -> bool:
         return self._defines("kernel") or self._defines(task)
 
-    def _defines(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Model, method)
+
+def check_names_differ(added: Sequence[Learner], taken: Collection[str], what: str) -> None:
+    names = [each.name for each in added]
+    if clashes := [name for name in names if name in taken or names.count(name) > 1]:
+        raise InputError(f"Two models are called {clashes[0]!r}. Rename your {what}.")

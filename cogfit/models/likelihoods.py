@@ -1,51 +1,54 @@
-"""How responses follow from a prediction."""
+"""How responses follow from a prediction: scoring the real ones, and simulating new ones."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
-from cogfit.arrays import Array
-from cogfit.stats.ranks import standardized
-
-LEAST_NOISE = 0.003
-"""Added to 1 − r², so that no response outweighs the rest by being fitted exactly."""
+from cogfit.arrays import Array, Indices
+from cogfit.models.learner import Range
 
 
-def losses(r: Array, cells: Array) -> Array:
-    """(n/2) ln(1 − r²) for each response. A negative correlation is no better than none."""
-    return cells / 2 * np.log(1 + LEAST_NOISE - np.clip(r, 0, 1) ** 2)
+class Likelihood(ABC):
+    """Responses, ready to be scored against many predictions. `parameters` are those of the response rule."""
+
+    parameters: ClassVar[Mapping[str, Range]] = {}
+
+    @abstractmethod
+    def losses(self, predictions: Array, setting: Mapping[str, float]) -> Array:
+        """−ln L of shape (points, rows), from predictions (points, ...). A row is one person's responses."""
+
+    @staticmethod
+    @abstractmethod
+    def simulate(predictions: Array, setting: Mapping[str, Any], rng: np.random.Generator) -> np.ndarray:
+        """One response to each prediction."""
 
 
-def loss_slopes(r: Array, cells: Array) -> Array:
-    """−∂loss/∂r."""
-    r = np.clip(r, 0, 1)
-    return cells * r / (1 + LEAST_NOISE - r**2)
+class SoftmaxChoice(Likelihood):
+    """P(option) = (1 − lapse)·softmax(gain·ŷ) + lapse/K, for predictions ŷ (points, options, cells).
 
-
-AGREEMENT_RANGE = (0.01, 0.9999)
-
-
-def standard_scores(values: Array) -> Array:
-    """Rows with mean 0 and SD 1 over their cells that are not NaN. Those, and constant rows, become 0."""
-    return standardized(values) * np.sqrt(np.isfinite(values).sum(axis=-1, keepdims=True))
-
-
-def matched_noise(blocks: Iterable[Array]) -> float:
-    """σ = √(1/r − 1), with r the mean product of two people's standard scores of one case.
-
-    Each block is (people, cases), with NaN where there is no response. NaN if no two people with varied
-    responses share a case.
+    Each trial has a `person`, a cell and the option `chosen`. `shape` is (people, options, cells).
     """
-    products = pairs = 0.0
-    for values in blocks:
-        z = standard_scores(values)
-        raters = (np.isfinite(values) & z.any(axis=1, keepdims=True)).sum(axis=0)
-        products += (z.sum(axis=0) ** 2 - (z**2).sum(axis=0)).sum()
-        pairs += (raters * (raters - 1)).sum()
-    return float(np.sqrt(1 / np.clip(products / pairs, *AGREEMENT_RANGE) - 1)) if pairs else np.nan
 
+    parameters: ClassVar[Mapping[str, Range]] = {"gain": (0.1, 1e4), "lapse": (1e-4, 0.9)}
 
-def responses_to(prediction: Array, design: Array, noise: float, rng: np.random.Generator) -> Array:
-    """y of shape (people, cases) for a `prediction` (cases,), with NaN wherever `design` has it."""
-    signal = standard_scores(np.where(np.isfinite(design).any(axis=0), prediction, np.nan))
-    return np.where(np.isfinite(design), signal + noise * rng.normal(size=design.shape), np.nan)
+    def __init__(self, person: Indices, chosen: Indices, cell: Indices, shape: tuple[int, int, int]) -> None:
+        self._seen, column = np.unique(chosen * shape[2] + cell, return_inverse=True)
+        self._counts = sparse.csr_array((np.ones(len(person)), (person, column)), (shape[0], len(self._seen)))
+
+    @staticmethod
+    def probabilities(predictions: Array, setting: Mapping[str, float]) -> Array:
+        p = np.exp(setting["gain"] * (predictions - predictions.max(axis=-2, keepdims=True)))
+        p *= (1 - setting["lapse"]) / p.sum(axis=-2, keepdims=True)
+        return np.add(p, setting["lapse"] / p.shape[-2], out=p)
+
+    def losses(self, predictions: Array, setting: Mapping[str, float]) -> Array:
+        p = self.probabilities(predictions, setting).reshape(len(predictions), -1)
+        return -(self._counts @ np.log(p.take(self._seen, axis=1)).T).T
+
+    @staticmethod
+    def simulate(predictions: Array, setting: Mapping[str, Any], rng: np.random.Generator) -> Indices:
+        below = SoftmaxChoice.probabilities(predictions, setting).cumsum(axis=-2)[..., :-1, :]
+        return (below < rng.random((*below.shape[:-2], 1, below.shape[-1]))).sum(axis=-2)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from cogfit.arrays import Array, Indices
+from cogfit.arrays import Array, Indices, first_of
 from cogfit.data import Features
 from cogfit.data.labels import positions_of, sort_key, sorted_labels
 from cogfit.errors import InputError
@@ -199,7 +199,7 @@ class DeepLinear:
     def new_item(self, known: Labels, t: float = math.inf) -> pd.Series:
         """F_nm / F_mm, with F = U A(t) Uᵀ: what a new item should have, given its `known` features."""
         columns = named_positions(known, self.features.features, f"features of {self.features.name!r}")
-        for column in columns[~self.features.values[:, columns].any(axis=0)]:
+        if (column := first_of(columns[~self.features.values[:, columns].any(axis=0)])) is not None:
             raise InputError(
                 f"No item has {self._features[column]!r}, so nothing follows from it. Leave it out."
             )
@@ -216,7 +216,7 @@ class DeepLinear:
 
     def _layer(self, layer: float | None) -> float:
         if layer is None:
-            return max(self.depth - 1, self.depth / 2)
+            return kernels.last_hidden_layer(self.depth)
         require(isinstance(layer, Real) and 0 < layer <= self.depth, "layer", layer, f"1 to {self.depth}")
         return layer
 

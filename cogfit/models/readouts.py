@@ -1,5 +1,6 @@
 """From the weight of each mode of a feature table to a prediction for each cell of a series."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,4 +78,5 @@ class Projections:
         return strengths
 
 
-Readout = Linear | Distances | Correlations | Projections
+Readout = Callable[[Array], Array]
+"""From the weights (..., modes) of a kernel to predictions (..., cases)."""

@@ -1,11 +1,10 @@
-"""Which models are compared on each task."""
+"""Which models are compared on each task. A task that is not listed gets every kernel."""
 
 from collections.abc import Sequence
 
 from cogfit.data import Features
-from cogfit.errors import InputError
 from cogfit.models import deep
-from cogfit.models.learner import Model, Task
+from cogfit.models.learner import Model, check_names_differ
 from cogfit.models.rivals import (
     ContrastCategory,
     CosinePrototype,
@@ -24,7 +23,7 @@ from cogfit.models.rivals import (
 from cogfit.results.rows import CEILINGS
 
 _THEORY = (deep.DeepHidden, deep.DeepOutput, deep.DeepTime, deep.DeepRank, deep.DeepPower)
-BUILT_IN: dict[Task, tuple[type[Model], ...]] = {
+BUILT_IN: dict[str, tuple[type[Model], ...]] = {
     "typicality": (
         *_THEORY,
         deep.DeepMode,
@@ -45,6 +44,7 @@ BUILT_IN: dict[Task, tuple[type[Model], ...]] = {
     ),
     "similarity": (*_THEORY, FeatureCosine, Tversky),
 }
+
 RESERVED = {
     *(model.name for models in BUILT_IN.values() for model in models),
     SimilarityCoverageRated.name,
@@ -52,11 +52,9 @@ RESERVED = {
 }
 
 
-def models_for(task: Task, own: Sequence[Model] = (), embeddings: Sequence[Features] = ()) -> list[Model]:
+def models_for(task: str, own: Sequence[Model] = (), embeddings: Sequence[Features] = ()) -> list[Model]:
     """The built-in models of a task, then one for each embedding, then those of `own` that do the task."""
     added = [*map(Embedding, embeddings), *own]
-    names = [model.name for model in added]
-    for name in names:
-        if name in RESERVED or names.count(name) > 1:
-            raise InputError(f"Two models are called {name!r}. Rename your model or embedding.")
-    return [*(model() for model in BUILT_IN[task]), *(model for model in added if model.does(task))]
+    check_names_differ(added, RESERVED, "model or embedding")
+    built_in = [model() for model in BUILT_IN.get(task, BUILT_IN["similarity"])]
+    return [model for model in (*built_in, *added) if model.does(task)]

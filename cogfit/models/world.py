@@ -17,13 +17,16 @@ _REMEMBERED: WeakKeyDictionary[Features, dict[Hashable, Any]] = WeakKeyDictionar
 
 
 class World:
-    """A feature table, and the members that it holds of each category."""
+    """A feature table, and the members that it holds of each category, by the key of its name."""
 
     def __init__(self, table: Features, categories: Mapping[str, Iterable[str]] | None = None) -> None:
         self.table = table
         self._row = {label_key(item): row for row, item in enumerate(table.items)}
         self._row |= {item: row for row, item in enumerate(table.items)}
-        held = {name: tuple(filter(self.holds, members)) for name, members in (categories or {}).items()}
+        held = {
+            label_key(name): tuple(filter(self.holds, members))
+            for name, members in (categories or {}).items()
+        }
         self.categories = {name: members for name, members in held.items() if members}
 
     @property

@@ -1,26 +1,32 @@
-"""Charts to Matplotlib figures, and those to SVG and PNG."""
+"""Charts to Matplotlib figures: in the caller's style, or in the report's as SVG and PNG."""
 
 import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from cogfit.errors import wrong_type
 from cogfit.plot.marks import draw_layer, literal, place_names
 from cogfit.results import Chart, Estimates, Heatmap, Panel, Points
+
+# Okabe and Ito's colour-blind-safe palette, with a darker yellow and Tol's indigo, which show on white.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#000000")
 
 WIDTH_INCHES = 9.0
 LEGEND_INSIDE = 4
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
     "svg.fonttype": "none",
     "svg.hashsalt": "cogfit",
     "font.size": 9,
@@ -50,9 +56,10 @@ def _style() -> Iterator[None]:
 
 def render(chart: Chart) -> dict[str, bytes]:
     """The chart's files by suffix."""
-    figure = draw(chart)
     files = {}
     with _style():
+        figure = draw(chart)
+        figure.set_layout_engine("none")
         for suffix, metadata in (("svg", {"Date": None, "Creator": None}), ("png", {"Software": None})):
             buffer = io.BytesIO()
             figure.savefig(buffer, format=suffix, dpi=150, metadata=metadata)
@@ -60,24 +67,44 @@ def render(chart: Chart) -> dict[str, bytes]:
     return files
 
 
-def draw(chart: Chart) -> Figure:
-    """The chart as a figure whose layout is settled."""
+def plot(chart: Chart, ax: Axes | Sequence[Axes] | None = None) -> Figure:
+    """The chart in a new pyplot figure, or its first panels in these axes."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return draw(chart, pyplot.figure())
+    axes = list(np.ravel(np.array(ax, dtype=object)))
+    if not axes or not all(isinstance(each, Axes) for each in axes):
+        raise wrong_type("ax", ax, "Matplotlib axes, or a list of them")
+    figure = axes[0].figure.figure
+    for each, panel in zip(axes, chart.panels, strict=False):
+        _add_legend(each, _draw_panel(each, panel, each.bbox.width / figure.dpi))
+    _name_points(figure, axes, chart)
+    return figure
+
+
+def draw(chart: Chart, figure: Figure | None = None) -> Figure:
+    """The chart, in the style of `rcParams`, filling a figure whose size follows from its panels and type."""
+    figure = figure or FigureCanvasAgg(Figure()).figure
+    scale = max(matplotlib.rcParams["font.size"] / STYLE["font.size"], 1)
     columns = max(1, min(chart.columns, len(chart.panels)))
     width = min(WIDTH_INCHES / columns, 6.8)
     rows = [chart.panels[start : start + columns] for start in range(0, len(chart.panels), columns)]
     heights = [max(_height(panel, width) for panel in row) for row in rows]
-    with _style():
-        figure = Figure(figsize=(width * columns, sum(heights)), layout="constrained")
-        FigureCanvasAgg(figure)
-        grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
-        axes = [figure.add_subplot(grid[place]) for place in range(len(chart.panels))]
-        legends = [_draw_panel(ax, panel, width) for ax, panel in zip(axes, chart.panels, strict=True)]
-        _add_legends(figure, axes, legends, shared=_labels_agree(chart))
-        figure.draw_without_rendering()
-        figure.set_layout_engine(None)
-        for ax, panel in zip(axes, chart.panels, strict=True):
-            place_names(ax, [layer for layer in panel.layers if isinstance(layer, Points)])
+    figure.set_size_inches(scale * width * columns, scale * sum(heights))
+    figure.set_layout_engine("constrained")
+    grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
+    axes = [figure.add_subplot(grid[place]) for place in range(len(chart.panels))]
+    legends = [_draw_panel(ax, panel, scale * width) for ax, panel in zip(axes, chart.panels, strict=True)]
+    _add_legends(figure, axes, legends, shared=_labels_agree(chart))
+    _name_points(figure, axes, chart)
     return figure
+
+
+def _name_points(figure: Figure, axes: Sequence[Axes], chart: Chart) -> None:
+    figure.draw_without_rendering()
+    for ax, panel in zip(axes, chart.panels, strict=False):
+        place_names(ax, [layer for layer in panel.layers if isinstance(layer, Points)])
 
 
 def _height(panel: Panel, width: float) -> float:
@@ -99,10 +126,11 @@ def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for layer in panel.layers:
         entries |= draw_layer(ax, layer)
-    letters = int(11 * width)
+    density = 100 / matplotlib.rcParams["font.size"]
+    letters = max(int(density * width), 16)
     ax.set_title(textwrap.fill(literal(panel.title, 160), letters - 4))
     ax.set_xlabel(textwrap.fill(literal(panel.xlabel, 160), letters))
-    ax.set_ylabel(textwrap.fill(literal(panel.ylabel, 160), int(11 * _height(panel, width))))
+    ax.set_ylabel(textwrap.fill(literal(panel.ylabel, 160), max(int(density * _height(panel, width)), 12)))
     if panel.ylim and all(map(math.isfinite, panel.ylim)) and panel.ylim[0] != panel.ylim[1]:
         ax.set_ylim(panel.ylim)
     for log, axis in ((panel.xlog, ax.xaxis), (panel.ylog, ax.yaxis)):
@@ -116,7 +144,8 @@ def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
 
 
 def _plain_log_ticks(axis: Any) -> None:
-    """Matplotlib writes log ticks as mathematics, which is switched off so that labels stay literal."""
+    """Matplotlib writes log ticks as mathematics, which the report switches off so that labels stay
+    literal."""
     low, high = sorted(axis.get_view_interval())
     if low > 0 and high / low < 200:
         steps = (1.0, 2.0, 5.0) if high / low > 6 else (1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)
@@ -143,15 +172,22 @@ def _add_legends(figure: Figure, axes: list[Axes], legends: list[dict[str, Any]]
         return
     fullest = max(used, key=len)
     if shared and all(entries.keys() <= fullest.keys() for entries in used):
-        across = max(1, int(figure.get_figwidth() * 14 / (max(map(len, fullest)) + 8)))
+        across = max(
+            1,
+            int(
+                figure.get_figwidth() * 126 / matplotlib.rcParams["font.size"] / (max(map(len, fullest)) + 8)
+            ),
+        )
         figure.legend(fullest.values(), fullest.keys(), loc="outside lower center", ncols=across)
         figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(fullest) / across))
         return
     for ax, entries in zip(axes, legends, strict=True):
-        if entries:
-            crowded = len(entries) > LEGEND_INSIDE
-            legend = ax.legend(
-                entries.values(), entries.keys(), fontsize=7 if crowded else 8, frameon=True, framealpha=0.8
-            )
-            legend.get_frame().set_linewidth(0)
-            legend.set_in_layout(False)
+        _add_legend(ax, entries)
+
+
+def _add_legend(ax: Axes, entries: dict[str, Any]) -> None:
+    if entries:
+        size = "x-small" if len(entries) > LEGEND_INSIDE else None
+        legend = ax.legend(entries.values(), entries.keys(), fontsize=size, frameon=True, framealpha=0.8)
+        legend.get_frame().set_linewidth(0)
+        legend.set_in_layout(False)

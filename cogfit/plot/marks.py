@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.transforms import Bbox
 
 from cogfit.results import Estimates, Heatmap, Line, Points, Rule
 from cogfit.results.charts import Layer
 
-# Okabe and Ito's colour-blind-safe palette, with a darker yellow and Tol's indigo, which show on white.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#000000")
 GREY = "#8a8a8a"
 MOST_NAMED_CELLS = 40
 MOST_VECTOR_POINTS = 1000
 
 
 def literal(text: str, longest: int = 44) -> str:
-    """Text that fits in a figure, without the control characters that SVG forbids."""
+    """Text that fits in a figure, and holds neither mathematics nor the control characters that SVG
+    forbids."""
     text = re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return text.replace("$", r"\$") if rcParams["text.parse_math"] else text
 
 
 def draw_layer(ax: Axes, layer: Layer) -> dict[str, Any]:
@@ -47,7 +49,7 @@ def draw_layer(ax: Axes, layer: Layer) -> dict[str, Any]:
 
 
 def _color(position: int | None) -> str:
-    return GREY if position is None else PALETTE[position % len(PALETTE)]
+    return GREY if position is None else to_hex(f"C{position}")
 
 
 def _points(ax: Axes, layer: Points, color: str) -> Any:
@@ -71,7 +73,7 @@ def _estimates(ax: Axes, layer: Estimates) -> dict[str, Any]:
     rows = np.arange(len(layer.names))
     colors = [_color(position) for position in layer.colors or [0] * len(rows)]
     if layer.low:
-        ax.hlines(rows, layer.low, layer.high, colors=colors, linewidth=1.6)
+        ax.hlines(rows, layer.low, layer.high, colors=colors)
     ax.scatter(layer.estimate, rows, c=colors, s=26, zorder=3)
     ax.set_yticks(rows, [literal(name, 34) for name in layer.names])
     ax.set_ylim(len(rows) - 0.4, -0.6)
@@ -90,7 +92,7 @@ def _heatmap(ax: Axes, layer: Heatmap) -> None:
     if layer.diverging and not layer.limits:
         high = max(abs(low), abs(high)) or 1.0
         low = -high
-    colors: dict[str, Any] = {"cmap": "RdBu_r" if layer.diverging else "viridis", "vmin": low, "vmax": high}
+    colors: dict[str, Any] = {"cmap": "RdBu_r" if layer.diverging else None, "vmin": low, "vmax": high}
     image: Any
     if layer.x:
         image = ax.pcolormesh(layer.x, layer.y, values, shading="nearest", rasterized=True, **colors)
@@ -99,18 +101,18 @@ def _heatmap(ax: Axes, layer: Heatmap) -> None:
         image = ax.imshow(values, aspect="equal" if square else "auto", interpolation="nearest", **colors)
         _name_cells(ax, layer)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0.05, 0.035, 0.9)))
-    bar.set_label(literal(layer.label, 40), fontsize=8)
+    bar.set_label(literal(layer.label, 40), fontsize="small")
     bar.outline.set_visible(False)
     if layer.annotate:
         for (row, column), value in np.ma.ndenumerate(values):
             ink = "black" if np.dot(image.to_rgba(value)[:3], (0.3, 0.59, 0.11)) > 0.5 else "white"
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, fontsize=7.5)
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, fontsize="small")
 
 
 def _name_cells(ax: Axes, layer: Heatmap) -> None:
     for names, axis in ((layer.rows, ax.yaxis), (layer.columns, ax.xaxis)):
         shown = names if len(names) <= MOST_NAMED_CELLS else ()
-        size = 8 if len(shown) <= 12 else 6.5 if len(shown) <= 24 else 5
+        size = "small" if len(shown) <= 12 else "x-small" if len(shown) <= 24 else "xx-small"
         axis.set_ticks(range(len(shown)), [literal(name, 26) for name in shown], fontsize=size)
     if len(layer.columns) * max(map(len, layer.columns), default=0) > 20:
         ax.tick_params(axis="x", labelrotation=90)
@@ -119,6 +121,7 @@ def _name_cells(ax: Axes, layer: Heatmap) -> None:
 
 
 FONT_SIZE = 7
+"""In points, like the gaps, beside text of 9 points."""
 DIRECTIONS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 GAPS = (4, 11, 20)
 """Distances to try between a point and its name, in points. Beyond the first, a line joins them."""
@@ -137,11 +140,12 @@ def place_names(ax: Axes, layers: Sequence[Points]) -> None:
     points = [xy for layer in layers for xy in zip(layer.x, layer.y, strict=True)]
     curves = [line.get_xydata() for line in ax.lines if line.get_transform() is ax.transData]
     dots = ax.transData.transform(np.concatenate([points, *curves]))
-    pixels = ax.figure.dpi / 72
+    scale = rcParams["font.size"] / 9
+    pixels = scale * ax.figure.dpi / 72
     legend = ax.get_legend()
     taken = [legend.get_window_extent()] if legend else []
     for name, point in named:
-        probe = ax.text(0, 0, literal(name, 40), fontsize=FONT_SIZE)
+        probe = ax.text(0, 0, literal(name, 40), fontsize=scale * FONT_SIZE)
         half = np.array(probe.get_window_extent().size) / 2
         probe.remove()
         anchor = ax.transData.transform(point)
@@ -155,11 +159,12 @@ def place_names(ax: Axes, layers: Sequence[Points]) -> None:
         ax.annotate(
             literal(name, 40),
             point,
-            xytext=(way[0] * gap, way[1] * gap),
+            xytext=(way[0] * gap * scale, way[1] * gap * scale),
             textcoords="offset points",
             ha=("center", "left", "right")[way[0]],
             va=("center", "bottom", "top")[way[1]],
-            fontsize=FONT_SIZE,
+            fontsize=scale * FONT_SIZE,
+            in_layout=False,
             bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.5},
             arrowprops={"arrowstyle": "-", "color": "#777777", "lw": 0.5, "shrinkA": 0}
             if gap > GAPS[0]

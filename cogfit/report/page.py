@@ -14,6 +14,7 @@ from cogfit.plot.figures import render
 from cogfit.report.glossary import glossary_for
 from cogfit.report.tables import section_grids, to_csv
 from cogfit.results import Record
+from cogfit.results.record import tables_of
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ ALWAYS_WRITTEN = (RESULTS, REPORT, "tables/scores.csv", "tables/parameters.csv",
 def result_files(record: Record, workers: Workers = SERIAL) -> dict[str, bytes]:
     pictures = draw_pictures(record, workers)
     files = {RESULTS: record.model_dump_json().encode(), REPORT: render_page(record, pictures).encode()}
-    files |= {f"tables/{slug(name)}.csv": to_csv(frame) for name, frame in record.tables().items()}
+    files |= {f"tables/{slug(name)}.csv": to_csv(frame) for name, frame in tables_of(record.sections).items()}
     for picture in pictures:
         files |= {f"figures/{picture.stem}.{suffix}": content for suffix, content in picture.files.items()}
     for place, volume in enumerate(volume for section in record.sections for volume in section.volumes):

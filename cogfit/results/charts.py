@@ -1,6 +1,6 @@
-"""What a figure shows, as data. Analyses fill these in and `cogfit.report` draws them.
+"""What a figure shows, as data. Analyses fill these in and `cogfit.plot` draws them.
 
-All text is drawn literally. `color` is a position in the report's colour-blind-safe palette, or None for
+All text is drawn literally. `color` is a position in the colour cycle, or None for
 grey. A layer with a `label` appears in the legend.
 """
 

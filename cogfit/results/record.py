@@ -1,12 +1,14 @@
 """What a run saves in `results.json`: a section for what each analysis found in each data set."""
 
 import json
+from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from cogfit.data import Match
 from cogfit.errors import InputError
 from cogfit.results.charts import Chart
 from cogfit.results.rows import (
@@ -18,6 +20,7 @@ from cogfit.results.rows import (
     Parameter,
     Score,
     Texts,
+    Verdict,
     rows_to_frame,
 )
 
@@ -157,27 +160,37 @@ class Record(Frozen):
             place = ".".join(map(str, fault["loc"]))
             raise InputError(f"{origin} is damaged at {place}: {fault['msg']}. {mend}") from None
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """The three standard tables, then the sections' further tables, stacked by name."""
-        standard = {
-            "scores": rows_to_frame([row for s in self.sections for row in s.scores], Score),
-            "parameters": rows_to_frame([row for s in self.sections for row in s.parameters], Parameter),
-            "comparisons": rows_to_frame([row for s in self.sections for row in s.comparisons], Comparison),
-        }
-        dropped = [
-            (s.analysis, row.data, row.what, row.reason, "; ".join(row.suggestions))
-            for s in self.sections
-            for row in s.dropped
-        ]
-        standard["dropped"] = pd.DataFrame(
-            dropped, columns=["analysis", "data", "what", "reason", "suggestions"]
-        )
-        further: dict[str, list[pd.DataFrame]] = {}
-        for section in self.sections:
-            for table in section.tables:
-                further.setdefault(table.name, []).append(table.to_frame())
-        stacked = {
-            name: pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-            for name, parts in further.items()
-        }
-        return standard | stacked
+
+def unmatched(data: str, match: Match, where: str) -> list[Dropped]:
+    """The labels of `data` that are not in the data set called `where`."""
+    return [
+        Dropped(data=data, what=label, reason=f"not in {where}", suggestions=suggestions)
+        for label, suggestions in match.missing.items()
+    ]
+
+
+def verdict_table(verdicts: Sequence[Verdict]) -> ResultTable:
+    return ResultTable.of("verdicts", "Verdicts on the theory", rows_to_frame(verdicts, Verdict), shown=0)
+
+
+def tables_of(sections: Sequence[Section]) -> dict[str, pd.DataFrame]:
+    """The standard tables, then the sections' further tables, stacked by name."""
+    standard = {
+        "scores": rows_to_frame([row for s in sections for row in s.scores], Score),
+        "parameters": rows_to_frame([row for s in sections for row in s.parameters], Parameter),
+        "comparisons": rows_to_frame([row for s in sections for row in s.comparisons], Comparison),
+        "verdicts": rows_to_frame([], Verdict),
+    }
+    dropped = [
+        (s.analysis, row.data, row.what, row.reason, "; ".join(row.suggestions))
+        for s in sections
+        for row in s.dropped
+    ]
+    standard["dropped"] = pd.DataFrame(dropped, columns=["analysis", "data", "what", "reason", "suggestions"])
+    further: dict[str, list[pd.DataFrame]] = {}
+    for table in (table for section in sections for table in section.tables):
+        further.setdefault(table.name, []).append(table.to_frame())
+    return standard | {
+        name: pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        for name, parts in further.items()
+    }

@@ -46,6 +46,9 @@ CEILINGS = ("ceiling_lower", "ceiling_upper")
 """The noise ceiling's bounds, which are scored as if they were models."""
 
 
+VERDICTS = {1: "supports", -1: "contradicts", 0: "cannot tell"}
+
+
 class Keys(Frozen):
     """What a row is about. `block` is "all" for the mean over blocks, or for the only score."""
 
@@ -98,6 +101,24 @@ class Keys(Frozen):
             note=note,
         )
 
+    def judged(
+        self,
+        model: str,
+        question: str,
+        sign: int,
+        sentence: str,
+        counts: tuple[int, int],
+        quantity: str,
+        numbers: Sequence[float],
+    ) -> "Verdict":
+        """`sign` is 1 if the data support the theory and −1 if they contradict it. `counts` are the cases
+        used and given, and `numbers` the key `quantity` with its interval."""
+        return Verdict.model_validate(
+            self._keys(model)
+            | {"question": question, "verdict": VERDICTS[sign], "sentence": sentence, "quantity": quantity}
+            | dict(zip(("used", "given", "estimate", "ci_low", "ci_high"), (*counts, *numbers), strict=True))
+        )
+
     def comparison(
         self, model: str, rival: str, metric: str, difference: float, low: float, high: float, p: float
     ) -> "Comparison":
@@ -141,6 +162,24 @@ class Comparison(Keys):
     ci_high: Number
     p: Number
     p_adjusted: Number
+
+    @property
+    def interval(self) -> tuple[float, float, float]:
+        return self.difference, self.ci_low, self.ci_high
+
+
+class Verdict(Keys):
+    """What the data say of the theory on one question, and how many of the cases given that rests on."""
+
+    question: str
+    verdict: str
+    used: int
+    given: int
+    sentence: str
+    quantity: str
+    estimate: Number
+    ci_low: Number
+    ci_high: Number
 
 
 def rows_to_frame(rows: Sequence[Keys], kind: type[Keys]) -> pd.DataFrame:

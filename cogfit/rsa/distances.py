@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, first_of
 from cogfit.data import Measure
 from cogfit.data.patterns import Patterns
 from cogfit.errors import InputError
@@ -28,7 +28,7 @@ def pattern_distances(patterns: Patterns, measure: Measure) -> Array:
     if measure in ("distance", "squared_distance"):
         squared = pdist(means, "sqeuclidean") / means.shape[1]
         return np.sqrt(squared) if measure == "distance" else squared
-    for flat in np.flatnonzero(np.ptp(means, axis=1) == 0)[:1]:
+    if (flat := first_of(np.flatnonzero(np.ptp(means, axis=1) == 0))) is not None:
         raise InputError(
             f"In {patterns.name}, {patterns.items[flat]!r} has one value in all {means.shape[1]} channels, "
             'so it has no correlation. Check the data and the mask, or use measure = "squared_distance".'
@@ -44,7 +44,8 @@ def check_runs(patterns: Patterns) -> None:
             f"{patterns.name} has one run, and crossnobis needs two or more. Add the other runs, leave this "
             'person out, or use measure = "squared_distance".'
         )
-    for run, item in np.argwhere(~patterns.measured)[:1]:
+    if (fault := first_of(np.argwhere(~patterns.measured))) is not None:
+        run, item = fault
         raise InputError(
             f"In {patterns.name}, run {run + 1} of {len(patterns.values)} lacks {patterns.items[item]!r}, "
             "and crossnobis needs each item in every run. Leave out the run or the item, or use another "

@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 from scipy.optimize import nnls
 
-from cogfit.arrays import Array, Indices, Mask
+from cogfit.arrays import Array, Mask
 from cogfit.rsa.products import FORMS, Products, inner_products, inverse_root
 from cogfit.rsa.scores import FEWEST_ITEMS, mean_over_people, pool_scores
+from cogfit.stats.units import dealt
 
 TIED = 1e-9
 FLAT = 1e-10
@@ -77,8 +78,8 @@ def split(counts: Array, order: Array, folds: int) -> tuple[Array, Array]:
     """
     if folds == 1:
         return counts[None], counts[None]
-    place: Indices = np.argsort(np.argsort(np.where(counts > 0, order, np.inf)))
-    test = np.stack([counts * (place % folds == fold) for fold in range(folds)])
+    fold_of = dealt(np.where(counts > 0, order, np.inf), folds)
+    test = np.stack([counts * (fold_of == fold) for fold in range(folds)])
     return counts - test, test
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit import limits
-from cogfit.arrays import Array
+from cogfit.arrays import Array, first_of
 from cogfit.data import RDMs
 from cogfit.data.geometry import predicted_rdm
 from cogfit.data.labels import distinct_labels, positions_of
@@ -17,7 +17,7 @@ from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import Over, Resamples, bootstrap
 from cogfit.rsa.predictions import oriented, settled, usable_cells, varies
 from cogfit.rsa.scores import METRICS
-from cogfit.stats.units import draw_counts
+from cogfit.stats.units import Units
 
 
 def score_rdms(
@@ -47,10 +47,13 @@ def score_rdms(
     if not kept.any():
         raise InputError(f"{data.name!r} has nothing to score. Give RDMs with three or more pairs that vary.")
     scored = np.isfinite(values).any(0)
-    for k in np.flatnonzero(~varies(predicted[:, scored])):
+    if (k := first_of(np.flatnonzero(~varies(predicted[:, scored])))) is not None:
         raise InputError(f"The model {names[k]!r} predicts one value for every pair. Leave it out.")
     rng = np.random.default_rng(seed)
-    drawn = Resamples(draw_counts(len(values), resamples, rng), draw_counts(len(data.items), resamples, rng))
+    drawn = Resamples(
+        Units.each(len(values)).bootstrap(resamples, rng),
+        Units.each(len(data.items)).bootstrap(resamples, rng),
+    )
     tables = []
     for metric, inference in bootstrap(predicted, values, metrics, drawn, over=over).items():
         test = inference.scores()
@@ -63,7 +66,7 @@ def _check(data: RDMs, metrics: Sequence[str], over: str, resamples: int) -> Non
     if not isinstance(data, RDMs):
         raise InputError(f"data is a {type(data).__name__}. Give one RDMs, as cogfit.read_rdms returns.")
     for what, values, choices in (("metrics", metrics or [""], METRICS), ("over", [over], get_args(Over))):
-        for value in (value for value in values if value not in choices):
+        if (value := first_of(value for value in values if value not in choices)) is not None:
             raise InputError(f"{what} is {value!r}. Choose from {', '.join(choices)}.")
     if resamples < 0:
         raise InputError(f"resamples is {resamples}. Give a positive number, or 0 for no intervals.")

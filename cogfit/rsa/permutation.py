@@ -5,7 +5,7 @@ import numpy as np
 from cogfit.arrays import Array
 from cogfit.data.geometry import item_count, square
 from cogfit.rsa.products import CELLS, CONSTANT, inverse_root
-from cogfit.stats.ranks import weighted_ranks
+from cogfit.stats.ranks import mid_ranks, standardized
 
 
 def permutation_test(
@@ -17,12 +17,12 @@ def permutation_test(
     Spearman correlation. Items are shuffled whole, since the pairs of one RDM are not exchangeable, and in
     one way for everybody. So p holds for these people and items, and says nothing about others.
     """
-    ours, theirs = (_standardised(rows, ranked) for rows in (models, data))
-    held = ~np.isnan(ours).any(0)
+    ours, theirs = (standardized(mid_ranks(rows) if ranked else rows, fewest=2) for rows in (models, data))
+    held = ~np.isnan(models).any(0)
     ours = np.where(held, ours, 0)
     pool, seen = (
-        square(np.nansum(theirs, 0)).ravel(),
-        square(np.where(np.isfinite(theirs).any(0), 1.0, 0)).ravel(),
+        square(theirs.sum(0)).ravel(),
+        square(np.where(np.isfinite(data).any(0), 1.0, 0)).ravel(),
     )
     items = item_count(data.shape[1])
     orders = np.tile(np.arange(items), (permutations + 1, 1))
@@ -35,14 +35,6 @@ def permutation_test(
         scores.append(_correlations(pool[cells], seen[cells], sides))
     observed, *shuffled = np.concatenate(scores)
     return (1 + (np.reshape(shuffled, (-1, len(models))) >= observed - 1e-10).sum(0)) / (1 + permutations)
-
-
-def _standardised(rows: Array, ranked: bool) -> Array:
-    missing = np.isnan(rows)
-    if ranked:
-        rows = np.where(missing, np.nan, weighted_ranks(np.nan_to_num(rows), 1.0 - missing))
-    centred = rows - np.nanmean(rows, axis=1, keepdims=True)
-    return centred * inverse_root(np.nansum(centred**2, axis=1, keepdims=True))
 
 
 def _correlations(pools: Array, seen: Array, sides: Array) -> Array:

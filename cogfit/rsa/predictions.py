@@ -6,8 +6,8 @@ import numpy as np
 
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.data import Measure
-from cogfit.data.geometry import condensed, predicted_rdm
-from cogfit.models import Model, World
+from cogfit.data.geometry import predicted_rdm
+from cogfit.models import World
 from cogfit.stats.ranks import settle
 from cogfit.theory import kernels
 
@@ -19,14 +19,6 @@ def oriented(values: Array, measure: Measure, wanted: Measure) -> Array:
     if (measure == "similarity") != (wanted == "similarity"):
         values = np.fmax.reduce(values) - values
     return settled(values)
-
-
-def model_rdm(model: Model, world: World, items: Sequence[str], measure: Measure) -> Array:
-    """The prediction (pairs,) of a model whose parameters are set. May raise `Unavailable`."""
-    matrix = model.similarity(world, items)
-    if model.has_kernel:
-        return settled(predicted_rdm(matrix, measure))
-    return oriented(condensed(matrix), "similarity", measure)
 
 
 def readouts(kernel: Array, measure: Measure) -> dict[str, tuple[Array, bool]]:

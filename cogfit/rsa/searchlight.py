@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from cogfit.data.patterns import Grid, Patterns
 from cogfit.parallel import SERIAL, Workers
 from cogfit.rsa.distances import check_runs
 from cogfit.rsa.spheres import Spheres
+from cogfit.stats.ranks import mid_ranks, standardized
 
 Metric = Literal["pearson", "spearman"]
 
@@ -122,6 +124,9 @@ FLAT = 1e-12
 TIE_DECIMALS = 11
 
 
+_unit_rows = partial(standardized, flat=FLAT**0.5, fewest=2, undefined=True)
+
+
 def prepared(values: Array, measure: Measure) -> Array:
     """Patterns (runs, items, voxels) as (layers, voxels, items), with all done that no sphere affects.
 
@@ -199,7 +204,9 @@ def _from_rdms(models: Array, measure: Measure, metric: Metric) -> Callable[[Arr
     shared = np.isfinite(models).all(axis=0)
     items = item_count(models.shape[1])
     first, second = (side[shared] for side in np.triu_indices(items, 1))
-    transform = _ranks if metric == "spearman" else np.asarray
+    transform: Callable[[Array], Array] = (
+        partial(mid_ranks, decimals=TIE_DECIMALS) if metric == "spearman" else np.asarray
+    )
     weights = _unit_rows(transform(models[:, shared]))
 
     def score(kernels: Array) -> Array:
@@ -211,23 +218,6 @@ def _from_rdms(models: Array, measure: Measure, metric: Metric) -> Callable[[Arr
         return np.asarray(_unit_rows(transform(rdms)) @ weights.T)
 
     return score
-
-
-def _ranks(rows: Array) -> Array:
-    """Mid-ranks, with values that differ only by rounding tied."""
-    from scipy.stats import rankdata
-
-    return np.asarray(
-        rankdata(np.round(rows / np.abs(rows).max(axis=1, keepdims=True), TIE_DECIMALS), axis=1)
-    )
-
-
-def _unit_rows(rows: Array) -> Array:
-    """Centred rows of length 1; NaN for a constant row."""
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    spread = np.einsum("sp,sp->s", centred, centred)
-    varied = spread > FLAT * np.einsum("sp,sp->s", rows, rows)
-    return np.asarray(centred / np.sqrt(np.where(varied, spread, np.nan))[:, None])
 
 
 FLIP_CELLS = 4_000_000

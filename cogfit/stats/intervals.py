@@ -12,6 +12,9 @@ from scipy.stats import binomtest
 from cogfit.arrays import Array
 from cogfit.results import Comparison
 
+WIDEST = 10.0
+"""A rate, time or strength whose interval spans a larger factor is not identified."""
+
 LEVEL = 0.95
 
 
@@ -48,6 +51,11 @@ class TTest:
     low: Array
     high: Array
     p: Array
+
+    @property
+    def numbers(self) -> tuple[float, float, float, float]:
+        """Of a single estimate: itself, the ends of its interval, and p."""
+        return float(self.estimate), float(self.low), float(self.high), float(self.p)
 
 
 def t_test(estimate: ArrayLike, variance: ArrayLike, dof: ArrayLike) -> TTest:
@@ -97,3 +105,9 @@ def widened(test: TTest, variance: float, dof: float) -> TTest:
     below, above = (np.hypot(end - test.estimate, quantile * variance**0.5) for end in (test.low, test.high))
     p = t_test(test.estimate, ((below + above) / 2 / quantile) ** 2, dof).p
     return TTest(test.estimate, test.estimate - below, test.estimate + above, p)
+
+
+def closest(rows: Sequence[Comparison]) -> Comparison:
+    """The comparison that decides whether a model beats every rival: its worst outcome, then its least
+    lead."""
+    return min(rows, key=lambda row: (outcome(row), row.difference))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from cogfit.arrays import Array
 from cogfit.data import label_key
 from cogfit.stats.intervals import Interval, TTest, t_test
+from cogfit.stats.units import Units
 
 BATCH = 16
 
@@ -47,8 +48,7 @@ class Jackknife:
 
     def interval(self) -> Interval:
         """Of a single number."""
-        test = self.test()
-        return Interval(float(test.estimate), float(test.low), float(test.high))
+        return Interval(*self.test().numbers[:3])
 
     def correlation(self) -> Interval:
         """Of a single correlation: the interval is made on Fisher's z, so it stays within ±1."""
@@ -72,7 +72,7 @@ def jackknife(statistic: Callable[..., Array], *groups: Sequence[str]) -> Jackkn
         if (count := len(group)) < 2:
             influences.append({})
             continue
-        batches = np.split(1 - np.eye(count), np.arange(BATCH, count, BATCH))
+        batches = Units.each(count).jackknife(BATCH)
         without = np.concatenate([statistic(*everybody[:place], w, *everybody[place + 1 :]) for w in batches])
         moved = np.sqrt((count - 1) / count) * (without - without.mean(0))
         influences.append(dict(zip(map(label_key, group), moved, strict=True)))

@@ -51,12 +51,34 @@ def settle(values: Array) -> Array:
     return settled
 
 
-def standardized(values: Array) -> Array:
-    """Rows centred and of unit length, with 0 for a missing cell and for all of a row that says nothing."""
+def standardized(values: Array, *, flat: float = 1e-12, fewest: int = 4, undefined: bool = False) -> Array:
+    """Rows centred and of unit length, with 0 for a missing cell.
+
+    A row says nothing if it has under `fewest` cells, or if centring leaves less than the share `flat` of its
+    length. It then becomes 0, or with `undefined` NaN.
+    """
     present = np.isfinite(values)
-    counts = present.sum(axis=-1, keepdims=True)
-    filled = np.where(present, values, 0)
-    centred = np.where(present, filled - filled.sum(axis=-1, keepdims=True) / np.maximum(counts, 1), 0)
-    squares = np.sum(centred**2, axis=-1, keepdims=True)
-    varied = (squares > 1e-24 * np.sum(filled**2, axis=-1, keepdims=True)) & (counts >= 4)
-    return centred / np.sqrt(np.where(varied, squares, np.inf))
+    whole = bool(present.all())
+    filled = values if whole else np.where(present, values, 0)
+    counts = np.array(values.shape[-1]) if whole else present.sum(axis=-1, keepdims=True)
+    centred = filled - filled.sum(axis=-1, keepdims=True) / np.maximum(counts, 1)
+    centred = centred if whole else centred * present
+    squares, raw = (
+        np.sum(centred**2, axis=-1, keepdims=True),
+        np.einsum("...i,...i->...", filled, filled)[..., None],
+    )
+    varied = (squares > flat**2 * raw) & (counts >= fewest)
+    return centred / np.sqrt(np.where(varied, squares, np.nan if undefined else np.inf))
+
+
+def standard_scores(values: Array, flat: float = 1e-12) -> Array:
+    """`standardized` rows, scaled to an SD of 1 over the cells that they have."""
+    return standardized(values, flat=flat) * np.sqrt(np.isfinite(values).sum(axis=-1, keepdims=True))
+
+
+def mid_ranks(values: Array, decimals: int | None = None) -> Array:
+    """Ranks within rows, NaN where a cell is. Values tie if they agree to `decimals` of the row's largest."""
+    missing, filled = np.isnan(values), np.nan_to_num(values)
+    if decimals is not None:
+        filled = np.round(filled / np.maximum(np.abs(filled).max(axis=-1, keepdims=True), 1e-300), decimals)
+    return np.where(missing, np.nan, weighted_ranks(filled, 1.0 - missing))

@@ -1,33 +1,88 @@
-"""Resamples as counts, and the intervals that follow from resampling people and items.
+"""What is independent in the data (people, items or cases), as weights on its rows.
 
-A resample is how often each unit was drawn. Pair (i, j) of items then has weight c_i c_j, which leaves out
-the pairs of an item with its own copies.
+A resample is how often each unit was drawn, a jackknife sample gives one unit no weight, and a fold is a set
+of units. Pair (i, j) of items has weight c_i c_j, which leaves out the pairs of an item with its own copies.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices
 from cogfit.data.labels import sorted_labels
 
 
-def draw_counts(units: int, resamples: int, rng: np.random.Generator) -> Array:
-    """(resamples, units): how often each unit comes up in `units` draws with replacement."""
-    draws = rng.integers(units, size=(resamples, units)) + units * np.arange(resamples)[:, None]
-    return np.bincount(draws.ravel(), minlength=resamples * units).reshape(resamples, units).astype(float)
+@dataclass(frozen=True, eq=False)
+class Units:
+    """`of_row` numbers each row's unit from 0. Units are resampled within `strata`, which list them all."""
+
+    of_row: Indices
+    strata: Sequence[Indices]
+
+    @classmethod
+    def each(cls, rows: int, strata: Sequence[Indices] | None = None) -> Self:
+        """Every row as a unit of its own."""
+        return cls(np.arange(rows), strata or [np.arange(rows)])
+
+    def __len__(self) -> int:
+        return sum(map(len, self.strata))
+
+    def bootstrap(self, resamples: int, rng: np.random.Generator, rescaled: bool = False) -> Array:
+        """Weights (resamples, rows) from n draws, with replacement, among the n units of each stratum.
+
+        If `rescaled`, n − 1 are drawn and weighed by n/(n − 1), which makes the variance right for small n.
+        """
+        weights = np.empty((resamples, len(self)))
+        for stratum in self.strata:
+            n = len(stratum)
+            if rescaled:
+                weights[:, stratum] = rng.multinomial(n - 1, np.full(n, 1 / n), resamples) * n / (n - 1)
+            else:
+                draws = rng.integers(n, size=(resamples, n)) + n * np.arange(resamples)[:, None]
+                weights[:, stratum] = np.bincount(draws.ravel(), minlength=resamples * n).reshape(-1, n)
+        return weights.take(self.of_row, axis=1)
+
+    def jackknife(self, batch: int) -> Iterable[Array]:
+        """Weights (at most `batch`, rows) that leave out each unit in turn."""
+        for start in range(0, len(self), batch):
+            yield 1.0 * (self.of_row != np.arange(start, min(start + batch, len(self)))[:, None])
+
+    def folds(self, count: int, rng: np.random.Generator) -> Indices:
+        """Each row's fold. The units of every stratum are dealt out evenly, in a random order."""
+        shuffled = np.concatenate([rng.permutation(stratum) for stratum in self.strata])
+        return dealt(np.argsort(shuffled), count)[self.of_row]
+
+    def variance(self, quantities: Array) -> tuple[Array, Array]:
+        """The variance of the sum of `quantities` (..., rows), and Satterthwaite's degrees of freedom."""
+        totals = quantities @ self._membership
+        parts = np.stack([len(s) * totals[..., s].var(axis=-1, ddof=1) for s in self.strata], axis=-1)
+        shares = (parts + 1e-300) / (parts + 1e-300).sum(axis=-1, keepdims=True)
+        return parts.sum(axis=-1), 1 / (shares**2 @ [1 / (len(s) - 1) for s in self.strata])
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        return sparse.eye_array(len(self), format="csr")[self.of_row]
+
+
+def dealt(order: np.ndarray, folds: int) -> Indices:
+    """The fold (..., units) of each unit, when they are dealt out in turn in the order of these keys."""
+    return np.argsort(np.argsort(order)) % folds
 
 
 def shared_counts(blocks: Sequence[Sequence[str]], resamples: int, rng: np.random.Generator) -> list[Array]:
     """Counts (resamples, units) for each block's units. A unit has one count in every block that holds it.
 
-    Blocks that are linked by shared units are drawn together, and the others apart.
+    Blocks that are linked by shared units form one stratum.
     """
     linked: list[set[str]] = []
     for units in blocks:
         joined = set(units).union(*(pool for pool in linked if not pool.isdisjoint(units)))
         linked = [*(pool for pool in linked if pool.isdisjoint(units)), joined]
-    drawn: dict[str, Array] = {}
-    for pool in linked:
-        drawn.update(zip(sorted_labels(pool), draw_counts(len(pool), resamples, rng).T, strict=True))
-    return [np.stack([drawn[unit] for unit in units], axis=1) for units in blocks]
+    place = {unit: k for k, unit in enumerate(unit for pool in linked for unit in sorted_labels(pool))}
+    strata = np.split(np.arange(len(place)), np.cumsum(list(map(len, linked)))[:-1])
+    counts = Units.each(len(place), strata).bootstrap(resamples, rng)
+    return [counts.take([place[unit] for unit in units], axis=1) for units in blocks]

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cogfit.analyses.base import ANALYSES, analysis_module
+from cogfit.analyses.registry import analyses
 from cogfit.analyses.study import Study
-from cogfit.data import Features, Induction, RDMs, label_key, match_labels
+from cogfit.data import Covariate, Features, Induction, RDMs, label_key, match_labels
 from cogfit.data.labels import sorted_labels
 from cogfit.data.trials import Trials
+from cogfit.models.tasks import task_of
 
 MOST_LISTED = 12
 MOST_HINTS = 100
@@ -48,15 +49,24 @@ def _data(study: Study) -> Iterator[str]:
         for matrix in matrices:
             size = f"{_count(len(matrix.items), 'item')} × {_count(len(matrix.features), 'feature')}"
             yield f"{table} {matrix.name!r}: {size}, {_span(matrix.values)}"
-    for table in ("typicality", "induction", "judged_features", "covariates"):
-        for trials in getattr(study, table):
-            yield f"{table} {trials.name!r}: {_describe_trials(trials)}"
+    for trials in (*study.trials(), *study.covariates):
+        table = "covariates" if isinstance(trials, Covariate) else task_of(trials).name
+        yield f"{table} {trials.name!r}: {_describe_trials(trials)}"
+    for log in study.learning:
+        frame = log.to_frame()
+        facts = [
+            _count(len(log), "trial"),
+            _count(len(log.subjects), "person", "people"),
+            _count(frame["label"].nunique(), "label"),
+        ]
+        facts.append(f"inputs {_some(log.inputs)}" if log.inputs else "one-hot items")
+        yield f"learning {log.name!r}: {', '.join([*facts, *_design(frame['block'], frame['group'], ())])}"
     for name, blocks in study.rdm_sets("neural", "behavioral", "model").items():
         yield f"rdm {name!r}: {_describe_rdms(blocks)}"
     if study.categories:
         yield "categories: " + _some([f"{name} ({len(items)})" for name, items in study.categories.items()])
-    if study.models:
-        yield "your models: " + _some([model.name for model in study.models])
+    if study.models or study.learners:
+        yield "your models: " + _some([model.name for model in (*study.models, *study.learners)])
 
 
 def _describe_trials(trials: Trials) -> str:
@@ -124,14 +134,16 @@ def _union(blocks: Iterable[Iterable[str]]) -> tuple[str, ...]:
 
 def _item_sets(study: Study) -> Iterator[tuple[str, list[tuple[str, ...]]]]:
     """Each set of responses, with the items of each of its blocks. Categories as conclusions are left out."""
-    for trials in (*study.typicality, *study.induction, *study.judged_features):
-        general = study.categories if isinstance(trials, Induction) else {}
-        blocks = []
-        for _, rows in trials.to_frame().groupby("block"):
-            premises = rows.get("premises", ())
-            named = rows["conclusion" if "conclusion" in rows else "item"]
-            blocks.append(_union([*premises, (label for label in named if label not in general)]))
-        yield repr(trials.name), blocks
+    categories = {label_key(name): members for name, members in study.categories.items()}
+    for trials in study.trials():
+        blocks = (
+            rows[list(trials.labels)].drop_duplicates().to_numpy()
+            for _, rows in trials.to_frame().groupby("block")
+        )
+        yield (
+            repr(trials.name),
+            [_union(task_of(trials).items_of(tuple(case), categories) for case in cases) for cases in blocks],
+        )
     for name, rdms in study.rdm_sets("neural", "behavioral").items():
         yield repr(name), [block.items for block in rdms]
 
@@ -171,12 +183,12 @@ def _likeness(label: str, other: str) -> float:
 
 
 def _analyses(study: Study) -> Iterator[str]:
-    width = max(map(len, ANALYSES))
-    for name in ANALYSES:
+    width = max(map(len, analyses()))
+    for name, analysis in analyses().items():
         if study.analyses and name not in study.analyses:
             state = "will not run: not in `analyses`"
-        elif obstacle := analysis_module(name).missing_inputs(study):
-            state = f"will not run: {obstacle}"
+        elif missing := analysis.missing_inputs(study):
+            state = f"will not run: {missing}"
         else:
             state = "will run"
         yield f"{name:<{width}}  {state}"

@@ -15,7 +15,7 @@ from cogfit.errors import InputError, InputWarning
 from cogfit.io.paths import expand
 from cogfit.study.guess import Draft, guess
 from cogfit.study.load import read_data, relative_path
-from cogfit.study.schema import ENTRIES, UNFILLED
+from cogfit.study.schema import UNFILLED, data_tables
 
 _IMAGE = re.compile(r"\.(nii|nii\.gz|gii)$", re.IGNORECASE)
 _QUESTIONS = {
@@ -46,7 +46,7 @@ def draft_study(files: Sequence[Path], folder: Path) -> str:
     drafts = [*_grouped(guesses, folder), *_image_drafts(images, folder)]
     if not drafts:
         raise InputError("\n".join(["None of these files holds data that cogfit can use.", *left_out]))
-    drafts.sort(key=lambda draft: list(ENTRIES).index(draft.table))
+    drafts.sort(key=lambda draft: list(data_tables()).index(draft.table))
     offer = (
         [f"# models = {_printable(_toml(models))}  # if these define models; they are run"] if models else []
     )

@@ -9,27 +9,27 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from cogfit.analyses.base import ANALYSES, analysis_module
-from cogfit.analyses.recovery.experiment import RecoveryOptions
-from cogfit.datasets.catalog import PARTS, Part
+from cogfit.analyses.registry import analyses, option_tables
+from cogfit.data.labels import unknown
+from cogfit.datasets.catalog import PARTS
+from cogfit.datasets.part import Part
 from cogfit.errors import InputError
 from cogfit.study.schema import (
     DATASET_KEYS,
-    ENTRIES,
     Entry,
     PatternEntry,
     Place,
     Settings,
+    data_tables,
     described,
     no_default,
     unfilled,
-    unknown,
 )
 
 LARGEST_STUDY_BYTES = 10_000_000
 MOST_FAULTS_SHOWN = 20
 
-Keys = TypeVar("Keys", bound=BaseModel)
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Listed:
 
 @dataclass(frozen=True)
 class StudyFile:
-    """`options` holds the `Options` of each analysis that has a table."""
+    """`options` holds the tables of options, by name."""
 
     top: Place
     settings: Settings
@@ -50,26 +50,18 @@ class StudyFile:
     options: Mapping[str, BaseModel]
 
 
-def option_tables() -> dict[str, list[str]]:
-    """The analyses that each table of options is for. Those named after a table of data share [ratings]."""
-    tables: dict[str, list[str]] = {}
-    for analysis in ANALYSES:
-        tables.setdefault("ratings" if analysis in ENTRIES else analysis, []).append(analysis)
-    return tables | {"recover": ["recover"]}
-
-
 def read_study_file(path: Path) -> StudyFile:
     """The checked content of the file, or an `InputError` that lists every fault."""
     top = Place(path, _read_text(path))
     content = _parse(top)
     checker = _Checker()
-    known = [*Settings.model_fields, *ENTRIES, *option_tables()]
+    known = [*Settings.model_fields, *data_tables(), *option_tables()]
     checker.faults += [
         f"{top.at(key)}: {unknown('key or table', key, known)}" for key in content if key not in known
     ]
     settings = checker.settings({key: content[key] for key in Settings.model_fields if key in content}, top)
     for table, value in content.items():
-        if table in ENTRIES:
+        if table in data_tables():
             checker.entries(value, replace(top, table=table))
         elif table in option_tables():
             checker.analysis_options(value, replace(top, table=table))
@@ -139,7 +131,7 @@ class _Checker:
     listed: list[Listed] = field(default_factory=list)
     options: dict[str, BaseModel] = field(default_factory=dict)
 
-    def checked(self, model: type[Keys], keys: Mapping[str, Any], place: Place) -> Keys | None:
+    def checked(self, model: type[Schema], keys: Mapping[str, Any], place: Place) -> Schema | None:
         if blanks := list(unfilled(keys, place)):
             self.faults += blanks
             return None
@@ -154,18 +146,16 @@ class _Checker:
     def settings(self, keys: Mapping[str, Any], top: Place) -> Settings | None:
         settings = self.checked(Settings, keys, top)
         for analysis in (settings and settings.analyses) or ():
-            if analysis not in ANALYSES:
-                self.faults.append(f"{top.at('analyses')}: {unknown('analysis', analysis, ANALYSES)}")
+            if analysis not in analyses():
+                self.faults.append(f"{top.at('analyses')}: {unknown('analysis', analysis, analyses())}")
         return settings
 
     def analysis_options(self, keys: object, place: Place) -> None:
         if not isinstance(keys, dict):
             self.faults.append(f"{place.at()}: options go in one table, headed [{place.table}].")
             return
-        for analysis in option_tables()[place.table]:
-            model = RecoveryOptions if analysis == "recover" else analysis_module(analysis).Options
-            if (options := self.checked(model, keys, place)) is not None:
-                self.options[analysis] = options
+        if (options := self.checked(option_tables()[place.table], keys, place)) is not None:
+            self.options[place.table] = options
 
     def entries(self, value: Any, first: Place) -> None:
         tables = value if isinstance(value, list) else [value]
@@ -189,7 +179,7 @@ class _Checker:
             return self.checked(PatternEntry, keys, place)
         if place.table == "rdm" and sources == ["path"] and "measure" not in keys:
             self.faults.append(f"{place.at()}: {no_default('measure')}")
-        return self.checked(ENTRIES[place.table], keys, place)
+        return self.checked(data_tables()[place.table], keys, place)
 
     def _public_entry(self, part: Part, keys: dict[str, Any], place: Place) -> Entry | None:
         if part.role != ("features" if place.table == "embeddings" else place.table):
@@ -197,7 +187,7 @@ class _Checker:
                 f"{place.at('dataset')}: {keys['dataset']!r} belongs under [[{part.role}]]. Move it."
             )
             return None
-        model = PatternEntry if part.reading else ENTRIES[place.table]
+        model = PatternEntry if part.reading else data_tables()[place.table]
         for key in (key for key in keys if key in model.model_fields and key not in DATASET_KEYS):
             self.faults.append(
                 f"{place.at(key)}: `{key}` does not apply to a public data set, which comes parsed and with "

@@ -6,27 +6,29 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 
 from cogfit import io
-from cogfit.analyses.doubts import report_doubts
-from cogfit.analyses.study import Study, merged_categories, standardised
-from cogfit.data import Kind, RDMs, label_key
+from cogfit.analyses.study import Study, named_pair
+from cogfit.data import Learning, label_key
 from cogfit.data.labels import sort_key
+from cogfit.data.spelling import merged_categories
 from cogfit.data.trials import Trials
 from cogfit.datasets.catalog import find_part
 from cogfit.datasets.download import checksum, fetch
-from cogfit.errors import InputError, warn
+from cogfit.errors import InputError, collect_warnings, warn
 from cogfit.io.paths import expand
 from cogfit.io.tables.design import NoResponses
-from cogfit.models import load_models, models_for
-from cogfit.models.learner import Task
+from cogfit.io.trials import read_trials
+from cogfit.models import Model, load_models, models_for
+from cogfit.models.tasks import rating_tasks
 from cogfit.results import Source
 from cogfit.study.file import Listed, StudyFile, read_study_file
-from cogfit.study.schema import ENTRIES, Entry, FileEntry, PatternEntry, RDMEntry, unknown
+from cogfit.study.schema import Entry, FileEntry, PatternEntry, RDMEntry, data_tables
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,14 @@ def load_study(path: str | Path, planned: bool = False) -> Study:
 
     If the study may be `planned`, a file with no responses is read as a design, with placeholders.
     """
-    path = Path(path)
-    file = read_study_file(path)
-    settings = file.settings
-    data: dict[str, tuple[Any, ...]] = dict.fromkeys(ENTRIES, ())
+    with collect_warnings(passed_on=True) as messages:
+        study = _loaded(read_study_file(Path(path)), planned)
+    return study.altered(warnings=tuple(messages))
+
+
+def _loaded(file: StudyFile, planned: bool) -> Study:
+    path, settings = file.top.path, file.settings
+    data: dict[str, Any] = dict.fromkeys(data_tables(), ())
     sources = list(file_sources([path], path.parent))
     images: list[Any] = []
     for listed, name in zip(file.listed, _names(file.listed), strict=True):
@@ -55,34 +61,30 @@ def load_study(path: str | Path, planned: bool = False) -> Study:
         data[listed.place.table] += loaded.data
         sources += loaded.sources
         images += loaded.images
-    _check_timed_names(data, path)
-    models, model_sources = _own_models(file, data["embeddings"])
+    with _faults_at(file.top.at("models")):
+        scripts = [found.path for found in expand(settings.models, path.parent)] if settings.models else []
+        models = [model for script in scripts for model in load_models(script)]
+        models_for("similarity", [model for model in models if isinstance(model, Model)], data["embeddings"])
     with _faults_at(file.top.at("pairs")):
-        pairs = settings.pairs and tuple(dict.fromkeys(_pair(pair, data["rdm"]) for pair in settings.pairs))
-    study = Study(
-        title=settings.title or path.stem,
-        seed=settings.seed,
-        resamples=settings.resamples,
-        description=settings.description,
-        simulated=settings.simulated,
-        features=data["features"],
-        typicality=data["typicality"],
-        induction=data["induction"],
-        rdms=data["rdm"],
-        judged_features=data["judged_features"],
-        covariates=data["covariates"],
-        embeddings=data["embeddings"],
-        images=tuple(images),
-        categories=merged_categories(listing.items() for listing in data["categories"]),
-        models=models,
-        pairs=pairs,
-        analyses=settings.analyses and tuple(dict.fromkeys(settings.analyses)),
-        options=file.options,
-        sources=tuple(dict.fromkeys([*sources, *model_sources])),
+        for pair in settings.pairs or ():
+            named_pair(pair, data["rdm"])
+    categories = merged_categories(listing.items() for listing in data.pop("categories"))
+    further = [
+        each
+        for table in list(data)
+        if table not in (*Study.__annotations__, "rdm")
+        for each in data.pop(table)
+    ]
+    keys: dict[str, Any] = settings.model_dump() | {
+        "title": settings.title or path.stem,
+        "models": models,
+        "options": file.options,
+    }
+    with _faults_at(str(path)):
+        study = Study(rdms=data.pop("rdm"), responses=further, categories=categories, **keys, **data)
+    return study.altered(
+        images=tuple(images), sources=tuple(dict.fromkeys([*sources, *file_sources(scripts, path.parent)]))
     )
-    study = standardised(study)
-    report_doubts(study)
-    return study
 
 
 def _load(listed: Listed, name: str, planned: bool) -> Loaded:
@@ -139,44 +141,6 @@ def _candidates(listed: Listed) -> list[str]:
     return [*names, f"{table} {listed.place.number + 1}"]
 
 
-def _check_timed_names(data: dict[str, tuple[Any, ...]], path: Path) -> None:
-    """Different kinds of data may share a name, unless `development` would have to report both under it."""
-    tables: dict[str, str] = {}
-    for table in ("typicality", "induction", "rdm", "judged_features"):
-        for name in (timed.name for timed in data[table] if timed.has_time):
-            if (other := tables.setdefault(label_key(name), table)) != table:
-                raise InputError(
-                    f"{path}: [[{other}]] and [[{table}]] both have timed data called {name!r}. Rename one."
-                )
-
-
-def _own_models(file: StudyFile, embeddings: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Source, ...]]:
-    base, patterns = file.top.path.parent, file.settings.models
-    with _faults_at(file.top.at("models")):
-        paths = [found.path for found in expand(patterns, base)] if patterns else []
-        models = tuple(model for path in paths for model in load_models(path))
-        for task in get_args(Task):
-            models_for(task, models, embeddings)  # refuses names that clash
-    return models, file_sources(paths, base)
-
-
-def _pair(names: tuple[str, str], rdms: Sequence[RDMs]) -> tuple[str, str]:
-    """The (neural, behavioral) names as the study spells them, in whichever order they were given."""
-    known = {label_key(block.name): block for block in rdms}
-    by_kind: dict[Kind, str] = {}
-    for name in names:
-        if label_key(name) not in known:
-            choices = {block.name for block in rdms}
-            raise InputError(f"In `pairs`, {unknown('[[rdm]] called', name, choices or ['(none)'])}")
-        by_kind[known[label_key(name)].kind] = known[label_key(name)].name
-    if by_kind.keys() != {"neural", "behavioral"}:
-        raise InputError(
-            f"In `pairs`, {names[0]!r} and {names[1]!r} are {' and '.join(by_kind)} data. "
-            "Pair one neural data set with one behavioral one."
-        )
-    return by_kind["neural"], by_kind["behavioral"]
-
-
 def file_sources(files: Iterable[Path], base: Path) -> tuple[Source, ...]:
     """Paths are kept relative to the study file, so that results do not show the user's folders."""
     ways = {file: Path(relative_path(file, base)) for file in files}
@@ -208,7 +172,8 @@ def load_entry(listed: Listed, name: str) -> Loaded:
     elif entry.dataset and not entry.keywords():
         data = (source,)
     else:
-        data = (read_data(listed.place.table, _as_table(source), name, base, entry.keywords()),)
+        inputs = {"inputs": source.inputs} if isinstance(source, Learning) else {}
+        data = (read_data(listed.place.table, _as_table(source), name, base, inputs | entry.keywords()),)
     return Loaded(data, _public_sources(entry) or file_sources(_own_files(entry, base), base))
 
 
@@ -229,7 +194,7 @@ def _as_table(source: Any) -> Any:
     if isinstance(source, dict):
         rows = [(item, category) for category, items in source.items() for item in items]
         return pd.DataFrame(rows, columns=["item", "category"])
-    if isinstance(source, Trials):
+    if isinstance(source, Trials | Learning):
         frame = source.to_frame()
         return frame.loc[:, (frame.notna() & (frame != "")).any()]
     return source
@@ -242,12 +207,11 @@ def read_data(table: str, source: Any, name: str, base: Path, keywords: dict[str
     readers: dict[str, Callable[..., Any]] = {
         "features": io.read_features,
         "embeddings": io.read_features,
-        "typicality": io.read_typicality,
-        "induction": io.read_induction,
         "rdm": io.read_rdm_blocks,
-        "judged_features": io.read_judged_features,
+        "learning": io.read_learning,
         "covariates": io.read_covariate,
     }
+    readers |= {name: partial(read_trials, task.data) for name, task in rating_tasks().items()}
     return readers[table](source, name=name, base=base, **keywords)
 
 

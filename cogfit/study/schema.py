@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, get_args
@@ -22,10 +22,12 @@ from pydantic import (
 
 from cogfit import limits
 from cogfit.data import Kind, Measure
-from cogfit.data.labels import near_misses, tidy_label
+from cogfit.data.labels import tidy_label, unknown
 from cogfit.datasets.catalog import find_part
 from cogfit.io.brain.files import PatternOptions
+from cogfit.io.learning import LearningOptions
 from cogfit.io.options import FeatureOptions, RatingOptions, RDMOptions, TableOptions
+from cogfit.models.tasks import rating_tasks
 
 UNFILLED = "?"
 """The value that `cogfit init` writes where only the user knows the answer."""
@@ -120,22 +122,24 @@ class PatternEntry(Entry, PatternOptions):
     measure: Measure
 
 
-ENTRIES: dict[str, type[FileEntry]] = {
-    "features": FeatureEntry,
-    "embeddings": FeatureEntry,
-    "typicality": RatingEntry,
-    "induction": RatingEntry,
-    "rdm": RDMEntry,
-    "judged_features": RatingEntry,
-    "covariates": RatingEntry,
-    "categories": CategoryEntry,
-}
-"""The tables that hold data. Each may repeat."""
+class LearningEntry(FileEntry, LearningOptions):
+    options = LearningOptions
+
+
+def data_tables() -> dict[str, type[FileEntry]]:
+    """The tables that hold data, one for each task of ratings among them. Each may repeat."""
+    return dict.fromkeys(rating_tasks(), RatingEntry) | {
+        "features": FeatureEntry,
+        "embeddings": FeatureEntry,
+        "rdm": RDMEntry,
+        "learning": LearningEntry,
+        "covariates": RatingEntry,
+        "categories": CategoryEntry,
+    }
 
 
 _HEADING = re.compile(r"""\s*\[\[?\s*["']?(\w+)["']?\s*\]\]?\s*(#.*)?$""")
 _CHOICES = {"measure": get_args(Measure), "kind": get_args(Kind)}
-_MEANT = {"file": "path", "files": "path", "rdms": "rdm", "bootstrap": "resamples", "random_seed": "seed"}
 _IN_TOML = {
     "a valid tuple": "a list in square brackets",
     "a valid dictionary": 'a table such as { a = "b" }',
@@ -170,13 +174,6 @@ class Place:
         line = next(found, start)
         heading = f", in {lines[start].partition('#')[0].strip()}" if self.table else ""
         return f"{self.path}, line {line + 1}{heading}" if line >= 0 else str(self.path)
-
-
-def unknown(what: str, label: str, choices: Collection[str]) -> str:
-    meant = [choice for choice in choices if choice == _MEANT.get(label) or sorted(choice) == sorted(label)]
-    close = meant or near_misses(label, choices)
-    mend = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(choices))}."
-    return f"there is no {what} {label!r}. {mend}"
 
 
 def to_fill_in(key: str) -> str:

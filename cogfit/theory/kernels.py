@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike
 
 from cogfit.arrays import Array
 
+LAYER_POWERS = {"middle": 1, "output": 2}
+"""The power of A in the kernels of the layers l = D/2 and l = D, which is the same at any depth D."""
+
 
 def kernel(v: Array, weights: ArrayLike) -> Array:
     """K = V diag(w) Vᵀ, of shape (..., items, items), from `v` (items, modes) and `weights` (..., modes)."""
@@ -22,11 +25,17 @@ def layer_kernel(v: Array, strengths: ArrayLike, layer: float, depth: float = 2)
     return kernel(v, layer_weights(strengths, layer, depth))
 
 
+def last_hidden_layer(depth: float) -> float:
+    """l = D − 1, which new outputs are learned from. At D = 3 its kernel has A^(4/3), and the middle one
+    A."""
+    return max(depth - 1, depth / 2)
+
+
 def hidden_kernel(v: Array, strengths: ArrayLike) -> Array:
-    """Σ^h = V A Vᵀ: the hidden layer of a network with two weight layers."""
-    return layer_kernel(v, strengths, 1)
+    """Σ^h = V A Vᵀ: the middle layer at any depth, which is the one hidden layer of two weight layers."""
+    return layer_kernel(v, strengths, LAYER_POWERS["middle"])
 
 
 def output_kernel(v: Array, strengths: ArrayLike) -> Array:
     """Σ^ŷ = V A² Vᵀ at any depth. Once learning is over this is YᵀY, plain feature overlap."""
-    return layer_kernel(v, strengths, 2)
+    return layer_kernel(v, strengths, LAYER_POWERS["output"])

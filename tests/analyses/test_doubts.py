@@ -29,26 +29,26 @@ def doubts(study):
 def test_sound_data_raise_none(study):
     assert doubts(study) == []
     assert (
-        doubts(replace(study, rdms=[replace(r, values=-r.values, measure="similarity") for r in study.rdms]))
+        doubts(study.altered(rdms=[replace(r, values=-r.values, measure="similarity") for r in study.rdms]))
         == []
     )
 
 
 def test_similarities_declared_as_distances(study):
     wrong, right = replace(study.rdms[0], values=100 - study.rdms[0].values), study.rdms[1]
-    (doubt,) = doubts(replace(study, rdms=(wrong,)))
+    (doubt,) = doubts(study.altered(rdms=(wrong,)))
     assert f"close in {wrong.name!r} are far apart in the features" in doubt
-    (doubt,) = doubts(replace(study, features=(), rdms=(wrong, right)))
+    (doubt,) = doubts(study.altered(features=(), rdms=(wrong, right)))
     assert f"far apart in {right.name!r}" in doubt
-    (doubt,) = doubts(replace(study, features=(), rdms=(wrong, replace(right.take([0]), kind="model"))))
+    (doubt,) = doubts(study.altered(features=(), rdms=(wrong, replace(right.take([0]), kind="model"))))
     assert "model RDM" in doubt
 
 
 def test_unrelated_rdms_seldom_raise_one(study):
     rng, rdms = np.random.default_rng(0), study.rdms[0]
-    bare = replace(study, typicality=(), induction=())
+    bare = study.altered(typicality=(), induction=())
     shuffled = (replace(rdms, items=tuple(rng.permutation(rdms.items))) for _ in range(100))
-    assert sum(len(doubts(replace(bare, rdms=(one,)))) for one in shuffled) <= 2
+    assert sum(len(doubts(bare.altered(rdms=(one,)))) for one in shuffled) <= 2
 
 
 @pytest.mark.parametrize("table", ["typicality", "induction"])
@@ -63,5 +63,5 @@ def test_reversed_ratings(tmp_path, table):
 def test_features_on_their_side(study):
     table = study.features[0]
     turned = Features(items=table.features, features=table.items, values=table.values.T)
-    (doubt,) = doubts(replace(study, features=(turned,)))
+    (doubt,) = doubts(study.altered(features=(turned,)))
     assert 'layout = "features_as_rows"' in doubt

@@ -9,19 +9,15 @@ from PIL import Image
 
 import cogfit
 from cogfit import DeepLinear, Features, InputError, theory
-from cogfit.analyses.predictions import analysis as predictions
-from cogfit.analyses.study import Study
-from cogfit.parallel import SERIAL
 from cogfit.plot.figures import draw
 
 TABLE = theory.eight_items()
 
 
 def predict(table=TABLE, categories=None, **options):
-    study = Study(features=(Features.from_frame(table, "world"),), categories=categories or {})
-    (section,) = predictions.run(
-        study, predictions.PredictionOptions(**options), np.random.default_rng(0), SERIAL
-    )
+    (section,) = cogfit.derive_predictions(
+        Features.from_frame(table, "world"), categories=categories, **options
+    )._sections
     return section, {table.name.removeprefix("predicted_"): table.to_frame() for table in section.tables}
 
 

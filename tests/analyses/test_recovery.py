@@ -11,8 +11,9 @@ from cogfit import InputError, InputWarning
 from cogfit.analyses.recovery import runner
 from cogfit.analyses.recovery.experiment import recruited, reused_people, winners
 from cogfit.cli import app
-from cogfit.models.likelihoods import matched_noise, responses_to
+from cogfit.models.scaled_normal import matched_noise, responses_to
 from cogfit.parallel import Workers
+from cogfit.results.record import tables_of
 from cogfit.stats.intervals import share
 from cogfit.study.load import load_study
 
@@ -83,7 +84,7 @@ def test_a_users_model_is_simulated_and_numbers_do_not_depend_on_the_split(study
     (tmp_path / "mine.py").write_text("def unlike(features):\n    return -(features @ features.T)\n")
     loaded = load_study(study("typicality", recover="people = 10", top='models = "mine.py"\n'))
     whole = runner.recover_study(loaded, runs=2)
-    tables = whole.tables()
+    tables = tables_of(whole.sections)
     assert tables["scores"].query("model == 'unlike'")["estimate"].tolist() == [1]
     assert tables["recovery_power"].query("model == 'unlike' and rival == 'deep_output'")["power"].item() == 1
     assert tables["recovery_noise"]["origin"].tolist() == ["matched"]

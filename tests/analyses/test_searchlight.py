@@ -1,6 +1,7 @@
 """The searchlight from a study file to maps, with geometries planted in known places."""
 
 import gzip
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import pdist
 
+import cogfit
 from cogfit.analyses.runner import run_study
 from cogfit.analyses.searchlight import analysis as searchlight
 from cogfit.errors import InputError
@@ -189,3 +191,23 @@ def test_groups_and_blocks_are_mapped_apart_and_the_same_in_two_processes(study,
     assert maps_of(young)["brain (young) judged b linear subject p2, group young"][OUTPUT].mean() > 0.5
     assert not old.dropped
     assert run_study(loaded, Workers(jobs=2)).sections[0].volumes == old.volumes
+
+
+def test_the_function_gives_the_maps_that_a_study_file_does():
+    folder = Path(__file__).parents[1] / "fixtures/format-1"
+    items = ["sparrow", "penguin", "trout", "shark", "birch", "cedar", "tulip", "poppy"]
+    result = cogfit.map_searchlight(
+        folder / "betas_{subject}.nii.gz",
+        folder / "features.csv",
+        measure="squared_distance",
+        items=items,
+        mask=folder / "mask.nii.gz",
+        radius=6,
+    )
+    saved = cogfit.load_results(folder).scores.query("analysis == 'searchlight' and model == 'deep_hidden'")
+    assert result.scores.set_index("model").loc["deep_hidden", "estimate"] == pytest.approx(
+        saved["estimate"].item()
+    )
+    assert np.nanmean(result.maps["images deep_hidden mean"].get_fdata()) == pytest.approx(
+        saved["estimate"].item(), abs=1e-4
+    )

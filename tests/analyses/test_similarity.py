@@ -41,7 +41,7 @@ def people(kernel, rng, count=6, noise=0.3, measure="squared_distance", **descri
 
 
 def analyse(study, **options):
-    study = replace(study, resamples=min(study.resamples, 60))
+    study = study.altered(resamples=min(study.resamples, 60))
     (section,) = similarity.run(study, SimilarityOptions(**options), np.random.default_rng(0))
     return section
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.spatial.distance import squareform
 from scipy.stats import spearmanr, t
 
+import cogfit
 from cogfit.analyses.study import Study
 from cogfit.analyses.transfer import analysis as transfer
 from cogfit.data import Features, Induction, RDMs, Typicality
@@ -95,7 +96,7 @@ def test_a_users_kernel_appears_and_each_group_has_its_own_section(tmp_path):
     ratings = study.typicality[0].to_frame()
     grouped = Typicality(ratings.assign(group=np.where(ratings["subject"] < "p3", "old", "young")))
     changes = {"typicality": (grouped,), "rdms": (), "models": load_models(tmp_path / "mine.py")}
-    sections, table = analysed(replace(study, **changes))
+    sections, table = analysed(study.altered(**changes))
     assert [section.title for section in sections] == [
         f"Transfer between tasks: {g}" for g in ("old", "young")
     ]
@@ -106,8 +107,8 @@ def test_a_users_kernel_appears_and_each_group_has_its_own_section(tmp_path):
 
 def test_too_few_items_leave_one_task_and_say_so():
     study = planted(1, 1, 1)
-    assert transfer.missing_inputs(replace(study, induction=(), rdms=()))
-    small = replace(study, induction=(), rdms=(study.rdms[0].select(ITEMS[:6]),))
+    assert transfer.missing_inputs(study.altered(induction=(), rdms=()))
+    small = study.altered(induction=(), rdms=(study.rdms[0].select(ITEMS[:6]),))
     (section,) = transfer.run(small, transfer.TransferOptions(), np.random.default_rng(0))
     assert "could not be tested" in section.findings[0]
     assert "10 to 300 items" in section.dropped[0].reason
@@ -120,3 +121,31 @@ def test_an_unsteady_choice_widens_the_interval():
     test = widened(t_test(0.5, 0.05, 9), variance, 9)
     assert (test.low, test.high) == pytest.approx(t.interval(0.95, 9, 0.5, 0.3))
     assert test.p == pytest.approx(2 * t.sf(0.5 / 0.3, 9))
+
+
+def test_a_transfer_carries_the_uncertainty_of_its_source():
+    """A source of pure noise picks either kernel about as often, and the target's scores under them
+    differ."""
+
+    class Either(cogfit.Model):
+        grid = {"right": [0, 1]}  # noqa: RUF012
+
+        def kernel(self, world, items):
+            kernel = kernel_of(world.features.to_numpy(), 1)
+            return (kernel if self.right else -kernel)[np.ix_(world.rows(items), world.rows(items))]
+
+        def similarity(self, world, items):
+            return self.kernel(world, items)
+
+    study = planted(1, 1, 1)
+    noise = replace(study.rdms[0], values=np.random.default_rng(1).normal(size=study.rdms[0].values.shape))
+    result = cogfit.measure_transfer(
+        study.features, typicality=study.typicality, rdms=noise, models=Either, resamples=40
+    )
+    row = (
+        result.tables["transfer"]
+        .query("model == 'either' and reference == 'similarity'")
+        .set_index("data")
+        .loc["typicality"]
+    )
+    assert abs(row["estimate"]) > 0.9 and row["ci_low"] < 0 < row["ci_high"]

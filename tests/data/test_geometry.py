@@ -5,7 +5,7 @@ from scipy.stats import rankdata
 
 from cogfit.data.geometry import centred_kernel, condensed, predicted_rdm, square, squared_distances
 from cogfit.stats.ranks import weighted_ranks
-from cogfit.stats.units import draw_counts, shared_counts
+from cogfit.stats.units import Units, shared_counts
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,10 @@ def test_similarities_count_down_from_the_largest():
 
 
 def test_weighted_ranks_are_the_ranks_of_the_copies(rng):
-    values, counts = rng.integers(5, size=(3, 1, 12)).astype(float), draw_counts(12, 4, rng).astype(int)
+    values, counts = (
+        rng.integers(5, size=(3, 1, 12)).astype(float),
+        Units.each(12).bootstrap(4, rng).astype(int),
+    )
     ranks = weighted_ranks(values, counts * 1.0)
     for row, sample in np.ndindex(3, 4):
         expected = rankdata(np.repeat(values[row, 0], counts[sample]))

@@ -6,7 +6,7 @@ from scipy.linalg import sqrtm
 
 from cogfit.data import Features
 from cogfit.models import Argument, World, deep, models_for
-from cogfit.models.tasks import Arguments, Ratings, predict
+from cogfit.models.tasks import InductionTask, TypicalityTask, predict
 from cogfit.stats.ranks import settle
 from cogfit.theory.worlds import balanced_tree
 
@@ -18,10 +18,12 @@ def world_of(values, order=slice(None)):
 
 
 def all_predictions(world):
-    members = world.categories["x"]
-    arguments = [Argument(("i0",), (f"i{k}",)) for k in range(1, 8)]
-    arguments += [Argument(("i0", f"i{k}"), members) for k in range(1, 4)]
-    cases = {"typicality": Ratings(world, members, members), "induction": Arguments(world, tuple(arguments))}
+    rated = [(item, "x") for item in world.categories["x"]]
+    arguments = [(("i0",), f"i{k}") for k in range(1, 8)] + [(("i0", f"i{k}"), "x") for k in range(1, 4)]
+    cases = {
+        "typicality": TypicalityTask(world, tuple(rated)),
+        "induction": InductionTask(world, tuple(arguments)),
+    }
     return {
         (task, model.name): predict(model, model.settings([world]), [part])
         for task, part in cases.items()

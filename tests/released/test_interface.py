@@ -47,6 +47,7 @@ def returned():
         cogfit.RDMs(items, rng.random((4, 15)), "crossnobis", kind) for kind in ("neural", "behavioral")
     )
     return {
+        "Results": cogfit.load_results(Path(__file__).parents[1] / "fixtures/format-1"),
         "DevelopmentFit": cogfit.fit_development(judged, features, resamples=0),
         "SquareLaw": cogfit.fit_square_law(neural, judged),
         "Conservation": cogfit.measure_conservation(neural),

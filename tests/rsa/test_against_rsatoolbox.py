@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 from cogfit.rsa.bootstrap import Resamples, bootstrap
 from cogfit.rsa.fitted import Choice, Weighted, held_out_scores, split
 from cogfit.rsa.scores import resampled_scores
-from cogfit.stats.units import draw_counts
+from cogfit.stats.units import Units
 
 THEIR_NAMES = {
     "pearson": "corr",
@@ -51,7 +51,7 @@ def test_scores_and_ceilings(rng, metric, gaps):
         models[:, [2, 11]] = data[:, [2, 11]] = np.nan
     # Five or six copies among eight items are where the closed form for whitening has a pole, or passes it.
     items = np.vstack(
-        [np.ones(8), [5, 1, 1, 1, 0, 0, 0, 0], [0, 0, 6, 0, 1, 0, 0, 1], draw_counts(8, 3, rng)]
+        [np.ones(8), [5, 1, 1, 1, 0, 0, 0, 0], [0, 0, 6, 0, 1, 0, 0, 1], Units.each(8).bootstrap(3, rng)]
     )
     people = np.array(
         [[1, 1, 1, 1], [2, 0, 1, 1], [0, 3, 1, 0], [1, 2, 0, 1], [2, 2, 0, 0], [0, 1, 1, 2]], float
@@ -67,7 +67,7 @@ def test_scores_and_ceilings(rng, metric, gaps):
 @pytest.mark.parametrize("metric", ["pearson", "spearman"])
 def test_dual_bootstrap_variances(rng, monkeypatch, metric):
     models, data = world(rng, 12, 5)
-    resamples = Resamples(draw_counts(5, 12, rng), draw_counts(12, 12, rng))
+    resamples = Resamples(Units.each(5).bootstrap(12, rng), Units.each(12).bootstrap(12, rng))
     queue = iter(zip(resamples.people, resamples.items, strict=True))
 
     def next_sample(*_, **__):
@@ -90,7 +90,7 @@ def test_dual_bootstrap_variances(rng, monkeypatch, metric):
 @pytest.mark.parametrize("metric", ["pearson", "cosine", "whitened_pearson", "whitened_cosine"])
 def test_cross_validation(rng, metric):
     models, data = world(rng, 20, 5)
-    items, people = draw_counts(20, 1, rng), np.array([[2.0, 0, 1, 1, 1]])
+    items, people = Units.each(20).bootstrap(1, rng), np.array([[2.0, 0, 1, 1, 1]])
     by_item, by_person = split(items, rng.random(20), 2), split(people, rng.random(5), 2)
     ours = held_out_scores(
         [Choice(models), Weighted(models, nonnegative=False), Weighted(models)],

@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.spatial.distance import pdist
 from scipy.stats import pearsonr, spearmanr
 
 from cogfit.data.geometry import condensed, square
 from cogfit.parallel import Workers
-from cogfit.rsa.bootstrap import Resamples, bootstrap, held_out_bootstrap
+from cogfit.rsa.bootstrap import Inference, Resamples, bootstrap, held_out_bootstrap
 from cogfit.rsa.fitted import Choice, Weighted, fitted_weights, split
 from cogfit.rsa.permutation import permutation_test
 from cogfit.rsa.scores import resampled_scores
-from cogfit.stats.units import draw_counts
+from cogfit.stats.units import Units
 
 
 def parts(rng, count, items):
@@ -17,7 +18,9 @@ def parts(rng, count, items):
 
 
 def drawn(rng, people, items, resamples=40):
-    return Resamples(draw_counts(people, resamples, rng), draw_counts(items, resamples, rng))
+    return Resamples(
+        Units.each(people).bootstrap(resamples, rng), Units.each(items).bootstrap(resamples, rng)
+    )
 
 
 def test_resamples_of_under_three_items_are_discarded_and_counted(rng):
@@ -50,7 +53,7 @@ def test_a_model_that_is_constant_in_a_resample_scores_zero():
 
 
 def test_folds_split_distinct_units_evenly(rng):
-    counts = draw_counts(20, 30, rng)
+    counts = Units.each(20).bootstrap(30, rng)
     train, test = split(counts, rng.random(counts.shape), 3)
     assert not (train * test).any()
     np.testing.assert_array_equal(test.sum(0), counts)
@@ -134,3 +137,11 @@ def test_permutation_p_matches_shuffling_by_the_definition(rng, ranked, gaps):
     expected = [(1 + sum(score(m, order) >= score(m, np.arange(7)) for order in orders)) / 41 for m in models]
     found = permutation_test(models, np.where(kept, data, np.nan), 40, np.random.default_rng(1), ranked)
     np.testing.assert_allclose(found, expected)
+
+
+def test_a_quarter_of_the_variance_between_splits_is_kept():
+    """Every resample's two splits differ, but have one mean: so all the variance is the splits', here
+    0.02."""
+    samples = np.tile(np.array([[0.1, -0.1], [-0.1, 0.1]])[None, :, :, None], (3, 1, 1, 1))
+    test = Inference(np.zeros((2, 1)), samples, 1, 20, (1, 20), "items").scores()
+    assert test.high[0] == pytest.approx(stats.t.ppf(0.975, 19) * np.sqrt(0.25 * 0.02))

@@ -37,7 +37,7 @@ def answered(folder, draft, **answers):
 
 
 def test_only_kind_and_measure_are_asked_of_standard_files(tmp_path):
-    files = [shutil.copy(path, tmp_path) for path in DATA.glob("*.csv")]
+    files = [shutil.copy(path, tmp_path) for path in DATA.glob("*.csv") if path.stem != "trials"]
     (folder := tmp_path / "elsewhere").mkdir()
     draft = draft_study(files, folder)
     (folder / "study.toml").write_text(draft)

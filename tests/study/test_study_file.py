@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cogfit.analyses.registry import analyses, option_tables
 from cogfit.errors import InputError
-from cogfit.study.file import option_tables, read_study_file
-from cogfit.study.schema import ENTRIES, PatternEntry, Settings
+from cogfit.study.file import read_study_file
+from cogfit.study.schema import PatternEntry, Settings, data_tables
 
 FEATURES = '[[features]]\npath = "features.csv"\n'
 RDM = '[[rdm]]\npath = "a.csv"\nmeasure = "distance"\n'
@@ -95,11 +96,14 @@ def test_what_is_no_study_file(tmp_path):
 def test_ratings_options_reach_both_analyses(tmp_path):
     (tmp_path / "study.toml").write_text(f"{FEATURES}[ratings]\n[similarity]\nfitted = false\n")
     options = read_study_file(tmp_path / "study.toml").options
-    assert options.keys() == {"typicality", "induction", "similarity"}
+    assert options.keys() == {"ratings", "similarity"}
+    assert {analyses()[name].options.table for name in ("typicality", "induction")} == {"ratings"}
     assert options["similarity"].fitted is False
 
 
-KEYS = sorted({key for model in (Settings, PatternEntry, *ENTRIES.values()) for key in model.model_fields})
+KEYS = sorted(
+    {key for model in (Settings, PatternEntry, *data_tables().values()) for key in model.model_fields}
+)
 VALUES = [
     "1",
     "-1",
@@ -116,8 +120,8 @@ VALUES = [
     "1979-05-27",
 ]
 LINES = st.one_of(
-    st.sampled_from([f"[[{table}]]" for table in ENTRIES] + ["[rdm]", "[rdm.columns]", "[ratings]"]),
-    st.builds("{} = {}".format, st.sampled_from([*KEYS, *ENTRIES]), st.sampled_from(VALUES)),
+    st.sampled_from([f"[[{table}]]" for table in data_tables()] + ["[rdm]", "[rdm.columns]", "[ratings]"]),
+    st.builds("{} = {}".format, st.sampled_from([*KEYS, *data_tables()]), st.sampled_from(VALUES)),
 )
 
 
@@ -134,5 +138,5 @@ def test_any_text_is_read_or_refused_in_words(tmp_path_factory, lines):
 def test_the_manual_names_every_key():
     page = (Path(__file__).parents[2] / "docs/study-file.md").read_text("utf-8")
     assert [
-        key for key in [*KEYS, *ENTRIES, *option_tables()] if not re.search(rf"`\[*{key}\]*`", page)
+        key for key in [*KEYS, *data_tables(), *option_tables()] if not re.search(rf"`\[*{key}\]*`", page)
     ] == []

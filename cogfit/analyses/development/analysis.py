@@ -1,11 +1,13 @@
 """The course of learning: τ, a0 and the modes, for each data set with a time axis and for all together."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from cogfit.analyses.base import Analysis
 from cogfit.analyses.development.result import (
     DevelopmentFit,
     DevelopmentOptions,
@@ -14,29 +16,27 @@ from cogfit.analyses.development.result import (
     groups_section,
 )
 from cogfit.analyses.development.wording import title
+from cogfit.analyses.inputs import Given, any_responses, category_members, feature_tables, own_models
 from cogfit.analyses.phrases import describe
 from cogfit.analyses.study import Study
-from cogfit.arrays import Array
-from cogfit.data import JudgedFeatures, RDMs
+from cogfit.arrays import Array, first_of
+from cogfit.data import Features, JudgedFeatures, RDMs
 from cogfit.data.labels import sorted_labels
-from cogfit.errors import InputError
-from cogfit.fit.development.comparison import MODELS, compare_models
-from cogfit.fit.development.design import Data, Tables, design_of, groups_of, in_group, rebuilt
-from cogfit.fit.development.estimates import Estimation, _unchanging
-from cogfit.fit.development.intervals import profiled, refits, sharing
-from cogfit.fit.development.parameters import Constraint, ConstraintError, Constraints
-from cogfit.fit.development.sampling import Items, People, has_people
-from cogfit.fit.development.selection import choose_deep
+from cogfit.errors import InputError, check_choice, collect_warnings, warn
+from cogfit.fit.development.comparison import usable_rivals
+from cogfit.fit.development.design import Data, DevelopmentDesign, design_of, groups_of, in_group, rebuilt
+from cogfit.fit.development.estimates import estimate
+from cogfit.fit.development.parameters import COURSES, Constraint, ConstraintError, Constraints
 from cogfit.limits import RESAMPLES
+from cogfit.models import learners_for
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Dropped, Keys, Section
-from cogfit.stats.ranks import standardized
 from cogfit.theory.dynamics import deep_strengths
 
 
 def fit_development(
-    data: Data | Iterable[Data],
-    features: Tables | None = None,
+    data: Given,
+    features: Given = None,
     *,
     tau: Constraint = "free",
     a0: Constraint = "free",
@@ -46,14 +46,15 @@ def fit_development(
     rank: int | Literal["free"] | None = None,
     group: str | None = None,
     kernels: Mapping[str, str] | None = None,
-    categories: Mapping[str, Sequence[str]] | None = None,
+    categories: Given = None,
+    learners: Any = (),
     resamples: int = 200,
     seed: int | np.random.Generator = 0,
     workers: Workers = SERIAL,
 ) -> DevelopmentFit:
     """Fit a_α(t) = s_α / (1 + (s_α/a0 − 1) e^(−2 s_α (t − onset)/τ)) to data with a time axis.
 
-    data        RDMs, typicality, induction or judged features. A list shares one set of parameters.
+    data        RDMs, typicality, induction or judged features, or DataFrames of them. A list shares one fit.
     features    The table (or tables) whose modes are learned. Without it the modes are estimated too.
     tau, a0, onset, depth, hidden
                 A number fixes each; "free" or a range (low, high) frees it. `depth` counts weight layers,
@@ -62,31 +63,33 @@ def fit_development(
     group       Which group to fit, if the data hold several.
     kernels     "hidden" or "output" by the data set's name. Behavioural RDMs default to "output".
     categories  The members of the categories that general arguments conclude with.
+    learners    Further rivals, each a `Learner` with the method `strengths`.
     resamples   Bootstrap refits. With 0 there are still profile intervals and a verdict.
     """
     if not isinstance(resamples, int | np.integer) or not 0 <= resamples <= RESAMPLES.most:
         raise InputError(f"resamples is {resamples!r}. Give a whole number from 0 to {RESAMPLES.most:,}.")
     settings, rng = Constraints(tau, a0, onset, depth, hidden, rank), np.random.default_rng(seed)
-    design = design_of(data, features, group, kernels, categories).usable()
-    sampling = (People if has_people(design.series) else Items)(design.series, rng)
-    choice = choose_deep(design, sampling, settings)
-    objective = choice.best.objective
-    x, sides = profiled(objective, objective.optimum(sampling.full), sampling)
-    weights = (
-        sampling.resamples(resamples, rng)
-        if resamples and objective.parameter_count
-        else sampling.full[None][:0]
+    with collect_warnings(passed_on=True) as messages:
+        design = _design(data, features, group, kernels, categories).usable()
+        rivals, unusable = usable_rivals(learners_for(own_models(learners), COURSES)[1:], design)
+        for row in unusable:
+            warn(f"Development leaves out {row.what}: {row.reason}.")
+    design = replace(design, dropped=(*design.dropped, *unusable))
+    return DevelopmentFit(*estimate(design, settings, rivals, resamples, rng, workers), messages)
+
+
+def _design(
+    data: Given, features: Given, group: str | None, kernels: Mapping[str, str] | None, categories: Given
+) -> DevelopmentDesign:
+    """A DataFrame of numbers alone is taken as it is, with whatever index it has as its items."""
+    if (
+        isinstance(features, pd.DataFrame)
+        and features.shape == features.select_dtypes(["number", "bool"]).shape
+    ):
+        features = Features.from_frame(features)
+    return design_of(
+        any_responses(data), feature_tables(features) or None, group, kernels, category_members(categories)
     )
-    verdict, changes = (
-        compare_models(design, sampling, choice.best, x),
-        bool(design.matched) or len(design.times) > 1,
-    )
-    estimation = Estimation(design, settings, sampling, choice, x, sides, x[None][:0], verdict, None, changes)
-    if not design.matched and changes and verdict.unbeaten:
-        return DevelopmentFit(estimation, _unchanging(estimation, weights, workers))
-    shared = sharing(design, sampling, objective, weights, workers)
-    estimation = replace(estimation, refits=refits(objective, x, weights, workers), sharing=shared)
-    return DevelopmentFit(estimation, estimation)
 
 
 SCALE_SPREAD = 0.3
@@ -94,8 +97,8 @@ SCALE_SPREAD = 0.3
 
 
 def simulate_development(
-    design: Data | Iterable[Data],
-    features: Tables,
+    design: Given,
+    features: Given,
     *,
     tau: float,
     a0: float,
@@ -104,7 +107,7 @@ def simulate_development(
     depth: float = 2.0,
     group: str | None = None,
     kernels: Mapping[str, str] | None = None,
-    categories: Mapping[str, Sequence[str]] | None = None,
+    categories: Given = None,
     seed: int | np.random.Generator = 0,
 ) -> list[Data]:
     """Responses for the items, people and times of `design`, whose own values may be any placeholders.
@@ -113,22 +116,19 @@ def simulate_development(
     median time. `noise` is the SD in each cell as a share of the prediction's SD, or a function of time.
     There is an entry for each block of RDMs and for each other data set, ready for `fit_development`.
     """
-    if model not in MODELS:
-        raise InputError(f"model is {model!r}. Choose from {', '.join(MODELS)}.")
+    check_choice("model", model, [learner.name for learner in COURSES])
     if not (0 < tau < np.inf and 0 < a0 < np.inf):
         raise InputError(f"tau is {tau} and a0 is {a0}. Give positive numbers.")
-    plan, rng = design_of(design, features, group, kernels, categories), np.random.default_rng(seed)
+    plan, rng = _design(design, features, group, kernels, categories), np.random.default_rng(seed)
     frozen_at = {"shallow": np.inf, "static": np.median(plan.ages) if len(plan.ages) else np.inf}
     values: list[Array] = []
     for part in plan.matched:
         series = part.series
         times = series.times if model == "deep" else np.full(len(series.times), frozen_at[model])
         f = part.readout(deep_strengths(part.world.modes.s, times[:, None], tau, a0, depth) ** series.power)
-        spread = f.std(axis=1, keepdims=True)
-        spread = np.where(standardized(f).any(axis=1, keepdims=True), spread, np.inf)
-        shares = np.array([noise(time) if callable(noise) else noise for time in series.times])
-        scales = rng.lognormal(0, SCALE_SPREAD, spread.shape)
-        values.append(scales * (f / spread + shares[:, None] * rng.normal(size=f.shape)))
+        shares = np.array([[noise(time) if callable(noise) else noise] for time in series.times])
+        scales = rng.lognormal(0, SCALE_SPREAD, shares.shape)
+        values.append(scales * series.task.likelihood.simulate(f, {"noise": shares}, rng))
     return rebuilt(plan.series, values, plan.group)
 
 
@@ -145,7 +145,7 @@ class Job:
 
 
 def missing_inputs(study: Study) -> str | None:
-    if _data_sets(study, study.options.get("development", DevelopmentOptions())):
+    if _data_sets(study, DevelopmentOptions.of(study)):
         return None
     return "needs RDMs, ratings or judged features with a time column"
 
@@ -154,7 +154,7 @@ def run(
     study: Study, options: DevelopmentOptions, rng: np.random.Generator, workers: Workers = SERIAL
 ) -> list[Section]:
     names = [each.name for each in study.observed()]
-    for name in sorted({*(options.data or ()), *options.kernels} - set(names)):
+    if (name := first_of(sorted({*(options.data or ()), *options.kernels} - set(names)))) is not None:
         raise InputError(f"[development] names the data set {name!r}. Choose from {sorted(set(names))}.")
     jobs = [job for parts in _data_sets(study, options).values() for job in _jobs(study, options, parts)]
     sections, poolable = [], []
@@ -223,6 +223,7 @@ def _run_job(
                 **options.settings(),
                 kernels={name: kernel for name, kernel in options.kernels.items() if name in names},
                 categories=study.categories,
+                learners=study.learners,
                 resamples=min(study.resamples, REFITS) if options.resamples is None else options.resamples,
                 seed=rng.spawn(1)[0],
                 workers=workers,
@@ -233,10 +234,10 @@ def _run_job(
             dropped = Dropped(data=keys.data, what=describe(keys), reason=str(error))
             sections.append(Section(analysis="development", title=title(keys), dropped=(dropped,)))
         else:
-            sections.append(fit_section(fits[group], keys, options))
+            sections.append(fit_section(fits[group], keys, options.unit, options.truth))
     if len(fits) > 1:
         sections.append(groups_section(fits, job.keys))
     return fits, sections
 
 
-Options = DevelopmentOptions
+DEVELOPMENT = Analysis("development", DevelopmentOptions, missing_inputs, run)

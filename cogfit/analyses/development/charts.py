@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -171,9 +171,9 @@ def _comparison_chart(fit: DevelopmentFit, scores: Sequence[Score], in_unit: str
 def _by_time_panel(fit: DevelopmentFit, in_unit: str) -> Panel:
     table = fit.estimation.comparison.by_time
     times, adults = _placed(fit, table.index.to_numpy())
-    styles: dict[str, Any] = {"deep": (0, "solid"), "shallow": (1, "dotted"), "static": (1, "dashed")}
     lines = [
-        Line(x=times, y=table[m], label=m, color=color, style=style) for m, (color, style) in styles.items()
+        Line(x=times, y=table[m], label=m, color=k, style="dashed" if k else "solid")
+        for k, m in enumerate(table)
     ]
     return Panel(layers=(*lines, *adults), title="By time", xlabel=f"time{in_unit}", ylabel="held-out r")
 

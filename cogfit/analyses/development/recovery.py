@@ -24,7 +24,6 @@ from cogfit.analyses.strata import MOST_TIMES
 from cogfit.analyses.study import Study
 from cogfit.data import Features, RDMs
 from cogfit.errors import InputError
-from cogfit.fit.development.comparison import MODELS
 from cogfit.fit.development.design import (
     Data,
     DevelopmentDesign,
@@ -34,8 +33,10 @@ from cogfit.fit.development.design import (
     in_group,
     series_of,
 )
+from cogfit.fit.development.parameters import COURSES
 from cogfit.fit.development.sampling import time_bins
-from cogfit.models.likelihoods import matched_noise
+from cogfit.models import learners_for
+from cogfit.models.scaled_normal import matched_noise
 from cogfit.results import Keys
 from cogfit.theory.dynamics import half_times
 
@@ -53,12 +54,12 @@ class DevelopmentExperiment(Experiment):
         group = max(by_group, key=lambda name: len(people_of(by_group[name])))
         self._parts, name = by_group[group], parts[0].name
         self.keys = Keys(analysis="development", data=name, group=group)
-        chosen = study.options.get("development") or DevelopmentOptions()
+        chosen = DevelopmentOptions.of(study)
         self._reading: dict[str, Any] = {
             "kernels": {key: kernel for key, kernel in chosen.kernels.items() if key == name},
             "categories": study.categories,
         }
-        self._settings = chosen.settings()
+        self._settings, self._learners = chosen.settings(), study.learners
         known = study.features_for(item for part in parts for item in part.items)
         self._features = study.features if known and chosen.features else None
         self._tables = study.features if known else self._own_world()
@@ -67,8 +68,9 @@ class DevelopmentExperiment(Experiment):
             raise InputError("a course of learning needs two times or more")
         self._noise = Noise.of(options, _typical_noise(design))
         self._truth, origin = self._true_values(design, options, chosen)
-        self.roles = {model: "theory" if model == "deep" else "rival" for model in MODELS}
-        self.truths, self.powered, self.listed = list(MODELS), ["deep"], len(people_of(self._parts))
+        self.roles = {learner.name: learner.role for learner in learners_for(study.learners, COURSES)}
+        self.truths = [learner.name for learner in COURSES]
+        self.powered, self.listed = ["deep"], len(people_of(self._parts))
         self.noises, self.dropped = {name: self._noise}, design.dropped
         self.caveats = [
             *self.caveats,
@@ -114,7 +116,13 @@ class DevelopmentExperiment(Experiment):
 
     def _fit(self, data: Sequence[Data], rng: np.random.Generator) -> DevelopmentFit:
         return fit_development(
-            list(data), self._features, **self._settings, **self._reading, resamples=0, seed=rng
+            list(data),
+            self._features,
+            **self._settings,
+            **self._reading,
+            learners=self._learners,
+            resamples=0,
+            seed=rng,
         )
 
     def runs(self, truth: str, people: int, streams: Sequence[np.random.Generator]) -> list[SimulatedStudy]:
@@ -141,7 +149,7 @@ class DevelopmentExperiment(Experiment):
         scores = fit.scores.query("metric == @metric").set_index("model")["estimate"]
         tests = fit.comparisons[fit.comparisons["metric"] == metric].set_index("rival")
         signs = ((tests["ci_low"] > 0) * 1 - (tests["ci_high"] < 0)).to_dict()
-        won = winners(scores[list(MODELS)].to_dict(), ["deep"])
+        won = winners(scores.reindex(list(self.roles)).dropna().to_dict(), ["deep"])
         if truth != "deep":
             return SimulatedStudy(won, {"deep": -signs[truth]})
         ends = fit.conf_int()

@@ -14,18 +14,19 @@ from cogfit.analyses.base import AnalysisOptions
 from cogfit.analyses.development import wording
 from cogfit.analyses.development.charts import charts
 from cogfit.arrays import Array
-from cogfit.errors import InputError
-from cogfit.fit.development.comparison import MODELS
+from cogfit.errors import InputError, check_choice
 from cogfit.fit.development.design import Data, Series, rebuilt
 from cogfit.fit.development.estimates import Estimation, Structure, parameter_table, structure
 from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.parameters import NAMES, Constraint, Constraints
 from cogfit.limits import RESAMPLES
-from cogfit.results import Keys, ResultTable, Section
+from cogfit.results import Keys, Result, ResultTable, Section
+from cogfit.results.record import verdict_table
+from cogfit.results.rows import Frozen
 from cogfit.theory.dynamics import half_times
 
 
-class Truth(AnalysisOptions):
+class Truth(Frozen):
     """The values that a simulated study was made with, in the units of its feature table."""
 
     tau: PositiveFloat
@@ -33,6 +34,7 @@ class Truth(AnalysisOptions):
 
 
 class DevelopmentOptions(AnalysisOptions):
+    table = "development"
     tau: Constraint = Constraints.tau
     a0: Constraint = Constraints.a0
     onset: Constraint = Constraints.onset
@@ -52,17 +54,26 @@ class DevelopmentOptions(AnalysisOptions):
         return {name: getattr(self, name) for name in (*NAMES, "rank")}
 
 
-class DevelopmentFit:
+class DevelopmentFit(Result):
     """The fitted course of learning. A parameter that the data do not hold is NaN, and `notes` says why."""
 
-    def __init__(self, estimation: Estimation, geometry: Estimation) -> None:
+    def __init__(self, estimation: Estimation, geometry: Estimation, warnings: Sequence[str] = ()) -> None:
         """`geometry` gives the rank, the strengths and the modes, if these come from another fit."""
-        self.estimation, self._geometry = estimation, geometry
+        self.estimation, self._geometry, self.warnings = estimation, geometry, tuple(warnings)
         self.table, self.refits = parameter_table(estimation), len(geometry.refits)
         if geometry is not estimation:
             still, structural = parameter_table(geometry), r"rank|s_\d+"
             kept = self.table[~self.table.index.str.fullmatch(structural)]
             self.table = pd.concat([kept, still[still.index.str.fullmatch(structural)]])
+
+    @cached_property
+    def _sections(self) -> tuple[Section, ...]:
+        design = self.estimation.design
+        return (
+            fit_section(
+                self, Keys(analysis="development", data=" + ".join(design.names), group=design.group)
+            ),
+        )
 
     @property
     def params(self) -> pd.Series:
@@ -97,7 +108,7 @@ class DevelopmentFit:
 
     @property
     def deep_wins(self) -> bool:
-        """Whether the deep model beats both rivals, which takes more than one time."""
+        """Whether the deep model beats every rival, which takes more than one time."""
         return len(self.estimation.design.times) > 1 and not self.estimation.comparison.unbeaten
 
     @property
@@ -123,19 +134,16 @@ class DevelopmentFit:
         shown = self.table[["estimate", "ci_low", "ci_high", "note"]]
         lines = [
             f"Deep linear development of {', '.join(design.names)}"
-            + f" ({design.group})" * bool(design.group),
+            + (f" ({design.group})" if design.group else ""),
             f"{len(design.times)} times; 95% intervals over {sampling.count} {sampling.unit}; "
             f"modes {'from features' if design.matched else 'estimated, with s_1 = 1'}",
             shown.to_string(float_format="{:.4g}".format, na_rep="-", index_names=False),
             self.comparisons.to_string(float_format="{:.3g}".format, index=False),
-            "deep beats both rivals." if self.deep_wins else "deep does not beat both rivals.",
+            f"deep {'beats' if self.deep_wins else 'does not beat'} {wording.all_rivals(self)}.",
         ]
         if self.estimation.sharing:
             lines.append(f"Test that the data sets share their parameters: p = {self.sharing_p:.3g}")
         return "\n\n".join(lines)
-
-    def __repr__(self) -> str:
-        return self.summary()
 
     def predict(self, times: ArrayLike | None = None) -> pd.DataFrame:
         """The deep model's prediction for each cell at each time, before anyone's scale and offset.
@@ -160,8 +168,7 @@ class DevelopmentFit:
 
         There is an entry for each block of RDMs and for each other data set, ready to be fitted again.
         """
-        if model not in MODELS:
-            raise InputError(f"model is {model!r}. Choose from {', '.join(MODELS)}.")
+        check_choice("model", model, ["deep", *self.estimation.comparison.geometries])
         rng, design, values = np.random.default_rng(seed), self.estimation.design, []
         for index, series in enumerate(design.series):
             rivals = self.estimation.comparison.geometries
@@ -211,9 +218,9 @@ def _regressed(series: Series, predictions: Array) -> tuple[Array, Array]:
     return expected, np.nanstd(y - expected, axis=1, ddof=2, keepdims=True)
 
 
-def fit_section(fit: DevelopmentFit, keys: Keys, options: DevelopmentOptions) -> Section:
+def fit_section(fit: DevelopmentFit, keys: Keys, unit: str = "", known: Truth | None = None) -> Section:
     estimation = fit.estimation
-    truth = _true_values(fit, options.truth)
+    truth = _true_values(fit, known)
     scores = [keys.score(*row) for row in fit.scores.to_numpy()]
     compared = fit.comparisons.to_numpy() if estimation.changes else ()
     parameters = [
@@ -223,14 +230,14 @@ def fit_section(fit: DevelopmentFit, keys: Keys, options: DevelopmentOptions) ->
     return Section(
         analysis="development",
         title=wording.title(keys),
-        findings=wording.findings(fit, keys, options.unit, truth),
+        findings=wording.findings(fit, keys, unit, truth),
         caveats=wording.caveats(fit),
         methods=wording.methods(fit),
         scores=tuple(scores),
         parameters=tuple(parameters),
         comparisons=tuple(keys.comparison("deep", *row) for row in compared),
-        tables=_tables(fit, keys, truth),
-        charts=charts(fit, scores, options.unit, truth),
+        tables=(*_tables(fit, keys, truth), verdict_table([wording.judged(fit, keys)])),
+        charts=charts(fit, scores, unit, truth),
         dropped=estimation.design.dropped,
     )
 

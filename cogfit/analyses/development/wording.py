@@ -14,7 +14,7 @@ from cogfit.fit.development.design import Series
 from cogfit.fit.development.estimates import UNSHARED
 from cogfit.fit.development.parameters import NAMES
 from cogfit.fit.development.selection import MOST_MODES
-from cogfit.results import Keys, Score
+from cogfit.results import Keys, Score, Verdict
 
 if TYPE_CHECKING:
     from cogfit.analyses.development.result import DevelopmentFit
@@ -47,6 +47,27 @@ def findings(fit: DevelopmentFit, keys: Keys, unit: str, truth: pd.Series) -> li
     return sentences
 
 
+def all_rivals(fit: DevelopmentFit) -> str:
+    return "both rivals" if len(fit.estimation.comparison.geometries) == 2 else "every rival"
+
+
+def judged(fit: DevelopmentFit, keys: Keys) -> Verdict:
+    """Without features the deep model contains its rival, so it cannot lose."""
+    design, rows = fit.estimation.design, fit.comparisons
+    timed = len(design.times) > 1
+    loses = (
+        timed
+        and bool(design.matched)
+        and (rows["ci_high"][rows["metric"] == fit.estimation.comparison.metric] < 0).any()
+    )
+    sentence = _verdict(fit, f"“{describe(keys)}”") if timed else "One time cannot show a course of learning."
+    tau = fit.table.loc["tau", ["estimate", "ci_low", "ci_high"]]
+    question = "Does knowledge change with time as the deep network's does?"
+    return keys.judged(
+        "deep", question, fit.deep_wins - int(loses), sentence, (design.used, design.given), "τ", tau
+    )
+
+
 def _effect(fit: DevelopmentFit, name: str, unit: str = "") -> str:
     text = effect(*fit.table.loc[name, ["estimate", "ci_low", "ci_high"]])
     return text.replace(" (", f"{unit} (", 1)
@@ -57,15 +78,22 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     rows = fit.comparisons[fit.comparisons["metric"] == comparison.metric]
     closest = rows.sort_values("ci_low", kind="stable").iloc[0]
     rival = f"{closest['rival']}, the closer rival," if fit.estimation.design.matched else "static"
+    other = (
+        "a geometry that does not change" if closest["rival"] in ("shallow", "static") else closest["rival"]
+    )
     if fit.deep_wins:
-        claim = f"In {data}, the geometry changes with time, and the deep model beats both rivals"
+        claim = f"In {data}, the geometry changes with time, and the deep model beats {all_rivals(fit)}"
     elif (rows["ci_high"] < 0).any():
         # Without features the deep model contains its rival, so it cannot truly lose.
         outcome = "loses to" if fit.estimation.design.matched else "gains nothing over"
-        claim = f"In {data}, the deep model {outcome} a geometry that does not change"
+        claim = f"In {data}, the deep model {outcome} {other}"
     else:
-        claim = f"In {data}, the deep model cannot be told from a geometry that does not change"
-    short = f" It falls {effect(*comparison.shortfall)} short of the noise ceiling." * comparison.falls_short
+        claim = f"In {data}, the deep model cannot be told from {other}"
+    short = (
+        f" It falls {effect(*comparison.shortfall)} short of the noise ceiling."
+        if comparison.falls_short
+        else ""
+    )
     if fit.deep_wins and comparison.loses_to_blend and not short:
         gap = effect(*comparison.behind_blend, digits=3)
         short = f" A blend of two geometries predicts better still, by {gap}."
@@ -98,7 +126,7 @@ def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
 
 def _modes(fit: DevelopmentFit, data: str) -> str:
     rank, low, high, note = fit.table.loc["rank", ["optimum", "ci_low", "ci_high", "note"]]
-    modes = f"{rank:.0f} mode{'s' * int(rank != 1)}"
+    modes = f"{rank:.0f} mode{'' if rank == 1 else 's'}"
     if note == "fixed":
         return f"The fit to {data} has {modes}, as was asked."
     if math.isnan(low):
@@ -205,7 +233,7 @@ def methods(fit: DevelopmentFit) -> str:
         f"were calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come "
         f"from {fit.refits} {resampled}. Models were compared by the correlation with held-out "
         f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to "
-        "win only if it beat both rivals at p < 0.05. AIC and BIC are given less the best model's; they "
+        "win only if it beat every rival at p < 0.05. AIC and BIC are given less the best model's; they "
         "treat cells as independent, and decided nothing."
     )
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.inputs import Given, any_responses, own_models
 from cogfit.analyses.mixed_models.regressions import (
     Plan,
     Regression,
@@ -17,18 +19,21 @@ from cogfit.analyses.mixed_models.regressions import (
 )
 from cogfit.analyses.panels import RIVAL_COLOR, THEORY_COLOR
 from cogfit.analyses.phrases import describe, difference, number
-from cogfit.analyses.ratings.matching import LEADING, RatingData
+from cogfit.analyses.ratings.matching import LEADING
 from cogfit.analyses.study import Study
 from cogfit.data import label_key
+from cogfit.data.trials import Trials
 from cogfit.fit.mixed import MixedFit, TooLarge, fit_mixed
 from cogfit.parallel import SERIAL, Workers
-from cogfit.results import Chart, Comparison, Estimates, Panel, ResultTable, Rule, Section
-from cogfit.stats.intervals import ALPHA, TTest, holm, t_test
+from cogfit.results import Chart, Comparison, Estimates, Panel, Result, ResultTable, Rule, Section, Verdict
+from cogfit.results.record import verdict_table
+from cogfit.stats.intervals import TTest, holm, outcome, t_test
 
 NAME = "mixed_models"
 
 
 class MixedModelOptions(AnalysisOptions):
+    table = "mixed_models"
     data: tuple[str, ...] | None = Field(None, min_length=1)
     """The sets of ratings or arguments to use; by default all."""
     models: tuple[str, ...] | None = Field(None, min_length=1)
@@ -40,8 +45,45 @@ class MixedModelOptions(AnalysisOptions):
     """A column of positive times, analysed as a second outcome."""
 
 
+def fit_mixed_models(
+    trials: Given,
+    features: Given,
+    *,
+    covariates: Any = None,
+    categories: Given = None,
+    models: Any = (),
+    jobs: int = 1,
+    **options: Any,
+) -> Result:
+    """Whether a model explains single trials of typicality or induction beyond covariates and its best rival.
+
+    `covariates` lists further columns of the trials, or is a dictionary of tables (item, value) by name.
+    `models` holds the names of built-in models to test in place of `deep_hidden`, and the user's own.
+    The `options` are the other keys of [mixed_models] in a study file.
+    """
+    models = list(models) if isinstance(models, list | tuple) else [models]
+    named, own = (
+        [m for m in models if isinstance(m, str)],
+        own_models([m for m in models if not isinstance(m, str)]),
+    )
+    columns = [covariates] if isinstance(covariates, str) else covariates
+    by_column = isinstance(columns, list | tuple) and all(isinstance(name, str) for name in columns)
+    responses = [data for data in any_responses(trials) if isinstance(data, Trials)]
+    study = Study(
+        responses=responses,
+        features=features,
+        covariates=None if by_column else covariates,
+        categories=categories,
+        models=own,
+    )
+    tested = [*named, *(model.name for model in own)] if named else None
+    return MIXED_MODELS.result(
+        study, {"covariates": columns if by_column else None, "models": tested} | options, jobs
+    )
+
+
 def missing_inputs(study: Study) -> str | None:
-    if not (study.features and (study.typicality or study.induction)):
+    if not (study.features and study.rated()):
         return "needs [[features]], and [[typicality]] or [[induction]]"
     if NAME not in study.options and NAME not in (study.analyses or ()):
         return f"is slow, so it runs only if the study file has a [{NAME}] table"
@@ -51,7 +93,7 @@ def missing_inputs(study: Study) -> str | None:
 def run(
     study: Study, options: MixedModelOptions, rng: np.random.Generator, workers: Workers = SERIAL
 ) -> list[Section]:
-    available: list[RatingData] = [*study.typicality, *study.induction]
+    available = study.rated()
     check_names("data", options.data or (), [data.name for data in available])
     sets = [data for data in available if options.data is None or data.name in options.data]
     columns = [column for data in sets for column in numeric_columns(data.to_frame())]
@@ -125,26 +167,50 @@ def fitted_section(plan: Plan, workers: Workers) -> Section:
         caveats=_caveats(fitted),
         methods=_methods(fitted),
         comparisons=tuple(comparisons),
-        tables=_tables(fitted),
+        tables=(*_tables(fitted), verdict_table(_verdicts(plan, fitted, comparisons))),
         charts=(_chart(fitted),),
         dropped=dropped,
     )
 
 
+def _sentence(r: Regression, row: Comparison) -> str:
+    if not outcome(row):
+        claim = f"the data cannot tell whether {r.model} predicts {r.outcome_name}"
+    else:
+        claim = f"{r.model} predicts {r.outcome_name}" + (
+            " in the wrong direction" if row.difference < 0 else ""
+        )
+    others = [f"its best rival, {term}" if term == r.rival else term for term in r.terms[:-1]]
+    if len(others) > 1:
+        others[-2:] = [" and ".join(others[-2:])]
+    beyond = f" beyond {', '.join(others)}" if others else ""
+    return f"In single trials of “{describe(r.keys)}”, {claim}{beyond}: slope {difference(row)}."
+
+
+def _verdicts(plan: Plan, fitted: Sequence[_Fitted], comparisons: Sequence[Comparison]) -> list[Verdict]:
+    """A positive slope beyond the best rival supports the theory, and a negative one without it
+    contradicts."""
+    decisive: dict[tuple[str, str], tuple[int, Regression, Comparison]] = {}
+    for r, row in zip((each.regression for each in fitted), comparisons, strict=True):
+        key = describe(r.keys), r.outcome_name
+        if r.model == LEADING and decisive.get(key, [0])[0] >= 0:
+            decisive[key] = max(outcome(row), 0) if r.rival else min(outcome(row), 0), r, row
+    return [
+        r.keys.judged(
+            r.model,
+            f"Does the hidden layer explain {r.outcome_name} beyond its best rival?",
+            sign,
+            _sentence(r, row),
+            (len(r.outcome), plan.given),
+            "slope",
+            row.interval,
+        )
+        for sign, r, row in decisive.values()
+    ]
+
+
 def _findings(fitted: Sequence[_Fitted], comparisons: Sequence[Comparison]) -> list[str]:
-    sentences = []
-    for each, row in zip(fitted, comparisons, strict=True):
-        r = each.regression
-        if not row.p_adjusted < ALPHA:
-            claim = f"the data cannot tell whether {r.model} predicts {r.outcome_name}"
-        else:
-            claim = f"{r.model} predicts {r.outcome_name}" + " in the wrong direction" * (row.difference < 0)
-        others = [f"its best rival, {term}" if term == r.rival else term for term in r.terms[:-1]]
-        if len(others) > 1:
-            others[-2:] = [" and ".join(others[-2:])]
-        beyond = f" beyond {', '.join(others)}" if others else ""
-        slope = difference(row)
-        sentences.append(f"In single trials of “{describe(r.keys)}”, {claim}{beyond}: slope {slope}.")
+    sentences = [_sentence(each.regression, row) for each, row in zip(fitted, comparisons, strict=True)]
     if len(sentences) <= MOST_FINDINGS:
         return sentences
     strictest = [sentence for each, sentence in zip(fitted, sentences, strict=True) if each.regression.rival]
@@ -221,4 +287,4 @@ def _chart(fitted: Sequence[_Fitted]) -> Chart:
     return Chart(name="slopes", caption=caption, panels=tuple(panels))
 
 
-Options = MixedModelOptions
+MIXED_MODELS = Analysis("mixed_models", MixedModelOptions, missing_inputs, run)

@@ -8,20 +8,24 @@ import pandas as pd
 from scipy import sparse
 
 from cogfit.analyses.phrases import describe
-from cogfit.analyses.ratings.matching import Matched, RatingData, match, predictions
+from cogfit.analyses.ratings.matching import Matched, match, predictions
 from cogfit.analyses.strata import strata
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import label_key
+from cogfit.data.trials import Trials
 from cogfit.errors import InputError
 from cogfit.fit.mixed import independent_columns, indicators
 from cogfit.fit.ratings.design import Design, Folds, Predictions, codes_of, scorable
 from cogfit.fit.ratings.inference import incidence
 from cogfit.fit.ratings.scoring import held_out_ranks, score
 from cogfit.models import models_for
-from cogfit.models.learner import TASKS
 from cogfit.models.rivals import SimilarityCoverageRated
+from cogfit.models.tasks import TASKS
 from cogfit.results import Dropped, Keys
+from cogfit.stats.ranks import standard_scores
+
+FLAT = 1e-10
 
 FEWEST_DOF = 2
 
@@ -44,6 +48,7 @@ class Regression:
 @dataclass(eq=False)
 class Plan:
     data: str
+    given: int
     regressions: list[Regression] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
 
@@ -60,7 +65,7 @@ def check_names(key: str, names: Sequence[str], available: Sequence[str]) -> Non
 
 def plan_regressions(
     study: Study,
-    data: RatingData,
+    data: Trials,
     tested: Sequence[str],
     covariates: Sequence[str],
     outcomes: Sequence[tuple[str, bool]],
@@ -70,10 +75,10 @@ def plan_regressions(
     check_names("models", tested, [*known, SimilarityCoverageRated.name])
     matched = match(study, data)
     models, unavailable = predictions(study, matched)
-    plan = Plan(data.name, dropped=[*matched.dropped, *unavailable])
+    plan = Plan(data.name, len(data), dropped=[*matched.dropped, *unavailable])
     for name in tested:
         if name not in [model.name for model in models]:
-            plan.drop(f"the model {name}", f"it does not predict these {matched.task} data")
+            plan.drop(f"the model {name}", f"it does not predict these {matched.task.name} data")
     for group, time, rows in strata(data):
         keys = Keys(analysis="mixed_models", data=data.name, group=group, time=time)
         trials = matched.trials(rows)
@@ -122,7 +127,7 @@ class _Sample:
 
     def _regression(self, plan: Plan, predictors: dict[str, Array]) -> Iterator[Regression]:
         cases, (*rival, model) = self.trials["case"].to_numpy(), predictors
-        columns = [(name, standardised(values)) for name, values in self.covariates.items()]
+        columns = [(name, standard_scores(values, FLAT)) for name, values in self.covariates.items()]
         columns += [(name, within_blocks(v, self.design)[cases]) for name, v in predictors.items()]
         blocks = indicators(codes_of(self.design.blocks)[cases]).toarray()
         fixed = np.column_stack([blocks, *(values for _, values in columns)])
@@ -140,7 +145,7 @@ class _Sample:
         else:
             for name in (name for name in self.covariates if name not in names):
                 plan.drop(f"the covariate {name}", "it is constant, or a combination of the other terms")
-            outcome = standardised(self.trials["rating"].to_numpy())
+            outcome = standard_scores(self.trials["rating"].to_numpy(), FLAT)
             yield Regression(
                 self.keys, self.name, model, "".join(rival), names, outcome, fixed[:, usable], random, dof
             )
@@ -176,19 +181,11 @@ def _sample(
 FEWEST_LEVELS = 3
 
 
-def standardised(values: Array) -> Array:
-    """z-scores, or zeros if the values do not vary."""
-    spread = values.std()
-    return (
-        (values - values.mean()) / spread if spread > 1e-10 * np.abs(values).max() else np.zeros(len(values))
-    )
-
-
 def within_blocks(values: Array, design: Design) -> Array:
     """z-scores within each block, since a model's scale differs between feature tables."""
     scaled = np.empty(len(design))
     for cases in design.block_cases:
-        scaled[cases] = standardised(values[cases])
+        scaled[cases] = standard_scores(values[cases], FLAT)
     return scaled
 
 
@@ -220,10 +217,13 @@ def covariate_columns(
             columns[name] = numeric_columns(trials).get(label_key(name), np.full(len(trials), np.nan))
             continue
         value = listed[name].groupby(listed[name]["item"].map(label_key))["value"].mean().to_dict()
-        first = [(key[1],) if isinstance(key[1], str) else key[1] for key in matched.keys]
-        sides = {name: first}
-        if matched.task == "induction":
-            sides = {f"{name} of premises": first, f"{name} of conclusion": [key[2:] for key in matched.keys]}
+        columns_of = {column: 1 + matched.data.labels.index(column) for column in matched.data.item_columns()}
+        sides = {
+            f"{name} of {column}" if len(columns_of) > 1 else name: [
+                np.atleast_1d(key[k]) for key in matched.keys
+            ]
+            for column, k in columns_of.items()
+        }
         for side, cases in sides.items():
             means = [np.mean([value.get(label_key(item), np.nan) for item in items]) for items in cases]
             columns[side] = np.array(means)[trials["case"]]

@@ -1,10 +1,13 @@
 """What the theory expects of each feature table. Nothing is fitted, and nothing is tested against data."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.inputs import Given
 from cogfit.analyses.phrases import number
 from cogfit.analyses.predictions.forecast import Forecast, forecast, learning, structure
 from cogfit.analyses.study import Study
@@ -13,10 +16,11 @@ from cogfit.data.labels import positions_of
 from cogfit.errors import InputError
 from cogfit.models.network import DeepLinear
 from cogfit.parallel import Workers
-from cogfit.results import Dropped, ResultTable, Section
+from cogfit.results import Dropped, Result, ResultTable, Section
 
 
 class PredictionOptions(AnalysisOptions):
+    table = "predictions"
     tau: float = Field(1.0, gt=0, allow_inf_nan=False)
     """The time constant, which sets the unit of time."""
     a0: float = Field(1e-3, gt=0, allow_inf_nan=False)
@@ -27,6 +31,12 @@ class PredictionOptions(AnalysisOptions):
     """How many illusory correlations to list."""
     premise: str | None = None
     """The item whose new feature is followed over time. By default, the largest category's most typical."""
+
+
+def derive_predictions(features: Given, *, categories: Given = None, **options: Any) -> Result:
+    """What the theory expects of a feature table. The `options` are the keys of [predictions] in a study
+    file."""
+    return PREDICTIONS.result(Study(features=features, categories=categories), options)
 
 
 def missing_inputs(study: Study) -> str | None:
@@ -210,4 +220,4 @@ def _induction(found: Forecast) -> pd.DataFrame:
     )
 
 
-Options = PredictionOptions
+PREDICTIONS = Analysis("predictions", PredictionOptions, missing_inputs, run)

@@ -12,7 +12,7 @@ from cogfit.errors import InputError
 from cogfit.models.network import DeepLinear
 from cogfit.results import Chart, Heatmap, Line, Panel, Points
 from cogfit.theory.dynamics import learning_times
-from cogfit.theory.kernels import layer_weights
+from cogfit.theory.kernels import last_hidden_layer, layer_weights
 from cogfit.theory.layout import clusters, flatten
 
 MOST_CLUSTERS = 6
@@ -159,7 +159,7 @@ def _paths(found: Forecast, strengths: Array) -> Panel:
     colors = {
         item: k for k, ranked in enumerate(categories) for item in ranked.index[_spread(len(ranked), each)]
     }
-    gains = np.sqrt(layer_weights(strengths, model.depth - 1, model.depth))
+    gains = np.sqrt(layer_weights(strengths, last_hidden_layer(model.depth), model.depth))
     paths = flatten(model.modes.v[model.features.positions(colors)] * gains[:, None, :])
     layers: list[Line | Points] = []
     for (item, color), (x, y) in zip(colors.items(), paths.transpose(1, 2, 0), strict=True):

@@ -1,46 +1,117 @@
 """How well the theory and its rivals predict ratings of typicality, of arguments or of any other task."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.inputs import Given
 from cogfit.analyses.phrases import describe
 from cogfit.analyses.ratings import charts, wording
-from cogfit.analyses.ratings.matching import Matched, RatingData, RatingStratum, match, predictions
-from cogfit.analyses.strata import strata
+from cogfit.analyses.ratings.matching import Matched, RatingStratum, match, predictions
+from cogfit.analyses.strata import case_count, strata
 from cogfit.analyses.study import Study
 from cogfit.arrays import Mask
+from cogfit.data.trials import Trials
 from cogfit.fit.ratings.design import SMALLEST_BLOCK, HoldOut, Predictions, Responses, scorable
 from cogfit.fit.ratings.inference import best_setting, evaluate
 from cogfit.fit.ratings.scoring import split_half
+from cogfit.models.tasks import InductionTask, RatingTask, TypicalityTask
 from cogfit.parallel import Workers, named_stream
-from cogfit.results import Comparison, Dropped, Keys, ResultTable, Section
+from cogfit.results import Comparison, Dropped, Keys, Result, ResultTable, Section
+from cogfit.results.record import verdict_table
 from cogfit.results.rows import rows_to_frame
 from cogfit.stats.intervals import holm
 
 
 class RatingComparisonOptions(AnalysisOptions):
+    table = "ratings"
     hold_out: HoldOut = "blocks"
     """What fitted models are tested on: whole blocks if there are three or more, or fifths of the cases."""
 
 
-def sections(
-    study: Study,
-    sets: Sequence[RatingData],
-    options: RatingComparisonOptions,
-    rng: np.random.Generator,
-    workers: Workers,
-) -> list[Section]:
-    """A data set's resamples depend on its name, not on its place in the study file."""
-    seed = int(rng.integers(2**62))
-    return [_section(study, data, options, named_stream(seed, data.name), workers) for data in sets]
+def compare_typicality(
+    ratings: Given,
+    features: Given,
+    *,
+    categories: Given = None,
+    models: Any = (),
+    embeddings: Given = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    jobs: int = 1,
+    **options: Any,
+) -> Result:
+    """Score the theory and its rivals on typicality ratings: item, category, rating [, subject].
+
+    `categories` lists members where they are not just the items rated. `models` and `embeddings` add rivals.
+    The `options` are the keys of [ratings] in a study file.
+    """
+    study = Study(
+        typicality=ratings,
+        features=features,
+        categories=categories,
+        models=models,
+        embeddings=embeddings,
+        resamples=resamples,
+        seed=seed,
+    )
+    return rating_analysis(TypicalityTask).result(study, options, jobs)
+
+
+def compare_induction(
+    arguments: Given,
+    features: Given,
+    *,
+    categories: Given = None,
+    rdms: Given = None,
+    models: Any = (),
+    embeddings: Given = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    jobs: int = 1,
+    **options: Any,
+) -> Result:
+    """Score the theory and its rivals on arguments: premise1 [, premise2, ...], conclusion, rating [,
+    subject].
+
+    `categories` lists the members of general conclusions, and `rdms` holds any rated similarities for the
+    rivals that use them. The rest is as in `compare_typicality`.
+    """
+    study = Study(
+        induction=arguments,
+        features=features,
+        categories=categories,
+        rdms=rdms,
+        models=models,
+        embeddings=embeddings,
+        resamples=resamples,
+        seed=seed,
+    )
+    return rating_analysis(InductionTask).result(study, options, jobs)
+
+
+def rating_analysis(task: type[RatingTask]) -> Analysis:
+    def missing_inputs(study: Study) -> str | None:
+        return None if study.features and study.trials(task) else f"needs [[features]] and [[{task.name}]]"
+
+    def run(
+        study: Study, options: RatingComparisonOptions, rng: np.random.Generator, workers: Workers
+    ) -> list[Section]:
+        seed = int(rng.integers(2**62))  # a data set's resamples depend on its name, not on its place
+        return [
+            _section(study, data, options, named_stream(seed, data.name), workers)
+            for data in study.trials(task)
+        ]
+
+    return Analysis(task.name, RatingComparisonOptions, missing_inputs, run)
 
 
 def _section(
     study: Study,
-    data: RatingData,
+    data: Trials,
     options: RatingComparisonOptions,
     rng: np.random.Generator,
     workers: Workers,
@@ -49,7 +120,7 @@ def _section(
     models, unavailable = predictions(study, matched)
     dropped, scored = [*matched.dropped, *unavailable], []
     for group, time, rows in strata(data):
-        keys = Keys(analysis=matched.task, data=data.name, group=group, time=time)
+        keys = Keys(analysis=matched.task.name, data=data.name, group=group, time=time)
         if (trials := matched.trials(rows)).empty:
             dropped.append(Dropped(data=data.name, what=describe(keys), reason="none of its cases is left"))
             continue
@@ -60,16 +131,18 @@ def _section(
             design, responses = matched.design.take(kept), responses.take(kept)
             cut: list[Predictions] = [model.take(kept) for model in models]
             evaluation = evaluate(cut, design, responses, study.resamples, rng, options.hold_out, workers)
-            scored.append(RatingStratum(keys, evaluation, split_half(design, responses, rng)))
-    title = matched.task.capitalize() + f": {data.name}" * (data.name != matched.task)
+            scored.append(
+                RatingStratum(keys, evaluation, split_half(design, responses, rng), case_count(rows))
+            )
+    title = matched.task.name.capitalize() + (f": {data.name}" if data.name != matched.task.name else "")
     if not scored:
         finding = f"Nothing in {data.name} could be scored: see what was dropped, and why."
-        return Section(analysis=matched.task, title=title, findings=[finding], dropped=tuple(dropped))
+        return Section(analysis=matched.task.name, title=title, findings=[finding], dropped=tuple(dropped))
     planned = [row for stratum in scored for row in stratum.planned()]
     overall, by_block = (holm([r for r in planned if (r.block == "all") == side]) for side in (True, False))
     exploratory = holm([row for stratum in scored for row in stratum.exploratory()])
     return Section(
-        analysis=matched.task,
+        analysis=matched.task.name,
         title=title,
         findings=wording.findings(scored, overall),
         caveats=wording.caveats(scored),
@@ -77,7 +150,10 @@ def _section(
         scores=tuple(row for stratum in scored for row in stratum.scores),
         parameters=tuple(row for stratum in scored for row in stratum.parameters()),
         comparisons=(*overall, *by_block),
-        tables=tables(scored, exploratory),
+        tables=(
+            *tables(scored, exploratory),
+            verdict_table([wording.judged(each, overall) for each in scored]),
+        ),
         charts=charts.charts(scored, overall),
         dropped=tuple(dropped),
     )

@@ -1,50 +1,49 @@
-"""From a study's ratings or arguments to the cases that models can predict, and their predictions."""
+"""From a study's ratings to the cases that models can predict, their predictions, and the rows of scores."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogfit.analyses.phrases import unmatched
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
-from cogfit.data import Induction, Typicality, label_key, match_labels
 from cogfit.data.geometry import square
 from cogfit.data.labels import sort_key, sorted_labels
+from cogfit.data.trials import Trials
 from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, Predictions, Responses
 from cogfit.fit.ratings.inference import Evaluation, grid_estimates
 from cogfit.fit.ratings.scoring import noise_ceiling
-from cogfit.models import Argument, Model, Task, Unavailable, World, models_for
+from cogfit.models import Model, Unavailable, models_for
 from cogfit.models.registry import RESERVED
 from cogfit.models.rivals import SimilarityCoverageRated
-from cogfit.models.tasks import Arguments, Cases, Ratings
+from cogfit.models.tasks import Case, InductionTask, RatingTask, task_of
 from cogfit.results import Comparison, Dropped, Keys, Parameter, Score
 from cogfit.results.rows import CEILINGS
 from cogfit.stats.ranks import weighted_ranks
 
-RatingData = Typicality | Induction
-CaseKey = tuple[str, str | tuple[str, ...], str]
-"""(block, item, category) or (block, premises, conclusion)."""
+CaseKey = tuple[Any, ...]
+"""A block, and then a case's labels."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matched:
     """The cases of one data set that have features. `parts` lists them for models, in `design`'s order."""
 
-    data: RatingData
+    data: Trials
     design: Design
-    parts: tuple[Cases, ...]
+    parts: tuple[RatingTask, ...]
     keys: tuple[CaseKey, ...]
     dropped: tuple[Dropped, ...]
 
     @property
-    def task(self) -> Task:
-        return "typicality" if isinstance(self.data, Typicality) else "induction"
+    def task(self) -> type[RatingTask]:
+        return task_of(self.data)
 
-    def trials(self, data: RatingData) -> pd.DataFrame:
+    def trials(self, data: Trials) -> pd.DataFrame:
         """The rows of the data, or of one of its strata, that were matched, with a column `case`."""
         frame, place = data.to_frame(), {key: k for k, key in enumerate(self.keys)}
         cases = np.array([place.get(key, -1) for key in _case_keys(frame, data)], dtype=np.intp)
@@ -56,104 +55,42 @@ class Matched:
         return Responses.of(people, cases, trials["rating"].to_numpy(), len(self.design))
 
 
-def _case_keys(frame: pd.DataFrame, data: RatingData) -> Iterator[CaseKey]:
+def _case_keys(frame: pd.DataFrame, data: Trials) -> Iterator[CaseKey]:
     return zip(frame["block"], *(frame[column] for column in data.labels), strict=True)
 
 
-def match(study: Study, data: RatingData) -> Matched:
+def match(study: Study, data: Trials) -> Matched:
     """Give each block the feature table that holds most of its items. Responses are not looked at."""
-    categories = _categories(study, data)
-    worlds = {table: World(table, categories) for table in study.features}
-    blocks: dict[str, set[CaseKey]] = {}
-    for key in _case_keys(data.to_frame(), data):
-        blocks.setdefault(key[0], set()).add(key)
-    keys: list[CaseKey] = []
-    parts: list[Cases] = []
-    items: list[tuple[str, ...]] = []
+    blocks: dict[str, set[Case]] = {}
+    for block, *case in _case_keys(data.to_frame(), data):
+        blocks.setdefault(block, set()).add(tuple(case))
+    parts: dict[str, RatingTask] = {}
     dropped: list[Dropped] = []
     for block in sorted_labels(blocks):
-        ordered = sorted(blocks[block], key=lambda key: (sort_key(key[2]), sort_key(str(key[1]))))
-        named = {key: _named(key, categories) for key in ordered}
-        needed = sorted_labels(item for each in named.values() for item in each)
-        table = study.features_for(needed) or study.features[0]
-        dropped += unmatched(data.name, match_labels(needed, table.items), _where(table.name, data))
-        held = [key for key in ordered if all(map(worlds[table].holds, named[key]))]
-        kept, block_parts, notes = (_ratings if isinstance(data, Typicality) else _arguments)(
-            held, worlds[table], categories
-        )
-        if len(kept) >= SMALLEST_BLOCK:
-            keys, parts, items = keys + kept, parts + block_parts, items + [named[key] for key in kept]
+        ordered = sorted(blocks[block], key=lambda case: [sort_key(str(label)) for label in case[::-1]])
+        task, _, left_out = task_of(data).match(data, ordered, study.features, study.categories)
+        dropped += left_out
+        if len(task.cases) >= SMALLEST_BLOCK:
+            parts[block] = task
         else:
-            few = f"{len(kept)} of its cases have features, and a score needs {SMALLEST_BLOCK}"
-            notes.append((f"the block {block}" if block else data.name, few))
-        dropped += [Dropped(data=data.name, what=what, reason=reason) for what, reason in notes]
-    design = Design(tuple(key[0] for key in keys), tuple(map(_label, keys)), tuple(items))
-    return Matched(data, design, tuple(parts), tuple(keys), tuple(dict.fromkeys(dropped)))
-
-
-def _categories(study: Study, data: RatingData) -> dict[str, tuple[str, ...]]:
-    """Members by the key of their category: those declared, or else those rated."""
-    rated = data.categories if isinstance(data, Typicality) else {}
-    return {label_key(name): members for name, members in (*rated.items(), *study.categories.items())}
-
-
-def _named(key: CaseKey, categories: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
-    """The items that a case names."""
-    _, first, second = key
-    if isinstance(first, str):
-        return (first,)
-    return first if label_key(second) in categories else tuple(dict.fromkeys((*first, second)))
-
-
-def _where(table: str, data: RatingData) -> str:
-    return f"the feature table {table!r}" + (", so its arguments are left out" * isinstance(data, Induction))
-
-
-def _label(key: CaseKey) -> str:
-    _, first, second = key
-    return f"{first} ({second})" if isinstance(first, str) else f"{', '.join(first)} → {second}"
-
-
-_Block = tuple[list[CaseKey], list[Cases], list[tuple[str, str]]]
-
-
-def _ratings(keys: list[CaseKey], world: World, categories: Mapping[str, Sequence[str]]) -> _Block:
-    kept = [key for key in keys if label_key(key[2]) in world.categories]
-    parts: list[Cases] = [
-        Ratings(world, tuple(str(k[1]) for k in kept if k[2] == name), world.categories[label_key(name)])
-        for name in dict.fromkeys(key[2] for key in kept)
-    ]
-    return kept, parts, _absent_members({key[2] for key in keys}, world, categories, {k[1] for k in keys})
-
-
-def _arguments(keys: list[CaseKey], world: World, categories: Mapping[str, Sequence[str]]) -> _Block:
-    general = {key[2] for key in keys if label_key(key[2]) in categories}
-    kept = [key for key in keys if key[2] not in general or label_key(key[2]) in world.categories]
-    arguments = [Argument(tuple(k[1]), world.categories.get(label_key(k[2]), (k[2],))) for k in kept]
-    parts: list[Cases] = [Arguments(world, tuple(arguments))] if kept else []
-    return kept, parts, _absent_members(general, world, categories, set())
-
-
-def _absent_members(
-    names: set[str], world: World, categories: Mapping[str, Sequence[str]], rated: set[object]
-) -> list[tuple[str, str]]:
-    notes = []
-    for name in sorted_labels(names):
-        members, held = categories[label_key(name)], world.categories.get(label_key(name), ())
-        if not held:
-            notes.append((name, f"no member of this category is in the feature table {world.table.name!r}"))
-        elif len(held) < len(members) and not rated.issuperset(held):
-            absent = len(members) - len(held)
-            notes.append(
-                (f"{absent} of the {len(members)} members of {name}", f"not in {world.table.name!r}")
+            few = f"{len(task.cases)} of its cases have features, and a score needs {SMALLEST_BLOCK}"
+            dropped.append(
+                Dropped(data=data.name, what=f"the block {block}" if block else data.name, reason=few)
             )
-    return notes
+    cases = [(block, task, case) for block, task in parts.items() for case in task.cases]
+    design = Design(
+        tuple(block for block, _, _ in cases),
+        tuple(task.label(case) for _, task, case in cases),
+        tuple(task.items_of(case, task.world.categories) for _, task, case in cases),
+    )
+    keys = tuple((block, *case) for block, _, case in cases)
+    return Matched(data, design, tuple(parts.values()), keys, tuple(dict.fromkeys(dropped)))
 
 
 def predictions(study: Study, matched: Matched) -> tuple[list[Predictions], list[Dropped]]:
     """Every model that applies to all the cases, at every point of its grid; and why others do not."""
-    models: list[Model] = models_for(matched.task, study.models, study.embeddings)
-    if matched.task == "induction" and (rated := _rated_similarities(study, matched.design)):
+    models: list[Model] = models_for(matched.task.name, study.models, study.embeddings)
+    if matched.task is InductionTask and (rated := _rated_similarities(study, matched.design)):
         models.append(SimilarityCoverageRated(rated))
     predicted, dropped = [], []
     for model in models if matched.parts else ():
@@ -186,11 +123,12 @@ LEADING, SECOND = "deep_hidden", "deep_output"
 
 @dataclass(frozen=True, eq=False)
 class RatingStratum:
-    """`agreement` is each block's split-half ρ."""
+    """`agreement` is each block's split-half ρ, and `given` the number of cases before any was left out."""
 
     keys: Keys
     evaluation: Evaluation
     agreement: Array
+    given: int = 0
 
     @property
     def names(self) -> list[str]:

@@ -1,13 +1,12 @@
 """Typicality ratings and arguments, simulated from each model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from cogfit.analyses.ratings.analysis import RatingComparisonOptions
-from cogfit.analyses.ratings.matching import LEADING, RatingData, RatingStratum, match, predictions
+from cogfit.analyses.ratings.matching import LEADING, RatingStratum, match, predictions
 from cogfit.analyses.recovery.experiment import (
     Experiment,
     Noise,
@@ -24,44 +23,45 @@ from cogfit.analyses.recovery.experiment import (
 from cogfit.analyses.strata import strata
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array, Indices
+from cogfit.data.trials import Trials
 from cogfit.errors import InputError
 from cogfit.fit.ratings.design import Design, Folds, Predictions, Responses, scorable
 from cogfit.fit.ratings.inference import evaluate
 from cogfit.fit.ratings.scoring import Scores, score
-from cogfit.models.likelihoods import matched_noise, responses_to, standard_scores
+from cogfit.models.scaled_normal import matched_noise, responses_to
 from cogfit.results import Keys
 from cogfit.stats.grids import best_point
 from cogfit.stats.intervals import holm
-
-CHALLENGERS = {"typicality": "cosine_prototype", "induction": "similarity_coverage"}
+from cogfit.stats.ranks import standard_scores
 
 
 class RatingExperiment(Experiment):
     """The largest group and time of one data set."""
 
+    over_items = True
     method = (
         "The winner was the model with the highest held-out Spearman correlation with the mean responses. "
         "Power used the analysis's own paired tests over people and cases, with Holm's correction."
     )
 
-    def __init__(self, study: Study, data: RatingData, options: RecoveryOptions) -> None:
+    def __init__(self, study: Study, data: Trials, options: RecoveryOptions) -> None:
         group, time, rows = max(reversed(strata(data)), key=lambda stratum: len(stratum[2]))
         matched = match(study, data)
         if (trials := matched.trials(rows)).empty:
             raise InputError("no block has enough cases with features")
-        self.keys = Keys(analysis=matched.task, data=data.name, group=group, time=time)
+        self.keys = Keys(analysis=matched.task.name, data=data.name, group=group, time=time)
         models, unavailable = predictions(
-            replace(study, rdms=tuple(filter(has_responses, study.rdms))), matched
+            study.altered(rdms=tuple(filter(has_responses, study.rdms))), matched
         )
         responses = matched.responses(trials)
         self._models, self._design = {model.name: model for model in models}, matched.design
         self._table = np.where(responses.rated.toarray() > 0, responses.values.toarray(), np.nan)
-        self._hold_out = (study.options.get(matched.task) or RatingComparisonOptions()).hold_out
+        self._hold_out = RatingComparisonOptions.of(study).hold_out
         self._resamples = min(options.resamples, study.resamples)
         self._noise = Noise.of(options, matched_noise(self._table[:, c] for c in self._design.block_cases))
         self.roles = {model.name: model.role for model in models}
         self.truths = [model.name for model in models if len(self._varied(model))]
-        usual, self.challenger = [LEADING, *(model.name for model in study.models)], CHALLENGERS[matched.task]
+        usual, self.challenger = [LEADING, *(model.name for model in study.models)], matched.task.challenger
         self.powered, self.listed = powered(self.truths, options, usual), responses.people
         self.noises, self.dropped = {data.name: self._noise}, [*matched.dropped, *unavailable]
 

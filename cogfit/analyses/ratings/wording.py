@@ -10,14 +10,14 @@ from cogfit.fit.ratings.inference import incidence
 from cogfit.fit.ratings.scoring import SPLITS
 from cogfit.models.deep import DeepBrief, DeepNearest
 from cogfit.models.rivals import SimilarityCoverageRated
-from cogfit.results import Comparison
+from cogfit.models.tasks import rating_tasks
+from cogfit.results import Comparison, Verdict
 from cogfit.results.rows import CEILINGS
-from cogfit.stats.intervals import outcome
+from cogfit.stats.intervals import closest, outcome
 
 UNRELIABLE = 0.5
 FEW_PEOPLE = 8
 FEW_CASES = 15
-CASES = {"typicality": "items", "induction": "arguments"}
 
 
 def findings(scored: Sequence[RatingStratum], comparisons: Sequence[Comparison]) -> list[str]:
@@ -47,6 +47,22 @@ def findings(scored: Sequence[RatingStratum], comparisons: Sequence[Comparison])
         f"After correction it beats the best rival in {wins} of these and loses in {losses}; in {open_} the "
         "data cannot tell.",
     ]
+
+
+def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> Verdict:
+    """The theory is supported if its hidden layer predicts the ratings and beats every rival."""
+    rivals, keys = stratum.with_role("rival"), stratum.keys
+    rows = [
+        row
+        for row in comparisons
+        if describe(row) == describe(keys) and row.model == LEADING and row.rival in rivals
+    ]
+    row = closest(rows)
+    sign = min(outcome(row), int(stratum.overall[LEADING].ci_low > 0))
+    question = f"Does the hidden layer predict {keys.analysis} better than its rivals?"
+    counts = len(stratum.evaluation.design), stratum.given
+    sentence = f"Against the closest rival, {verdict(row)}."
+    return keys.judged(LEADING, question, sign, sentence, counts, "advantage in Spearman ρ", row.interval)
 
 
 def _rho(stratum: RatingStratum, model: str) -> str:
@@ -104,7 +120,7 @@ def caveats(scored: Sequence[RatingStratum]) -> list[str]:
 
 def _sample_caveats(stratum: RatingStratum) -> list[str]:
     design, people = stratum.evaluation.design, stratum.evaluation.responses.people
-    cases, notes = CASES[stratum.keys.analysis], []
+    cases, notes = rating_tasks()[stratum.keys.analysis].noun, []
     if people == 1:
         notes.append(
             f"The data do not distinguish several people, so intervals are over {cases} only and there is no "
@@ -140,7 +156,7 @@ def _model_caveats(stratum: RatingStratum) -> list[str]:
 
 
 def methods(matched: Matched, scored: Sequence[RatingStratum], resamples: int, tests: int) -> str:
-    last, cases = scored[-1].evaluation, CASES[matched.task]
+    last, cases = scored[-1].evaluation, matched.task.noun
     blocks, people = len(last.design.block_names), len(matched.data.subjects)
     tables = listed(list(dict.fromkeys(repr(part.world.table.name) for part in matched.parts)))
     fitted = [model.name for model in last.models if model.fitted]
@@ -152,14 +168,21 @@ def methods(matched: Matched, scored: Sequence[RatingStratum], resamples: int, t
         f" The parameters of {', '.join(fitted)} were chosen on a grid, by cross-validation over",
         f" {len(last.folds)} folds of {'whole blocks' if last.folds.whole_blocks else cases},",
         f" and afresh in each of {resamples:,} bootstrap resamples of {cases}"
-        + " within blocks" * (blocks > 1),
+        + (" within blocks" if blocks > 1 else ""),
         ", of people and of both, whose variances were combined as in Schütt et al. (2023)."
         if people > 1
         else ".",
-        " The covariance of cases that name the same item was estimated by the jackknife and added."
-        * bool(incidence(last.design).shape[0]),
+        (
+            " The covariance of cases that name the same item was estimated by the jackknife and added."
+            if incidence(last.design).shape[0]
+            else ""
+        ),
         f" Paired differences were tested with two-sided t-tests, Holm-corrected over {tests} comparisons.",
-        f" The noise ceiling runs from the Spearman–Brown reliability of the means ({SPLITS} random splits of"
-        " the people) to its square root." * ("ceiling_upper" in scored[-1].overall),
+        (
+            f" The noise ceiling runs from the Spearman–Brown reliability of the means ({SPLITS} random "
+            "splits of the people) to its square root."
+            if "ceiling_upper" in scored[-1].overall
+            else ""
+        ),
     ]
     return "".join(parts)

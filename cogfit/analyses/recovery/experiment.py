@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, StrictInt
+from pydantic import AfterValidator, Field, StrictInt
 
 from cogfit.analyses.base import AnalysisOptions
 from cogfit.analyses.study import Study
@@ -20,22 +20,34 @@ from cogfit.data.trials import Trials
 from cogfit.errors import InputError, warn
 from cogfit.fit.ratings.design import SMALLEST_BLOCK
 from cogfit.io.options import ONE_OR_MORE
+from cogfit.models.tasks import rating_tasks
 from cogfit.results import Comparison, Dropped, Keys
 from cogfit.stats.grids import TIED_SCORES
 from cogfit.stats.intervals import defined_mean, outcome
 
-Recoverable = Literal["typicality", "induction", "similarity", "development", "square_law"]
 MOST_RUNS = 100_000
 
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+def recoverable() -> list[str]:
+    ratings = (name for name, task in rating_tasks().items() if task.compared)
+    return [*ratings, "similarity", "development", "learning", "square_law"]
+
+
+def _recoverable(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not set(names) <= set(recoverable()):
+        raise ValueError(f"choose from {', '.join(map(repr, recoverable()))}")
+    return names
+
+
 class RecoveryOptions(AnalysisOptions):
+    table = "recover"
     runs: Annotated[StrictInt, Field(ge=2, le=MOST_RUNS)] = 20
     """Simulated studies for each true model and number of people."""
     resamples: Annotated[StrictInt, Field(ge=2)] = 100
     """In each simulated study; at most the study's own."""
-    analyses: Annotated[tuple[Recoverable, ...], ONE_OR_MORE] = ()
+    analyses: Annotated[tuple[str, ...], ONE_OR_MORE, AfterValidator(_recoverable)] = ()
     people: Annotated[tuple[Annotated[StrictInt, Field(ge=2, le=10_000)], ...], ONE_OR_MORE] = ()
     noise: _Positive | None = None
     """The SD of one person's error in one response, over the SD of the true values."""
@@ -103,6 +115,9 @@ class Experiment(ABC):
     noises: dict[str, Noise]
     method: str
     challenger = ""
+    responses = "independent Gaussian noise on the model's standardised predictions"
+    over_items = False
+    """Whether its tests resample items as well as people."""
     limitations: Sequence[str] = ()
     """Why the analysis would give no verdict on this design, whatever the responses."""
     caveats: Sequence[str] = ()
@@ -194,9 +209,7 @@ WEAKEST = 1e-9
 
 
 def holds_a_design(study: Study) -> bool:
-    return bool(
-        study.typicality or study.induction or study.judged_features or study.rdm_sets("neural", "behavioral")
-    )
+    return bool(study.observed() or study.learning)
 
 
 def stimuli(study: Study, options: RecoveryOptions) -> tuple[str, ...]:
@@ -228,8 +241,7 @@ def planned_study(study: Study, options: RecoveryOptions) -> Study:
     items = stimuli(study, options)
     rated = [(item, name) for name, members in study.categories.items() for item in members if item in items]
     ratings = pd.DataFrame(rated, columns=["item", "category"]).assign(rating=1.0)
-    return replace(
-        study,
+    return study.altered(
         typicality=(Typicality(ratings, "planned ratings"),) if rated else (),
         induction=(_arguments(items, options.arguments, np.random.default_rng(study.seed)),),
         rdms=(

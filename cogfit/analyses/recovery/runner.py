@@ -1,42 +1,45 @@
 """Which designs a study holds, and running their simulations."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from typing import get_args
 
 import numpy as np
 
 from cogfit.analyses.development.recovery import DevelopmentExperiment
+from cogfit.analyses.learning.recovery import LearningExperiment
 from cogfit.analyses.ratings.recovery import RatingExperiment
 from cogfit.analyses.recovery.experiment import (
     MOST_RUNS,
     Experiment,
-    Recoverable,
     RecoveryOptions,
     SimulatedStudy,
     all_pairs,
     holds_a_design,
     planned_study,
+    recoverable,
     stimuli,
 )
 from cogfit.analyses.recovery.section import section
 from cogfit.analyses.recovery.tally import Tally
-from cogfit.analyses.runner import collect_warnings, make_record
+from cogfit.analyses.registry import check_options
+from cogfit.analyses.runner import make_record
 from cogfit.analyses.similarity.recovery import SimilarityExperiment
 from cogfit.analyses.square_law.recovery import SquareLawExperiment
 from cogfit.analyses.strata import comparable
 from cogfit.analyses.study import Study
-from cogfit.errors import InputError, InputWarning
+from cogfit.arrays import first_of
+from cogfit.errors import InputError, InputWarning, collect_warnings
 from cogfit.fit.development.design import Data
+from cogfit.models.tasks import task_of
 from cogfit.parallel import SERIAL, Workers, named_stream
 from cogfit.results import Dropped, Record, Section
 
 RUNS_A_TASK = 20
 
-Candidate = tuple[Recoverable, str, Callable[[], Experiment]]
+Candidate = tuple[str, str, Callable[[], Experiment]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +60,10 @@ class Batch:
             return self.experiment.runs(self.truth, self.people, streams)
 
 
-def recover_study(
-    study: Study, workers: Workers = SERIAL, earlier_warnings: Sequence[str] = (), runs: int | None = None
-) -> Record:
+def recover_study(study: Study, workers: Workers = SERIAL, runs: int | None = None) -> Record:
     """`runs` overrides the number in the study file."""
-    options: RecoveryOptions = study.options.get("recover") or RecoveryOptions()
+    check_options(study)
+    options = RecoveryOptions.of(study)
     if runs is not None and not (isinstance(runs, int | np.integer) and 2 <= runs <= MOST_RUNS):
         raise InputError(f"runs is {runs!r}. Give a whole number from 2 to {MOST_RUNS:,}.")
     runs = int(runs or options.runs)
@@ -80,10 +82,8 @@ def recover_study(
         sections.append(
             Section(analysis="recovery", title="Not simulated", findings=findings, dropped=tuple(refused))
         )
-    described = replace(
-        study, title=f"{study.title}: recovery and power", simulated=True, resamples=resamples
-    )
-    return make_record(described, sections, [], [*earlier_warnings, *messages])
+    described = study.altered(title=f"{study.title}: recovery and power", simulated=True, resamples=resamples)
+    return make_record(described, sections, [], messages)
 
 
 def _batches(experiment: Experiment, options: RecoveryOptions, runs: int, seed: int) -> Iterator[Batch]:
@@ -96,7 +96,7 @@ def _batches(experiment: Experiment, options: RecoveryOptions, runs: int, seed: 
 
 
 def _experiments(study: Study, options: RecoveryOptions) -> tuple[list[Experiment], list[Dropped]]:
-    wanted = options.analyses or study.analyses or get_args(Recoverable)
+    wanted = options.analyses or study.analyses or recoverable()
     experiments, refused = [], []
     for analysis, name, make in _candidates(study, options):
         try:
@@ -106,11 +106,11 @@ def _experiments(study: Study, options: RecoveryOptions) -> tuple[list[Experimen
     if not experiments:
         reasons = "".join(f"\n  {row.what} of {row.data!r}: {row.reason}." for row in refused)
         raise InputError(
-            f"No design can be simulated. Recovery covers {', '.join(get_args(Recoverable))}; check that the "
+            f"No design can be simulated. Recovery covers {', '.join(recoverable())}; check that the "
             f"study has [[features]] for its items, and that `analyses` names one that it holds.{reasons}"
         )
     known = sorted({truth for each in experiments for truth in each.truths})
-    for name in sorted(set(options.power) - set(known)):
+    if (name := first_of(sorted(set(options.power) - set(known)))) is not None:
         raise InputError(f"`power` under [recover] names {name!r}. Choose from {', '.join(known)}.")
     return experiments, refused
 
@@ -126,15 +126,15 @@ def _candidates(study: Study, options: RecoveryOptions) -> Iterator[Candidate]:
         timed[name] = [all_pairs(stimuli(study, options), name, "behavioral", "squared_distance", times)]
     if not holds_a_design(study):
         study = planned_study(study, options)
-    for ratings in study.typicality if study.features else ():
-        yield "typicality", ratings.name, partial(RatingExperiment, study, ratings, options)
-    for arguments in study.induction if study.features else ():
-        yield "induction", arguments.name, partial(RatingExperiment, study, arguments, options)
+    for ratings in study.rated() if study.features else ():
+        yield task_of(ratings).name, ratings.name, partial(RatingExperiment, study, ratings, options)
     if study.features or study.embeddings or study.rdm_sets("model"):
         for name, blocks in study.rdm_sets("behavioral", "neural").items():
             yield "similarity", name, partial(SimilarityExperiment, study, blocks, options)
     for name, parts in timed.items():
         yield "development", name, partial(DevelopmentExperiment, study, parts, options)
+    for log in study.learning:
+        yield "learning", log.name, partial(LearningExperiment, study, log, options)
     neural, behavioral = study.rdm_sets("neural"), study.rdm_sets("behavioral")
     for brain, raters in study.paired():
         if comparable(neural[brain], behavioral[raters]):

@@ -94,8 +94,10 @@ def _confusion(tally: Tally) -> str:
     if not (rivals and ours):
         return text
     mistaken = shares.loc[rivals, ours].sum(axis=1)
-    worst = f", most often from {mistaken.idxmax()} ({mistaken.max():.0%})" * (
-        len(rivals) > 1 and bool(mistaken.any())
+    worst = (
+        f", most often from {mistaken.idxmax()} ({mistaken.max():.0%})"
+        if len(rivals) > 1 and bool(mistaken.any())
+        else ""
     )
     return f"{text} A form of the theory wins {mistaken.mean():.0%} of those simulated from a rival{worst}."
 
@@ -165,7 +167,7 @@ def caveats(tally: Tally) -> list[str]:
     found = [*(_noise(*entry) for entry in experiment.noises.items()), *experiment.caveats]
     if experiment.listed == 1:
         found.append("The design lists no people apart, so every simulated person is given all its trials.")
-    if experiment.keys.analysis in ("typicality", "induction", "similarity"):
+    if experiment.over_items:
         found.append(
             "The tests generalise over items as well as people. Where power levels off, the design needs "
             "more items, or ones on which the models differ more. Models that predict the same order are "
@@ -180,10 +182,14 @@ def caveats(tally: Tally) -> list[str]:
 
 
 def methods(tally: Tally, resamples: int) -> str:
-    resampled = tally.experiment.keys.analysis not in ("development", "square_law")
-    details = f" (with {resamples} resamples, and free parameters drawn evenly from their grids)" * resampled
+    resampled = tally.experiment.over_items
+    details = (
+        f" (with {resamples} resamples, and free parameters drawn evenly from their grids)"
+        if resampled
+        else ""
+    )
     return (
         f"For each true model and number of people, {tally.count} studies of this design were simulated, "
-        "with independent Gaussian noise on the model's standardised predictions, and analysed as real "
+        f"with {tally.experiment.responses}, and analysed as real "
         f"data are{details}. {tally.experiment.method} Shares have Wilson intervals."
     )

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 
+from cogfit.analyses.base import Analysis
+from cogfit.analyses.inputs import Given
 from cogfit.analyses.phrases import describe, effect, number
 from cogfit.analyses.searchlight import wording
 from cogfit.analyses.searchlight.maps import (
@@ -26,12 +30,48 @@ from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import Measure
 from cogfit.data.labels import label_key, positions_of, sort_key, sorted_labels
-from cogfit.errors import InputError
-from cogfit.io.brain.scans import ImageSet, Scan
+from cogfit.errors import InputError, check_choice
+from cogfit.io.brain.files import PatternOptions
+from cogfit.io.brain.images import map_image
+from cogfit.io.brain.scans import ImageSet, Scan, find_images
+from cogfit.io.options import checked
+from cogfit.io.paths import Paths
 from cogfit.parallel import Workers
-from cogfit.results import Dropped, Keys, ResultTable, Score, Section, Volume
+from cogfit.results import Dropped, Keys, Result, ResultTable, Score, Section, Volume
 from cogfit.rsa.searchlight import corrected_p
 from cogfit.stats.intervals import ALPHA, defined_mean, t_test
+
+
+def map_searchlight(
+    images: Paths,
+    features: Given = None,
+    *,
+    rdms: Given = None,
+    measure: Measure = "correlation_distance",
+    models: Any = (),
+    resamples: int = 1000,
+    seed: int = 0,
+    jobs: int = 1,
+    **options: Any,
+) -> Result:
+    """Map where the theory's kernels, any fixed `models`, and behavioral or model `rdms` fit NIfTI `images`.
+
+    The `options` are the keys of an [[rdm]] entry of images, such as `items` and `mask`, and those of
+    [searchlight], such as `radius`. The result's `maps` holds each map as a nibabel image.
+    """
+    check_choice("measure", measure, get_args(Measure))
+    own = {key: options.pop(key) for key in list(options) if key in SearchlightOptions.model_fields}
+    found = find_images(checked(PatternOptions, {"images": images} | options), Path(), "images", measure)
+    study = Study(features=features, rdms=rdms, models=models, resamples=resamples, seed=seed)
+    result = SEARCHLIGHT.result(study.altered(images=(found,)), own, jobs)
+    return SearchlightMaps(result._sections, result.warnings)
+
+
+class SearchlightMaps(Result):
+    @property
+    def maps(self) -> dict[str, Any]:
+        """Each map as a NIfTI image, by name."""
+        return {volume.name: map_image(volume) for section in self._sections for volume in section.volumes}
 
 
 def missing_inputs(study: Study) -> str | None:
@@ -160,7 +200,7 @@ def _score(keys: Keys, people: Array, options: SearchlightOptions) -> Score:
     if len(people) < 2:
         return keys.score(keys.model, metric, people[0] if len(people) else np.nan)
     test = t_test(people.mean(), people.var(ddof=1) / len(people), len(people) - 1)
-    return keys.score(keys.model, metric, float(test.estimate), float(test.low), float(test.high))
+    return keys.score(keys.model, metric, *test.numbers[:3])
 
 
 def _overall(
@@ -273,4 +313,4 @@ def _volumes(maps: Maps, keys: Sequence[Keys], suffix: str) -> list[Volume]:
     return volumes
 
 
-Options = SearchlightOptions
+SEARCHLIGHT = Analysis("searchlight", SearchlightOptions, missing_inputs, run)

@@ -10,11 +10,9 @@ import numpy as np
 from pydantic import Field
 
 from cogfit.analyses.base import AnalysisOptions
-from cogfit.analyses.phrases import unmatched
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array, Indices
 from cogfit.data import Measure, RDMs, match_labels
-from cogfit.data.geometry import condensed, predicted_rdm
 from cogfit.data.labels import positions_of
 from cogfit.data.patterns import Grid, Patterns
 from cogfit.errors import InputError
@@ -22,13 +20,16 @@ from cogfit.fit.samples import FEWEST_ITEMS, aligned, as_squared
 from cogfit.fit.spectra import law_models
 from cogfit.io.brain.scans import ImageSet, Scan
 from cogfit.models import Model, Unavailable, World, models_for
+from cogfit.models.tasks import SimilarityTask
 from cogfit.parallel import Workers
 from cogfit.results import Dropped, Keys
+from cogfit.results.record import unmatched
 from cogfit.rsa.searchlight import Metric, searchlight
 from cogfit.stats.intervals import defined_mean
 
 
 class SearchlightOptions(AnalysisOptions):
+    table = "searchlight"
     radius: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 8.0
     """In mm, edge included."""
     metric: Metric = "pearson"
@@ -106,10 +107,9 @@ class MappedModels:
         if not (items := self._shared(table.items, table.name)):
             return None
         try:
-            similarity = model.similarity(world, items)
+            values = SimilarityTask(world, items, self.measure).predict(model)
         except Unavailable as reason:
             return self._drop(model.name, str(reason))
-        values = predicted_rdm(similarity, self.measure) if model.has_kernel else -condensed(similarity)
         return self._add(items, values, {"model": model.name})
 
     def _add_model_rdm(self, rdms: RDMs, name: str) -> None:

@@ -1,23 +1,52 @@
 """How well the theory's kernels and their rivals predict each set of RDMs."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cogfit.analyses.base import Analysis
+from cogfit.analyses.inputs import Given, rdm_blocks
 from cogfit.analyses.similarity import charts, wording
 from cogfit.analyses.similarity.charts import observed_pairs, pair_names, worst_places
 from cogfit.analyses.similarity.matching import Block, Matcher, SimilarityOptions
 from cogfit.analyses.similarity.scoring import SimilarityStratum, fit_block, score_stratum
-from cogfit.analyses.strata import blocks_by_stratum
+from cogfit.analyses.strata import blocks_by_stratum, case_count
 from cogfit.analyses.study import Study
-from cogfit.data import RDMs
+from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.labels import sort_key
 from cogfit.parallel import SERIAL, Workers
-from cogfit.results import Chart, Keys, ResultTable, Section
+from cogfit.results import Chart, Keys, Result, ResultTable, Section
+from cogfit.results.record import verdict_table
 from cogfit.rsa.permutation import permutation_test
 from cogfit.rsa.predictions import readouts
 from cogfit.rsa.scores import resampled_scores
+
+
+def compare_similarity(
+    rdms: Given,
+    features: Given = None,
+    *,
+    measure: Measure | None = None,
+    kind: Kind | None = None,
+    models: Any = (),
+    embeddings: Given = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    jobs: int = 1,
+    **options: Any,
+) -> Result:
+    """Score the theory's kernels and their rivals on RDMs: item1, item2, value [, subject].
+
+    A DataFrame needs a `measure`, here or as a column. RDMs of the kind "model" among `rdms` become rivals,
+    as do `models` and `embeddings`. The `options` are the keys of [similarity] in a study file.
+    """
+    blocks = rdm_blocks(rdms, measure=measure, kind=kind)
+    study = Study(
+        rdms=blocks, features=features, models=models, embeddings=embeddings, resamples=resamples, seed=seed
+    )
+    return SIMILARITY.result(study, options, jobs)
 
 
 def missing_inputs(study: Study) -> str | None:
@@ -45,9 +74,12 @@ def _section(
     workers: Workers,
 ) -> Section:
     matcher = Matcher(study, options)
+    matched = _matched(name, rdms, matcher)
     strata = [
-        score_stratum(keys, blocks, study.resamples, options, rng, workers)
-        for keys, blocks in _matched(name, rdms, matcher)
+        score_stratum(keys, blocks, study.resamples, options, rng, workers) for keys, blocks, _ in matched
+    ]
+    verdicts = [
+        wording.judged(stratum, given) for stratum, (_, _, given) in zip(strata, matched, strict=True)
     ]
     title, dropped = f"Similarity: {name}", tuple(dict.fromkeys(matcher.dropped))
     if not strata:
@@ -69,17 +101,17 @@ def _section(
         scores=tuple(row for stratum in strata for row in stratum.scores),
         parameters=tuple(row for _, rows, _ in fits for row in rows),
         comparisons=tuple(row for stratum in strata for row in stratum.comparisons),
-        tables=_tables(strata, readouts, weights, study.resamples, rng),
+        tables=(*_tables(strata, readouts, weights, study.resamples, rng), verdict_table(verdicts)),
         charts=_charts([stratum for stratum in strata if wording.featured(stratum)]),
         dropped=dropped,
     )
 
 
-def _matched(name: str, rdms: Sequence[RDMs], matcher: Matcher) -> list[tuple[Keys, list[Block]]]:
-    """The blocks that can be scored, for each group and time."""
+def _matched(name: str, rdms: Sequence[RDMs], matcher: Matcher) -> list[tuple[Keys, list[Block], int]]:
+    """The blocks that can be scored, for each group and time, and the number of pairs given."""
     strata = blocks_by_stratum(sorted(rdms, key=lambda each: sort_key(each.block)))
     return [
-        (Keys(analysis="similarity", data=name, group=group, time=time), blocks)
+        (Keys(analysis="similarity", data=name, group=group, time=time), blocks, sum(map(case_count, parts)))
         for group, time, parts in sorted(strata, key=lambda stratum: (sort_key(stratum[0]), stratum[1]))
         if (blocks := [block for part in parts if (block := matcher.block(part))])
     ]
@@ -228,4 +260,4 @@ def design_table(stratum: SimilarityStratum) -> pd.DataFrame:
     return stacked(rows)
 
 
-Options = SimilarityOptions
+SIMILARITY = Analysis("similarity", SimilarityOptions, missing_inputs, run)

@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field
 
 from cogfit.analyses.base import AnalysisOptions
-from cogfit.analyses.phrases import unmatched
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import Features, RDMs, label_key, match_labels
@@ -17,17 +16,20 @@ from cogfit.data.labels import shared_count
 from cogfit.models import Model, Setting, Unavailable, World, models_for
 from cogfit.models.registry import RESERVED
 from cogfit.models.rivals import Embedding
+from cogfit.models.tasks import SimilarityTask, predict
 from cogfit.results import Dropped
+from cogfit.results.record import unmatched
 from cogfit.rsa.bootstrap import Over
 from cogfit.rsa.fitted import Choice, Fitted, Weighted
 from cogfit.rsa.labelled import model_names
-from cogfit.rsa.predictions import mode_rdms, model_rdm, oriented, usable_cells, varies
+from cogfit.rsa.predictions import mode_rdms, oriented, usable_cells, varies
 from cogfit.rsa.scores import FEWEST_ITEMS
 
 LinearMetric = Literal["pearson", "cosine", "whitened_pearson", "whitened_cosine"]
 
 
 class SimilarityOptions(AnalysisOptions):
+    table = "similarity"
     metrics: tuple[LinearMetric | Literal["spearman", "rho_a", "tau_a", "pearson_of_means"], ...] = ()
     """Scores to give besides `pearson`, `spearman` and `pearson_of_means`."""
     over: Over = "both"
@@ -174,7 +176,7 @@ class Matcher:
             return
         try:
             settings = model.settings([world])
-            rdms = np.array([model_rdm(model.at(each), world, data.items, data.measure) for each in settings])
+            rdms = predict(model, settings, [SimilarityTask(world, data.items, data.measure)])
         except Unavailable as reason:
             self._drop(data, f"model {model.name}", str(reason))
             return

@@ -26,10 +26,11 @@ from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import RDMs
 from cogfit.errors import InputError
-from cogfit.models.likelihoods import matched_noise, responses_to, standard_scores
+from cogfit.models.scaled_normal import matched_noise, responses_to
 from cogfit.parallel import SERIAL
 from cogfit.results import Keys
 from cogfit.rsa.fitted import fitted_weights
+from cogfit.stats.ranks import standard_scores
 
 
 def largest_stratum(blocks: Sequence[RDMs]) -> tuple[str, float, list[RDMs]]:
@@ -50,6 +51,7 @@ def with_varied_values(rdms: RDMs) -> RDMs:
 
 class SimilarityExperiment(Experiment):
     challenger = "feature_cosine"
+    over_items = True
     method = (
         "The winner was the model with the highest mean correlation with people's RDMs, held out where any "
         "model was fitted. Power used the analysis's own paired tests over people and items, with Holm's "
@@ -59,7 +61,7 @@ class SimilarityExperiment(Experiment):
     def __init__(self, study: Study, rdms: Sequence[RDMs], options: RecoveryOptions) -> None:
         group, time, parts = largest_stratum(rdms)
         self.keys = Keys(analysis="similarity", data=rdms[0].name, group=group, time=time)
-        chosen = study.options.get("similarity") or SimilarityOptions()
+        chosen = SimilarityOptions.of(study)
         matcher = Matcher(study, chosen)
         blocks = list(filter(None, (matcher.block(with_varied_values(part)) for part in parts)))
         if not blocks:

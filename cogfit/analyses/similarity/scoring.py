@@ -19,10 +19,11 @@ from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import BATCH, Inference, Resamples, bootstrap, held_out_bootstrap, mean_of_blocks
 from cogfit.rsa.fitted import TIED, Choice, fitted_weights, rows_of
 from cogfit.rsa.predictions import mode_groups
-from cogfit.rsa.products import inverse_root
-from cogfit.rsa.scores import OF_MEANS, RANK_METRICS, has_own_gaps
+from cogfit.rsa.ranks import RANK_METRICS
+from cogfit.rsa.scores import OF_MEANS, has_own_gaps
 from cogfit.stats.grids import grid_estimate
 from cogfit.stats.intervals import LEVEL, defined_mean, holm
+from cogfit.stats.ranks import standardized
 from cogfit.stats.units import shared_counts
 
 STANDARD = ("pearson", "spearman", OF_MEANS)
@@ -260,8 +261,7 @@ def _refits(block: Block, resamples: Resamples, options: SimilarityOptions) -> d
 
 def _alike(rdms: Array) -> Mask:
     """Which candidates make the same prediction, up to scale and offset."""
-    centred = rdms - rdms.mean(1, keepdims=True)
-    unit = centred * inverse_root((centred**2).sum(1, keepdims=True))
+    unit = standardized(rdms)
     return (unit @ unit.T > 1 - TIED) | np.eye(len(rdms), dtype=bool)
 
 

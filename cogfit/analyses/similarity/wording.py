@@ -8,11 +8,13 @@ import pandas as pd
 from cogfit.analyses.phrases import SEPARATE_STRATA, backwards, describe, effect, number, verdict
 from cogfit.analyses.similarity.matching import FEWEST_TO_FIT, Block, SimilarityOptions
 from cogfit.analyses.similarity.scoring import HELD_OUT, SimilarityStratum
+from cogfit.arrays import first_of
 from cogfit.models.deep import START, DeepTime
-from cogfit.results import Comparison, Score
+from cogfit.results import Comparison, Score, Verdict
 from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import DRAWS, FEWEST_TO_RESAMPLE, WHOLE_DATA_DRAWS, default_folds
 from cogfit.rsa.scores import has_own_gaps
+from cogfit.stats.intervals import closest, outcome
 
 NAMES = {
     "pearson": "Pearson r",
@@ -68,18 +70,50 @@ def findings(strata: Sequence[SimilarityStratum]) -> list[str]:
     return [*doubt, *_results([each for each in strata if featured(each)])]
 
 
+def judged(stratum: SimilarityStratum, given: int) -> Verdict:
+    """The theory is supported if its better fixed kernel fits, and beats every rival, fixed or fitted."""
+    question = "Does the theory predict these similarities better than its rivals?"
+    counts = sum(block.pairs_used for block in stratum.blocks), given
+    best = next((row for row in ranking(stratum) if stratum.roles[row.model] == "theory"), None)
+    rows = [
+        row
+        for row in stratum.comparisons
+        if best
+        and row.model == best.model
+        and stratum.roles[row.rival] == "rival"
+        and row.metric in ("pearson", stratum.held_out)
+    ]
+    if not (best and rows):
+        sentence = "The theory needs a feature table, and a rival to be set against."
+        return stratum.keys.judged("", question, 0, sentence, counts, "", [np.nan] * 3)
+    row = closest(rows)
+    sentence, quantity = (
+        f"Against the closest rival, {verdict(row)}.",
+        f"advantage in {metric_name(row.metric)}",
+    )
+    return stratum.keys.judged(
+        best.model,
+        question,
+        min(outcome(row), int(best.ci_low > 0)),
+        sentence,
+        counts,
+        quantity,
+        row.interval,
+    )
+
+
 def _results(strata: Sequence[SimilarityStratum]) -> list[str]:
     if len(strata) == 1:
         (only,) = strata
-        return [*filter(None, [_fit(only), _contest(only), _fitted(only)])]
+        return [*filter(None, [_fit(only), _against_rivals(only), _fitted(only)])]
     if len(strata) <= 3:
-        return [f"{_fit(each)} {_contest(each)}".strip() for each in strata]
+        return [f"{_fit(each)} {_against_rivals(each)}".strip() for each in strata]
     leaders = pd.Series([ranking(each)[0].model for each in strata]).value_counts()
     tally = ", ".join(f"{name} in {count}" for name, count in leaders.items())
     opening = (
         f"Of the {len(strata)} groups and times of “{strata[0].keys.data}”, the best score goes to {tally}."
     )
-    return [*filter(None, [opening, _fit(strata[-1]), _contest(strata[-1])])]
+    return [*filter(None, [opening, _fit(strata[-1]), _against_rivals(strata[-1])])]
 
 
 def _fit(stratum: SimilarityStratum) -> str:
@@ -92,14 +126,16 @@ def _fit(stratum: SimilarityStratum) -> str:
     return text + "."
 
 
-def _contest(stratum: SimilarityStratum) -> str:
+def _against_rivals(stratum: SimilarityStratum) -> str:
     """The theory's best model against the best rival with no free parameter, and against the best with."""
     names, sentences = featured(stratum), []
     rivals = [name for name in stratum.overall["pearson"].names[:-2] if stratum.roles[name] == "rival"]
     if row := _between(stratum, "pearson", names[0], names[-1]):
         rival = stratum.roles[names[0]] != stratum.roles[names[-1]]
-        distinct = " that differs from the theory" * any(_twins(stratum, n, rivals) for n in names[:-1])
-        against = f"against the best fixed rival{distinct}, " * rival
+        distinct = (
+            " that differs from the theory" if any(_twins(stratum, n, rivals) for n in names[:-1]) else ""
+        )
+        against = f"against the best fixed rival{distinct}, " if rival else ""
         sentences.append(f"On {_data(stratum)}, {against}{verdict(row)}.")
     if stratum.roles[names[0]] == "theory" and (same := _twins(stratum, names[0], rivals)):
         sentences.append(
@@ -186,7 +222,7 @@ def _stratum_caveats(stratum: SimilarityStratum) -> list[str]:
             found.append(f"Not every block could score {', '.join(absent)}, so there is no mean over blocks.")
     names = stratum.overall["pearson"].names[:-2]
     for k, name in enumerate(names):
-        for twin in _twins(stratum, name, names[:k])[:1]:
+        if (twin := first_of(_twins(stratum, name, names[:k]))) is not None:
             found.append(f"On this measure {name} makes the same predictions as {twin}.")
     for row in ranking(stratum):
         if row.estimate > 1 - 1e-9:

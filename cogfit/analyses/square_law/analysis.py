@@ -1,11 +1,14 @@
 """The `square_law` analysis: is behavioural similarity the matrix square of neural similarity?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.inputs import Given, feature_tables, one_sample
 from cogfit.analyses.panels import EXTENSION_COLOR, RIVAL_COLOR, THEORY_COLOR
 from cogfit.analyses.square_law import wording
 from cogfit.analyses.square_law.wording import METRIC, Outcome, corrected
@@ -13,6 +16,7 @@ from cogfit.analyses.strata import (
     Pairing,
     comparable,
     matched_parts,
+    one_pairing,
     pair_title,
     pairings_of,
     parts_of,
@@ -21,7 +25,9 @@ from cogfit.analyses.strata import (
 )
 from cogfit.analyses.study import Study
 from cogfit.data import Features, RDMs
-from cogfit.fit.square_law import METRICS, MODELS, Pair, plain_scores
+from cogfit.data.features import best_table
+from cogfit.errors import InputError, collect_warnings, warn
+from cogfit.fit.square_law import METRICS, MODELS, Pair, SquareLawTest, plain_scores
 from cogfit.parallel import Workers
 from cogfit.results import (
     Chart,
@@ -31,19 +37,54 @@ from cogfit.results import (
     Panel,
     Parameter,
     Points,
+    Result,
     ResultTable,
     Rule,
     Score,
     Section,
 )
+from cogfit.results.record import verdict_table
 from cogfit.stats.intervals import Interval
 
 
 class SquareLawOptions(AnalysisOptions):
+    table = "square_law"
     calibrate: bool = True
     """Use a feature table that holds the stimuli to allow for their being a part of the world."""
     sensitivity: bool = True
     """Repeat the test under other readings of the measure and of the centring."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SquareLaw(SquareLawTest, Result):
+    """What `fit_square_law` returns."""
+
+    _pairing: Pairing
+    _features: Features | None
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def _sections(self) -> tuple[Section, ...]:
+        outcome = _analyse((self._pairing, self._features, True))
+        return (section(pair_title(outcome.keys), [outcome], ()),)
+
+
+def fit_square_law(neural: Given, behavioral: Given, features: Given = None) -> SquareLaw:
+    """Test Σ^ŷ = (Σ^h)² against Σ^ŷ ∝ Σ^h, on the items that the two sets of RDMs share.
+
+    Each holds one group at one time, and a DataFrame says its `measure` in a column. With `features`, the
+    table of the whole world, the test allows for the stimuli being only a part of it.
+    """
+    with collect_warnings(passed_on=True) as messages:
+        sides = one_sample(neural, "neural", "neural"), one_sample(behavioral, "behavioral", "behavioral")
+        if (sides[0].kind, sides[1].kind) == ("behavioral", "neural"):
+            raise InputError(f"{sides[0].name!r} is behavioral. Give the neural data first.")
+        pairing, tables = one_pairing("square_law", *sides), feature_tables(features)
+        table = (best_table(tables, pairing.samples[0].items) or tables[0]) if tables else None
+        law = Pair.of(*pairing.samples).fit(table)
+        if table is not None and law.calibration is None:
+            warn(f"{table.name!r} lacks some stimuli or cannot tell exponents apart, so it was not used.")
+    return SquareLaw(law.evidence, law.limitations, law.calibration, pairing, table, tuple(messages))
 
 
 def missing_inputs(study: Study) -> str | None:
@@ -85,6 +126,7 @@ def _analyse(task: tuple[Pairing, Features | None, bool]) -> Outcome:
         people=(pair.brain.people, pair.behaviour.people),
         measures=(pair.neural.measure, pair.behavioral.measure),
         items=pair.brain.items,
+        given=case.given,
         missing=sum(int(np.isnan(sample.values).sum()) for sample in case.samples),
         features=features.name if features else "",
         plain=plain,
@@ -108,7 +150,7 @@ def section(name: str, outcomes: Sequence[Outcome], dropped: Sequence[Dropped]) 
         "scores": (*_plain_rows(outcomes), *(row for outcome in outcomes for row in _step_rows(outcome))),
         "parameters": tuple(map(_exponent, outcomes)),
         "comparisons": tuple(outcome.comparison() for outcome in outcomes if not outcome.law.reasons),
-        "tables": _tables(outcomes),
+        "tables": (*_tables(outcomes), verdict_table([wording.judged(outcome) for outcome in outcomes])),
         "charts": tuple(map(_chart, outcomes[:MOST_CHARTS])),
     }
     return empty.model_copy(update=content)
@@ -219,4 +261,4 @@ def _spectra_panels(outcome: Outcome) -> list[Panel]:
     return [Panel(layers=layers, xlog=True, ylog=True, **labels)]
 
 
-Options = SquareLawOptions
+SQUARE_LAW = Analysis("square_law", SquareLawOptions, missing_inputs, run)

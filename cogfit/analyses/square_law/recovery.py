@@ -26,7 +26,7 @@ from cogfit.errors import InputError
 from cogfit.fit.samples import aligned, as_squared
 from cogfit.fit.square_law import Pair
 from cogfit.models import World
-from cogfit.models.likelihoods import matched_noise, responses_to
+from cogfit.models.scaled_normal import matched_noise, responses_to
 from cogfit.results import Keys
 from cogfit.stats.intervals import ALPHA
 from cogfit.theory.kernels import kernel
@@ -65,7 +65,7 @@ class SquareLawExperiment(Experiment):
             raise InputError("the feature table has no modes")
         v, s = world.modes.v[world.rows(items)], world.modes.s
         self._distances = {p: predicted_rdm(kernel(v, s**p), "squared_distance") for p in EXPONENTS.values()}
-        calibrate = (study.options.get("square_law") or SquareLawOptions()).calibrate
+        calibrate = (SquareLawOptions.of(study)).calibrate
         self._designs, self._features = designs, study.features_for(items) if calibrate else None
         self.keys = Keys(
             analysis="square_law",

@@ -8,8 +8,8 @@ import numpy as np
 
 from cogfit.analyses.phrases import effect, number, p_value
 from cogfit.analyses.strata import MISSING, SHARED_PEOPLE, SINGLE_RDM, pair_title, shares_people
-from cogfit.fit.square_law import SHARED, SURELY_SHARED, Evidence, SquareLaw, Verdict
-from cogfit.results import Comparison, Keys
+from cogfit.fit.square_law import SHARED, SURELY_SHARED, Evidence, LawVerdict, SquareLawTest
+from cogfit.results import Comparison, Keys, Verdict
 from cogfit.stats.intervals import ALPHA, holm
 from cogfit.stats.jackknife import Jackknife
 
@@ -24,15 +24,16 @@ class Outcome:
     people: tuple[tuple[str, ...], tuple[str, ...]]
     measures: tuple[str, str]
     items: int
+    given: int
     missing: int
     features: str
     plain: Jackknife
-    law: SquareLaw
+    law: SquareLawTest
     variants: dict[str, Evidence]
     p_adjusted: float
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> LawVerdict:
         """After the correction for all the tests of the study."""
         return self.law.verdict if self.law.reasons or self.p_adjusted < ALPHA else "undecided"
 
@@ -77,6 +78,14 @@ def findings(name: str, outcomes: Sequence[Outcome]) -> tuple[str, ...]:
     return (
         f"In {len(outcomes)} tests of the square law on {name}, square wins {count['square']} and linear "
         f"{count['linear']}; {count['undecided']} cannot tell, and {count['withheld']} allow no verdict.",
+    )
+
+
+def judged(outcome: Outcome) -> Verdict:
+    question = "Is behavioural similarity the square of neural similarity?"
+    sign, counts = {"square": 1, "linear": -1}.get(outcome.verdict, 0), (outcome.items, outcome.given)
+    return outcome.keys.judged(
+        "square", question, sign, _verdict(outcome), counts, "exponent", outcome.law.exponent
     )
 
 

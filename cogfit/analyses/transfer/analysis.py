@@ -3,28 +3,59 @@
 import math
 from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from cogfit.analyses.base import AnalysisOptions
+from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.inputs import Given
 from cogfit.analyses.panels import ROLE_COLORS
 from cogfit.analyses.phrases import describe, difference, effect, number
 from cogfit.analyses.study import Study
 from cogfit.analyses.transfer.targets import Cell, Target, groups, representations, targets, transfer
+from cogfit.models.tasks import task_of
 from cogfit.parallel import SERIAL, Workers
-from cogfit.results import Chart, Dropped, Estimates, Panel, ResultTable, Section
+from cogfit.results import Chart, Dropped, Estimates, Keys, Panel, Result, ResultTable, Section, Verdict
+from cogfit.results.record import verdict_table
 from cogfit.stats.intervals import outcome
 
 
 class TransferOptions(AnalysisOptions):
+    table = "transfer"
     resamples: int = Field(default=200, ge=2)
     """At most the study's `resamples`."""
 
 
+def measure_transfer(
+    features: Given,
+    *,
+    typicality: Given = None,
+    induction: Given = None,
+    rdms: Given = None,
+    categories: Given = None,
+    models: Any = (),
+    resamples: int = 200,
+    seed: int = 0,
+    jobs: int = 1,
+) -> Result:
+    """Fit each kernel on one task and score it on the others. Give the data of two tasks or more."""
+    study = Study(
+        features=features,
+        typicality=typicality,
+        induction=induction,
+        rdms=rdms,
+        categories=categories,
+        models=models,
+        resamples=resamples,
+        seed=seed,
+    )
+    return TRANSFER.result(study, {"resamples": resamples}, jobs)
+
+
 def missing_inputs(study: Study) -> str | None:
-    tasks = sum(map(bool, (study.typicality, study.induction, study.rdm_sets("behavioral"))))
+    tasks = len(set(map(task_of, study.rated()))) + bool(study.rdm_sets("behavioral"))
     if study.features and tasks >= 2:
         return None
     return "needs [[features]] and two of [[typicality]], [[induction]] and a behavioral [[rdm]]"
@@ -68,16 +99,18 @@ def section(
     title: str, targets: Sequence[Target], cells: Sequence[Cell], resamples: int, dropped: Sequence[Dropped]
 ) -> Section:
     timed = [describe(target.keys) for target in targets if not math.isnan(target.keys.time)]
+    costs, verdicts = _costs(cells, (sum(t.used for t in targets), sum(t.given for t in targets)))
     rows = [list(row) for _, row in groupby(cells, lambda cell: (cell.model, cell.source))]
     return Section(
         analysis="transfer",
         title=title,
-        findings=[*_costs(cells), *_best(rows)],
+        findings=[*costs, *_best(rows)],
         caveats=[*CAVEATS, *([f"Only the last time is used: {'; '.join(timed)}."] if timed else [])],
         methods=_methods(resamples),
         tables=(
             ResultTable.of("transfer", "Transfer, one score a row", _long(cells), shown=0),
             ResultTable.of("transfer_overview", TABLE, _wide(rows), shown=len(rows)),
+            verdict_table(verdicts),
         ),
         charts=(_chart(targets, cells),),
         dropped=tuple(dropped),
@@ -96,14 +129,14 @@ def _setting(cell: Cell) -> str:
     return ", ".join(f"{name} = {value:.3g}".replace("inf", "∞") for name, value in cell.setting.items())
 
 
-def _costs(cells: Sequence[Cell]) -> list[str]:
+def _costs(cells: Sequence[Cell], counts: tuple[int, int]) -> tuple[list[str], list[Verdict]]:
     """The verdict rests on the model that fits best. One of the wrong form makes up for that with another
-    setting in each task, so it has costs even if the tasks share a kernel."""
+    setting in each task, so it has costs even if the tasks share a kernel. No cost is no support."""
     every = [
         (cell, cell.cost, cell.source) for cell in cells if cell.crosses_tasks and cell.cost and cell.source
     ]
     if not every:
-        return []
+        return [], []
     name = _best_fitted(cells)
     crossing = [each for each in every if each[0].model.name == name]
     costly = [each for each in crossing if outcome(each[1]) > 0]
@@ -119,10 +152,13 @@ def _costs(cells: Sequence[Cell]) -> list[str]:
         claim += f" Before correction for the number of transfers, {loose} would have."
     if others := sum(outcome(each[1]) > 0 for each in every) - len(costly):
         claim += f" Of the other models' transfers, {others} did, which may only show a wrong form of model."
-    return [
-        claim,
-        f"The largest {'reliable ' * bool(costly)}cost of {name} is from {_named(source)} to "
-        f"{_named(cell.target)}: {difference(cost)}.",
+    largest = (
+        f"The largest {'reliable ' if costly else ''}cost of {name} is from {_named(source)} to "
+        f"{_named(cell.target)}: {difference(cost)}."
+    )
+    keys, question = Keys(analysis="transfer", group=cost.group), "Does one representation serve every task?"
+    return [claim, largest], [
+        keys.judged(name, question, -bool(costly), claim, counts, "largest cost", cost.interval)
     ]
 
 
@@ -216,4 +252,4 @@ def _chart(targets: Sequence[Target], cells: Sequence[Cell]) -> Chart:
     return Chart(name="transfer between tasks", caption=CHART, panels=tuple(panels))
 
 
-Options = TransferOptions
+TRANSFER = Analysis("transfer", TransferOptions, missing_inputs, run)

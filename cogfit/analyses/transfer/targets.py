@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from cogfit.analyses.ratings.analysis import RatingComparisonOptions
-from cogfit.analyses.ratings.matching import Matched, RatingData, match
+from cogfit.analyses.ratings.matching import Matched, match
 from cogfit.analyses.similarity.matching import FEWEST_TO_FIT, Block, Matcher, SimilarityOptions
 from cogfit.analyses.similarity.scoring import score_stratum
-from cogfit.analyses.strata import strata
+from cogfit.analyses.strata import case_count, strata
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import RDMs
@@ -20,16 +20,15 @@ from cogfit.data.trials import Trials
 from cogfit.fit.ratings.design import HoldOut, Predictions, scorable
 from cogfit.fit.ratings.inference import evaluate
 from cogfit.fit.ratings.scoring import grid_scores
-from cogfit.models import Model, Setting, Task, Unavailable, World, models_for
-from cogfit.models.tasks import predict
+from cogfit.models import Model, Setting, Unavailable, World, models_for
+from cogfit.models.tasks import TASKS, SimilarityTask, predict
 from cogfit.parallel import Workers
 from cogfit.results import Comparison, Dropped, Keys, Score
 from cogfit.rsa.fitted import Choice
-from cogfit.rsa.predictions import model_rdm
 from cogfit.rsa.scores import resampled_scores
 from cogfit.stats.grids import Chosen, choice_variance
 from cogfit.stats.intervals import TTest, holm, widened
-from cogfit.stats.units import draw_counts, shared_counts
+from cogfit.stats.units import Units, shared_counts
 
 Candidate = tuple[str, int | None]
 """A model at a point of its grid, or with None, fitted to the data that it is tested on and held out."""
@@ -47,7 +46,9 @@ class Tested:
 class Target(ABC):
     """`keys` names the data. `predictions` holds what `predict` gave for each model."""
 
-    task: Task
+    task: str
+    used: int
+    given: int
     metric: str
     keys: Keys
     worlds: list[World]
@@ -78,30 +79,26 @@ class Target(ABC):
 class RatingTarget(Target):
     metric = "spearman"
 
-    def __init__(self, keys: Keys, matched: Matched, rows: RatingData, hold_out: HoldOut) -> None:
-        self.keys, self.task, self.predictions, self._hold_out = keys, matched.task, {}, hold_out
+    def __init__(self, keys: Keys, matched: Matched, rows: Trials, hold_out: HoldOut) -> None:
+        self.keys, self.task, self.predictions, self._hold_out = keys, matched.task.name, {}, hold_out
         self._parts, self.worlds = matched.parts, [part.world for part in matched.parts]
         responses = matched.responses(matched.trials(rows))
         self.kept = scorable(matched.design, responses)
         self._design, self._responses = matched.design.take(self.kept), responses.take(self.kept)
+        self.used, self.given = len(self._design), case_count(rows)
 
     def predict(self, model: Model, settings: Sequence[Setting]) -> list[Array]:
         return [predict(model, settings, self._parts)[:, self.kept]]
 
     def grids(self, names: Sequence[str], resamples: int, rng: np.random.Generator) -> list[Array]:
-        blocks, responses = self._design.block_cases, self._responses
-        weights, people = (
-            np.ones((1 + resamples, len(self._design))),
-            np.ones((1 + resamples, responses.people)),
+        people, weights = (
+            np.vstack([np.ones(len(units)), units.bootstrap(resamples, rng)])
+            for units in (Units.each(self._responses.people), self._design.units)
         )
-        people[1:] = draw_counts(responses.people, resamples, rng)
-        for cases in blocks:
-            weights[1:, cases] = draw_counts(len(cases), resamples, rng)
-        means = responses.means(people)
+        means = self._responses.means(people)
+        means = np.where(np.isnan(means), means[0], means)
         values = np.concatenate([self.predictions[name][0] for name in names])
-        return self._split(
-            names, grid_scores(values, blocks, np.where(np.isnan(means), means[0], means), weights)
-        )
+        return self._split(names, grid_scores(values, self._design.block_cases, means, weights))
 
     def test(
         self, candidates: Sequence[Candidate], resamples: int, rng: np.random.Generator, workers: Workers
@@ -119,14 +116,15 @@ class RatingTarget(Target):
 class SimilarityTarget(Target):
     task = "similarity"
 
-    def __init__(self, keys: Keys, blocks: Sequence[Block], options: SimilarityOptions) -> None:
+    def __init__(self, keys: Keys, blocks: Sequence[Block], given: int, options: SimilarityOptions) -> None:
+        self.used, self.given = sum(block.pairs_used for block in blocks), given
         self.keys, self.predictions, self.metric = keys, {}, options.held_out_metric
         self._blocks, self._options = blocks, options
         self.worlds = [block.world for block in blocks if block.world]
 
     def predict(self, model: Model, settings: Sequence[Setting]) -> list[Array]:
         return [
-            np.array([model_rdm(model.at(each), world, b.data.items, b.data.measure) for each in settings])
+            predict(model, settings, [SimilarityTask(world, b.data.items, b.data.measure)])
             for b, world in zip(self._blocks, self.worlds, strict=True)
         ]
 
@@ -178,16 +176,15 @@ Data = TypeVar("Data", bound=RDMs | Trials)
 
 def groups(study: Study) -> Sequence[str]:
     """Each named group has a transfer of its own, which data without groups join."""
-    named = {group for data in (*study.typicality, *study.induction) for group in data.to_frame()["group"]}
+    named = {group for data in study.rated() for group in data.to_frame()["group"]}
     named.update(group for rdms in study.rdms if rdms.kind == "behavioral" for group in rdms.groups)
     return sorted_labels(named - {""}) or ("",)
 
 
 def targets(study: Study, group: str, dropped: list[Dropped]) -> list[Target]:
-    rated: list[RatingData] = [*study.typicality, *study.induction]
-    ratings = [_ratings(study, data, group, dropped) for data in rated]
+    ratings = [_ratings(study, data, group, dropped) for data in study.rated()]
     rdms = [_similarity(study, blocks, group, dropped) for blocks in study.rdm_sets("behavioral").values()]
-    order = ("typicality", "similarity", "induction")
+    order = ["typicality", "similarity", *TASKS]
     return sorted(filter(None, ratings + rdms), key=lambda each: (order.index(each.task), each.keys.data))
 
 
@@ -198,10 +195,10 @@ def _latest(data: Data, group: str) -> tuple[Keys, Data] | None:
     return Keys(analysis="transfer", data=data.name, group=group, time=found[-1][0]), found[-1][1]
 
 
-def _ratings(study: Study, data: RatingData, group: str, dropped: list[Dropped]) -> Target | None:
+def _ratings(study: Study, data: Trials, group: str, dropped: list[Dropped]) -> Target | None:
     if (latest := _latest(data, group)) is None:
         return None
-    matched, options = match(study, data), study.options.get("typicality") or RatingComparisonOptions()
+    matched, options = match(study, data), RatingComparisonOptions.of(study)
     if len(matched.trials(latest[1])):
         target = RatingTarget(latest[0], matched, latest[1], options.hold_out)
         if target.kept.any():
@@ -211,19 +208,19 @@ def _ratings(study: Study, data: RatingData, group: str, dropped: list[Dropped])
 
 
 def _similarity(study: Study, rdms: Sequence[RDMs], group: str, dropped: list[Dropped]) -> Target | None:
-    options = study.options.get("similarity") or SimilarityOptions()
-    matcher = Matcher(replace(study, rdms=(), models=()), options.model_copy(update={"fitted": False}))
+    options = SimilarityOptions.of(study)
+    matcher = Matcher(study.altered(rdms=(), models=()), options.model_copy(update={"fitted": False}))
     kept: list[Block] = []
-    keys = None
+    keys, given = None, 0
     for own, part in filter(None, (_latest(each, group) for each in rdms)):
-        block = matcher.block(part)
+        block, given = matcher.block(part), given + case_count(part)
         if block and block.world and len(block.data.items) >= FEWEST_TO_FIT and not block.large:
             kept, keys = [*kept, block], own
         else:
             reason = f"a held-out fit needs {FEWEST_TO_FIT} to {options.most_items} items that have features"
             what = f"the block {part.block}" if part.block else "the data set"
             dropped.append(Dropped(data=part.name, what=what, reason=reason))
-    return SimilarityTarget(keys, kept, options) if keys else None
+    return SimilarityTarget(keys, kept, given, options) if keys else None
 
 
 def representations(
@@ -310,8 +307,7 @@ def _cell(
         return Cell(model, source, setting, target, _score(keys, name, target, tested.scores[name, None]))
     variance, candidate = choice_variance(chosen[source], chosen[target]), (name, chosen[source].best)
     score, cost = (widened(tests[candidate], variance, tested.dof) for tests in (tested.scores, tested.costs))
-    numbers = map(float, (cost.estimate, cost.low, cost.high, cost.p))
-    comparison = keys.comparison(name, "transferred", target.metric, *numbers)
+    comparison = keys.comparison(name, "transferred", target.metric, *cost.numbers)
     return Cell(model, source, setting, target, _score(keys, name, target, score), comparison)
 
 

@@ -1,6 +1,6 @@
 """Estimating τ, a0 and the modes from data with a time axis. The files, in the order that the data flow:
 
-design, sampling, responses   the data matched to features, and what is independent in them
+design, sampling              the data matched to features, and what is independent in them
 parameters                    what is fitted, and in which coordinates
 objective, free_modes         the deep model's loss, with and without features
 selection                     the number of modes

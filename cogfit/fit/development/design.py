@@ -1,24 +1,28 @@
 """Data of every kind as responses (one person at one time) by cells, matched to features if there are any."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from cogfit.arrays import Array, Mask
-from cogfit.data import Features, Induction, JudgedFeatures, Match, RDMs, Typicality, match_labels
-from cogfit.data.geometry import mode_distances, pair_items, squared_distances
-from cogfit.data.labels import positions_of, sorted_labels
+from cogfit.arrays import Array, Mask, first_of
+from cogfit.data import Features, JudgedFeatures, RDMs, match_labels
+from cogfit.data.features import best_table
+from cogfit.data.geometry import squared_distances
+from cogfit.data.labels import sorted_labels
 from cogfit.data.trials import Trials
 from cogfit.errors import InputError
-from cogfit.models.readouts import Correlations, Distances, Linear, Projections, Readout
+from cogfit.models.readouts import Readout
+from cogfit.models.tasks import Categories, KernelTask, SimilarityTask, task_of
 from cogfit.models.world import World
 from cogfit.results import Dropped
+from cogfit.results.record import unmatched
+from cogfit.theory.kernels import LAYER_POWERS
 
-Data = RDMs | Typicality | Induction | JudgedFeatures
-POWERS = {"hidden": 1, "output": 2}
+Data = RDMs | Trials
+LAYERS = {"hidden": "middle", "output": "output"}
+"""The layer that each of the `kernels` is read from. Its modes have the same weights at any depth."""
 FEWEST_CELLS = 4
 """A scale and an offset fit any two cells, and all but fit three."""
 
@@ -42,6 +46,10 @@ class Series:
     def name(self) -> str:
         return self.source.name
 
+    @property
+    def task(self) -> type[KernelTask]:
+        return SimilarityTask if isinstance(self.source, RDMs) else task_of(self.source)
+
     def usable(self) -> Mask:
         """Which responses have enough cells, not all alike."""
         varied = np.fmax.reduce(self.values, axis=1) > np.fmin.reduce(self.values, axis=1)
@@ -50,14 +58,6 @@ class Series:
     def take(self, rows: Mask) -> "Series":
         subjects = tuple(subject for subject, kept in zip(self.subjects, rows, strict=True) if kept)
         return replace(self, values=self.values[rows], subjects=subjects, times=self.times[rows])
-
-    def cell_units(self) -> tuple[pd.Series, ...]:
-        """What the cells hang on, and so what is left out in turn where there are no people."""
-        if isinstance(self.source, RDMs):
-            return self.cells["item1"], self.cells["item2"]
-        if isinstance(self.source, Induction):
-            return (self.cells["premises"].map(", ".join),)
-        return (self.cells["feature" if isinstance(self.source, JudgedFeatures) else "item"],)
 
     def to_frame(self, values: Array) -> pd.DataFrame:
         """Other `values` of the same shape as a long table, without the cells that the series lacks."""
@@ -84,21 +84,17 @@ def series_of(data: Data, kernels: Mapping[str, str]) -> list[Series]:
 
     `kernels` overrides, by name, which kernel a data set is read from.
     """
-    if not isinstance(data, RDMs | Typicality | Induction | JudgedFeatures):
-        raise InputError(
-            f"A {type(data).__name__} cannot be fitted. Give RDMs, typicality, induction or judged features."
-        )
     times = np.array(data.times) if isinstance(data, RDMs) else data.to_frame()["time"].to_numpy()
     if data.has_time and not np.all(times > -np.inf):
         raise InputError(f"{data.name!r} lacks a time for some responses. Give each one, or inf for adults.")
     behavioral = isinstance(data, RDMs) and data.kind == "behavioral"
     kernel = kernels.get(data.name, "output" if behavioral else "hidden")
-    if kernel not in POWERS:
+    if kernel not in LAYERS:
         raise InputError(f'The kernel of {data.name!r} is {kernel!r}. Choose "hidden" or "output".')
     if isinstance(data, RDMs):
         rdms = data if data.has_time else replace(data, times=(1.0,) * len(data))
-        return [_pair_series(rdms.sorted().by_subject(), POWERS[kernel])]
-    return list(_trial_series(data, 1 if isinstance(data, JudgedFeatures) else POWERS[kernel]))
+        return [_pair_series(rdms.sorted().by_subject(), LAYER_POWERS[LAYERS[kernel]])]
+    return list(_trial_series(data, 1 if isinstance(data, JudgedFeatures) else LAYER_POWERS[LAYERS[kernel]]))
 
 
 def _pair_series(rdms: RDMs, power: int) -> Series:
@@ -107,7 +103,7 @@ def _pair_series(rdms: RDMs, power: int) -> Series:
     return Series(rdms, rdms.block, rdms.values, rdms.subjects, np.array(rdms.times), cells, power)
 
 
-def _trial_series(data: Typicality | Induction | JudgedFeatures, power: int) -> Iterator[Series]:
+def _trial_series(data: Trials, power: int) -> Iterator[Series]:
     labels = list(data.labels)
     for block, rows in data.sorted().to_frame().fillna({"time": 1.0}).groupby("block", sort=False):
         cell = rows.groupby(labels, sort=False).ngroup().to_numpy()
@@ -143,7 +139,7 @@ def as_squared_distances(series: Series) -> Series:
     values = (totals / np.where(counts > 0, counts, np.nan))[:, *np.triu_indices(len(items), 1)]
     subjects = tuple(subject or "all" for subject in series.subjects)
     described = {"name": series.name, "block": series.block, "subjects": subjects, "times": series.times}
-    return _pair_series(RDMs(items, values, "squared_distance", **described), POWERS["output"])  # type: ignore[arg-type]
+    return _pair_series(RDMs(items, values, "squared_distance", **described), LAYER_POWERS["output"])  # type: ignore[arg-type]
 
 
 def rebuilt(series: Sequence[Series], values: Sequence[Array], group: str) -> list[Data]:
@@ -159,109 +155,48 @@ def rebuilt(series: Sequence[Series], values: Sequence[Array], group: str) -> li
             frames.setdefault(each.source, []).append(each.to_frame(new))
     for source, parts in frames.items():
         table = pd.concat(parts).rename(columns={"value": source.response}).assign(group=group)
-        data.append(type(source)(table, source.name))  # type: ignore[arg-type]
+        data.append(type(source)(table, source.name))
     return data
 
 
 @dataclass(frozen=True, eq=False)
 class MatchedSeries:
-    """A series cut down to the cells that `world` predicts, and the labels that did not match."""
+    """A series cut down to the cells that `world` predicts, and what was left out of it."""
 
     series: Series
     world: World
     readout: Readout
-    unmatched: tuple[Match, ...]
+    dropped: Sequence[Dropped]
 
 
-def match_series(
-    series: Series, tables: Sequence[Features], categories: Mapping[str, Sequence[str]]
-) -> MatchedSeries:
+def match_series(series: Series, tables: Sequence[Features], categories: Categories) -> MatchedSeries:
     """Match a series to the feature table that holds most of its items."""
     source = series.source
-    named = sorted_labels(item for cell in series.cells.to_numpy().ravel() for item in _listed(cell))
-    table = max(tables, key=lambda each: sum(map(World(each).holds, named)))
-    if isinstance(source, Typicality):
-        categories = {**source.categories, **categories}
-    world = World(table, categories)
-    if not world.modes.rank:
-        raise InputError(f"{table.name!r} holds only zeros, so it has no modes. Check the feature table.")
+    task: KernelTask
     if isinstance(source, RDMs):
-        return _read_pairs(series, source, world)
-    if isinstance(source, Induction):
-        return _read_arguments(series, world)
-    items = match_labels(sorted_labels(series.cells["item"]), table.items)
-    series = _cut(series, series.cells["item"].isin(items.found).to_numpy(), world)
-    if isinstance(source, Typicality):
-        means = np.array([_mean_row(world, _members(world, name)) for name in series.cells["category"]])
-        return MatchedSeries(series, world, Linear((_rows(world, series.cells["item"]) * means).T), (items,))
-    features = match_labels(sorted_labels(series.cells["feature"]), table.features)
-    series = _cut(series, series.cells["feature"].isin(features.found).to_numpy(), world)
-    u = world.modes.u[positions_of(series.cells["feature"], table.features, "features")]
-    return MatchedSeries(series, world, Linear((_rows(world, series.cells["item"]) * u).T), (items, features))
-
-
-def _read_pairs(series: Series, rdms: RDMs, world: World) -> MatchedSeries:
-    match = match_labels(rdms.items, world.table.items)
-    if match.missing:
-        series = _cut(series, series.cells.isin(match.found).all(axis=1).to_numpy(), world)
-        series = replace(series, source=rdms.select(match.found))
-    v = world.modes.v[match.positions]
-    first, second = pair_items(len(v))
-    readout: Readout
-    if rdms.measure in ("similarity", "correlation_distance"):
-        products = Linear(np.ascontiguousarray((v[first] * v[second]).T))
-        readout = products if rdms.measure == "similarity" else Correlations(products, Linear(v.T**2))
+        world = World(best_table(tables, source.items) or tables[0])
+        match = match_labels(source.items, world.table.items)
+        kept, dropped = (
+            series.cells.isin(match.found).all(axis=1).to_numpy(),
+            unmatched(source.name, match, world.table.name),
+        )
+        task = SimilarityTask(world, match.found, source.measure)
+        source = source.select(match.found) if kept.any() else source
     else:
-        squared = Linear(mode_distances(v))
-        readout = Distances(squared) if rdms.measure == "distance" else squared
-    return MatchedSeries(series, world, readout, (match,))
-
-
-def _read_arguments(series: Series, world: World) -> MatchedSeries:
-    cells = series.cells
-    labels = [item for premises in cells["premises"] for item in premises]
-    labels += [name for name in cells["conclusion"] if not _members(world, name)]
-    match = match_labels(sorted_labels(labels), world.table.items)
-    held = [not match.missing.keys() & {*premises, last} for premises, last in cells.to_numpy()]
-    series = _cut(series, np.array(held), world)
-    rows = [
-        np.vstack(
-            [_rows(world, premises), _mean_row(world, [last] if world.holds(last) else _members(world, last))]
+        task, kept, dropped = task_of(source).match(
+            source, list(map(tuple, series.cells.to_numpy())), tables, categories
         )
-        for premises, last in series.cells.to_numpy()
-    ]
-    counts = np.array([len(each) for each in rows])
-    places = [np.flatnonzero(counts == count) for count in np.unique(counts)]
-    sizes = tuple((place, np.array([rows[k] for k in place])) for place in places)
-    return MatchedSeries(series, world, Projections(sizes), (match,))
-
-
-def _cut(series: Series, kept: Mask, world: World) -> Series:
+    name = task.world.table.name
+    if not task.world.modes.rank:
+        raise InputError(f"{name!r} holds only zeros, so it has no modes. Check the feature table.")
     if not kept.any():
-        raise InputError(
-            f"Nothing in {series.name!r} matches the feature table {world.table.name!r}. Check the labels."
-        )
-    return replace(series, values=series.values[:, kept], cells=series.cells[kept].reset_index(drop=True))
+        raise InputError(f"Nothing in {series.name!r} matches the feature table {name!r}. Check the labels.")
+    if not kept.all():
+        cells = series.cells[kept].reset_index(drop=True)
+        series = replace(series, source=source, values=series.values[:, kept], cells=cells)
+    return MatchedSeries(series, task.world, task.readout(), dropped)
 
 
-def _listed(cell: Any) -> tuple[str, ...]:
-    return cell if isinstance(cell, tuple) else (cell,)
-
-
-def _members(world: World, category: str) -> tuple[str, ...]:
-    names = list(world.categories)
-    return next((world.categories[names[k]] for k in match_labels([category], names).positions), ())
-
-
-def _rows(world: World, items: Sequence[str] | pd.Series) -> Array:
-    return world.modes.v[world.rows(items)]
-
-
-def _mean_row(world: World, items: Sequence[str]) -> Array:
-    return _rows(world, items).sum(axis=0) / max(len(items), 1)
-
-
-Tables: TypeAlias = Features | pd.DataFrame | Sequence[Features]
 FEWEST_ITEMS = 5
 
 
@@ -273,10 +208,16 @@ class DevelopmentDesign:
     matched: tuple[MatchedSeries, ...]
     group: str
     dropped: tuple[Dropped, ...]
+    given: int
+    """The number of cells before any was left out."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(each.name for each in self.series))
+
+    @property
+    def used(self) -> int:
+        return _cell_count(self.series)
 
     @property
     def times(self) -> Array:
@@ -307,20 +248,17 @@ class DevelopmentDesign:
                 matched += [replace(one, series=series[-1]) for one in self.matched[index : index + 1]]
         if not series:
             raise InputError(f"Every response in {self.names[0]!r} has {reason}. A fit needs more than that.")
-        return DevelopmentDesign(tuple(series), tuple(matched), self.group, tuple(dropped))
+        return DevelopmentDesign(tuple(series), tuple(matched), self.group, tuple(dropped), self.given)
 
 
 def design_of(
-    data: Data | Iterable[Data],
-    features: Tables | None,
+    sets: Sequence[Data],
+    features: Sequence[Features] | None,
     group: str | None = None,
     kernels: Mapping[str, str] | None = None,
     categories: Mapping[str, Sequence[str]] | None = None,
 ) -> DevelopmentDesign:
-    sets: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
-    if not sets or not all(isinstance(each, Data) for each in sets):
-        raise InputError("Give RDMs, typicality, induction or judged features, or a list of them.")
-    for name in sorted(set(kernels or {}) - {each.name for each in sets}):
+    if (name := first_of(sorted(set(kernels or {}) - {each.name for each in sets}))) is not None:
         raise InputError(f"kernels names {name!r}, which is not among {[each.name for each in sets]}.")
     groups = sorted({name for each in sets for name in groups_of(each)})
     if group not in groups and (group is not None or len(groups) > 1):
@@ -329,12 +267,9 @@ def design_of(
     chosen = [in_group(each, group) for each in sets if group in groups_of(each)]
     series = [block for each in chosen for block in series_of(each, kernels or {})]
     if features is None:
-        return DevelopmentDesign(_on_one_item_set(series), (), group, ())
-    if isinstance(features, pd.DataFrame):
-        features = Features.from_frame(features)
-    return _matched(
-        series, [features] if isinstance(features, Features) else features, categories or {}, group
-    )
+        converted = _on_one_item_set(series)
+        return DevelopmentDesign(converted, (), group, (), _cell_count(converted))
+    return _matched(series, features, categories or {}, group)
 
 
 def _matched(
@@ -349,14 +284,13 @@ def _matched(
             dropped.append(Dropped(data=each.name, what=f"block {each.block}", reason=str(error)))
     if not matched:
         raise refusals[0]
-    dropped += [
-        Dropped(data=one.series.name, what=label, reason=f"not in {one.world.table.name}", suggestions=near)
-        for one in matched
-        for match in one.unmatched
-        for label, near in match.missing.items()
-    ]
+    dropped += [row for one in matched for row in one.dropped]
     return DevelopmentDesign(
-        tuple(one.series for one in matched), tuple(matched), group, tuple(dict.fromkeys(dropped))
+        tuple(one.series for one in matched),
+        tuple(matched),
+        group,
+        tuple(dict.fromkeys(dropped)),
+        _cell_count(series),
     )
 
 
@@ -375,3 +309,7 @@ def _on_one_item_set(series: Sequence[Series]) -> tuple[Series, ...]:
                 "their items, so they cannot share modes. Fit them apart, or give a feature table."
             )
     return converted
+
+
+def _cell_count(series: Sequence[Series]) -> int:
+    return sum(int(np.isfinite(each.values).any(axis=0).sum()) for each in series)

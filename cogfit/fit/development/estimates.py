@@ -8,21 +8,21 @@ import pandas as pd
 from scipy import linalg
 
 from cogfit.arrays import Array, Indices
-from cogfit.fit.development.comparison import ModelComparison
+from cogfit.fit.development.comparison import ModelComparison, compare_models
 from cogfit.fit.development.design import DevelopmentDesign
 from cogfit.fit.development.free_modes import WEAKEST, FreeModes
-from cogfit.fit.development.intervals import Sharing, Side, refits, spread_interval
+from cogfit.fit.development.intervals import Sharing, Side, profiled, refits, sharing, spread_interval
 from cogfit.fit.development.objective import Objective
 from cogfit.fit.development.parameters import DEPTH, HIDDEN, NAMES, Constraints
-from cogfit.fit.development.sampling import Sampling
-from cogfit.fit.development.selection import STILL, RankChoice, choose_free
+from cogfit.fit.development.sampling import Items, People, Sampling, has_people
+from cogfit.fit.development.selection import STILL, RankChoice, choose_deep, choose_free
+from cogfit.models import Learner
 from cogfit.models.network import group_name
 from cogfit.parallel import Workers
-from cogfit.stats.intervals import LEVEL
+from cogfit.results.rows import CEILINGS
+from cogfit.stats.intervals import LEVEL, WIDEST
 
 MOST_HALF_TIMES = 8
-WIDEST = 10.0
-"""A rate, time or strength whose interval spans a larger factor is not identified."""
 DRIFT = 0.25
 """A quantity is on a ridge if its logarithm changes this fast where a profile leaves the range."""
 UNSHARED = 0.01
@@ -189,7 +189,9 @@ def _unbounded(name: str, row: pd.Series, estimation: Estimation) -> str:
         estimation.x[NAMES.index(name)] == bound[NAMES.index(name)]
         for bound in (estimation.objective.lower, estimation.objective.upper)
     )
-    return f"the data give no {' or '.join(sides)} limit" + " (the best fit is at a bound)" * at_bound
+    return f"the data give no {' or '.join(sides)} limit" + (
+        " (the best fit is at a bound)" if at_bound else ""
+    )
 
 
 def _ridges(estimation: Estimation) -> dict[str, str]:
@@ -218,10 +220,11 @@ def _too_wide(name: str, row: pd.Series) -> str:
 
 def _rank_row(estimation: Estimation) -> pd.DataFrame:
     choice, scores = estimation.choice, estimation.comparison.scores
+    scores = scores[~scores["model"].isin(CEILINGS)]
     row = {"optimum": choice.best.rank, "ci_low": choice.rank_low, "ci_high": choice.rank_high, "note": ""}
     if estimation.settings.rank not in (None, "free"):
         row |= {"ci_low": np.nan, "ci_high": np.nan, "note": "fixed"}
-    elif not scores.loc[scores["metric"] == estimation.comparison.metric, "ci_low"].iloc[:3].max() > 0:
+    elif not scores.loc[scores["metric"] == estimation.comparison.metric, "ci_low"].max() > 0:
         row |= {"ci_low": np.nan, "ci_high": np.nan, "note": "no mode predicts held-out data"}
     elif choice.at_limit:
         row["note"] = "the most that could be tried"
@@ -229,6 +232,37 @@ def _rank_row(estimation: Estimation) -> pd.DataFrame:
     return pd.DataFrame(
         [row | {"identified": held, "estimate": row["optimum"] if held else np.nan}], ["rank"]
     )
+
+
+def estimate(
+    design: DevelopmentDesign,
+    settings: Constraints,
+    rivals: Sequence[Learner],
+    resamples: int,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> tuple[Estimation, Estimation]:
+    """The deep model's fit, and the fit that the modes are reported from, which is the same unless it
+    lost."""
+    sampling = (People if has_people(design.series) else Items)(design.series, rng)
+    choice = choose_deep(design, sampling, settings)
+    objective = choice.best.objective
+    x, sides = profiled(objective, objective.optimum(sampling.full), sampling)
+    weights = (
+        sampling.resamples(resamples, rng)
+        if resamples and objective.parameter_count
+        else sampling.full[None][:0]
+    )
+    comparison = compare_models(design, sampling, choice.best, x, rivals)
+    changes = bool(design.matched) or len(design.times) > 1
+    estimation = Estimation(
+        design, settings, sampling, choice, x, sides, x[None][:0], comparison, None, changes
+    )
+    if not design.matched and changes and comparison.unbeaten:
+        return estimation, _unchanging(estimation, weights, workers)
+    shared = sharing(design, sampling, objective, weights, workers)
+    estimation = replace(estimation, refits=refits(objective, x, weights, workers), sharing=shared)
+    return estimation, estimation
 
 
 def _unchanging(deep: Estimation, weights: Array, workers: Workers) -> Estimation:

@@ -17,9 +17,8 @@ from cogfit.arrays import Array, Indices, Mask
 from cogfit.data.geometry import centred_kernel, item_count, mode_distances, pair_items, square
 from cogfit.fit.development.objective import Objective
 from cogfit.fit.development.parameters import NAMES, LearningParameters
-from cogfit.fit.development.responses import BATCH_NUMBERS, StandardResponses
 from cogfit.fit.development.sampling import time_bins
-from cogfit.models.likelihoods import loss_slopes, losses
+from cogfit.models.scaled_normal import BATCH_NUMBERS, ScaledNormal, correlation_losses, loss_slopes
 from cogfit.stats.optimize import Solver, inverse_curvature, rough_tolerance
 
 WEAKEST, STRONGEST_GENERAL = 0.01, 20.0
@@ -35,19 +34,18 @@ class FreeModes(Objective):
     def __init__(
         self,
         parameters: LearningParameters,
-        responses: Sequence[StandardResponses],
-        cells: Array,
+        responses: Sequence[ScaledNormal],
         powers: Sequence[int],
         rank: int,
         general: bool = False,
     ) -> None:
-        super().__init__(parameters, responses, cells)
+        super().__init__(parameters, responses)
         self.powers, self.rank, self.general = powers, rank, general
         self.items = item_count(responses[0].width)
         self.places, self.tolerance = np.arange(rank + 1.0), 5e-3
-        self.rough_tolerance = rough_tolerance(cells)
+        self.rough_tolerance = rough_tolerance(self.cells)
         self._split = len(NAMES) + rank + 1
-        self._rows = np.split(np.arange(len(cells)), np.cumsum([len(each) for each in responses])[:-1])
+        self._rows = np.split(np.arange(len(self.cells)), np.cumsum([len(each) for each in responses])[:-1])
         lean = (1 + general * np.array([[-1.0], [1.0]])) * np.ones(self.items) / np.sqrt(self.items)
         loose = np.full(rank * self.items, np.inf)
         weakest = np.log([1, 1, *[WEAKEST] * (rank - 1)])
@@ -83,7 +81,7 @@ class FreeModes(Objective):
             np.vstack([each.of_sums(span, self.mode_weights(part, k, each.times)) for part in parts])
             for k, each in enumerate(self.responses)
         ]
-        return losses(np.hstack(r), self.cells)
+        return correlation_losses(np.hstack(r), self.cells)
 
     def starts(self, weights: Array) -> Array:
         """V from the mean kernel, s from the latest one, and the best of a grid of courses.

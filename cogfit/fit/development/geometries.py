@@ -5,8 +5,7 @@ import numpy as np
 from cogfit.arrays import Array, Mask
 from cogfit.data.geometry import centred_kernel, item_count
 from cogfit.fit.development.free_modes import kernel_distances, laplacian_times
-from cogfit.fit.development.responses import StandardResponses
-from cogfit.models.likelihoods import loss_slopes, losses
+from cogfit.models.scaled_normal import ScaledNormal, loss_slopes
 from cogfit.stats.optimize import Solver, minimize, rough_tolerance
 
 # The static rival when the modes are unknown: the squared distances of K = X Xᵀ at every time.
@@ -25,8 +24,8 @@ class FixedGeometry:
 
     memory = 8
 
-    def __init__(self, responses: StandardResponses, cells: Array, weights: Array) -> None:
-        self.responses, self.cells, self.weights = responses.timeless, cells, weights
+    def __init__(self, responses: ScaledNormal, weights: Array) -> None:
+        self.responses, self.cells, self.weights = responses.timeless, responses.cells, weights
         self.items = item_count(responses.width)
         self._values, self._vectors = self._spectra()
 
@@ -43,7 +42,7 @@ class FixedGeometry:
         return self._predictions(x)
 
     def loss(self, x: Array, weights: Array) -> Array:
-        return np.sum(losses(self.responses.correlations(self._predictions(x)), self.cells) * weights, axis=1)
+        return np.sum(self.responses.losses(self._predictions(x)) * weights, axis=1)
 
     def slope(self, x: Array, weights: Array) -> tuple[Array, Solver]:
         """Moving X by δ moves the distances by a squared length of about 8 tr(δ XᵀX δᵀ)."""
@@ -86,7 +85,7 @@ MOST_KNOTS = 6
 FILLINGS = 3
 
 
-def blend(responses: StandardResponses, weights: Array, rank: int) -> Array:
+def blend(responses: ScaledNormal, weights: Array, rank: int) -> Array:
     """Predictions (times, pairs) in `rank` dimensions, by least squares on the rows that have weight.
 
     The courses are straight between a few of their times. Missing cells are filled from the fit, one more

@@ -1,19 +1,19 @@
 """The loss of the deep model over its coordinates, and its form when a feature table gives the modes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations
+from typing import cast
 
 import numpy as np
 
 from cogfit.arrays import Array, Mask
 from cogfit.fit.development.design import MatchedSeries
-from cogfit.fit.development.parameters import NAMES, LearningParameters
-from cogfit.fit.development.responses import BATCH_NUMBERS, StandardResponses
+from cogfit.fit.development.parameters import NAMES, Course, LearningParameters
 from cogfit.fit.development.sampling import Sampling
-from cogfit.models.likelihoods import losses
 from cogfit.models.readouts import Linear, Readout
+from cogfit.models.scaled_normal import BATCH_NUMBERS, ScaledNormal
 from cogfit.stats.optimize import Solver, inverse_curvature, minimize
 from cogfit.theory.modes import Modes
 
@@ -29,10 +29,9 @@ class Objective(ABC):
     places: Array
     """For each mode of `final_strengths`, the number of stronger ones."""
 
-    def __init__(
-        self, parameters: LearningParameters, responses: Sequence[StandardResponses], cells: Array
-    ) -> None:
-        self.parameters, self.responses, self.cells = parameters, responses, cells
+    def __init__(self, parameters: LearningParameters, responses: Sequence[ScaledNormal]) -> None:
+        self.parameters, self.responses = parameters, responses
+        self.cells = np.concatenate([each.cells for each in responses])
         self._batch = max(BATCH_NUMBERS // sum(len(r.times) * len(r.ones) for r in responses), 1)
 
     @property
@@ -64,10 +63,11 @@ class Objective(ABC):
 
     def correlations(self, x: Array) -> Array:
         """r of shape (points, rows)."""
+        return self._by_row(x, lambda each, f: each.correlations(f))
+
+    def _by_row(self, x: Array, score: Callable[[ScaledNormal, Array], Array]) -> Array:
         parts = [
-            np.hstack(
-                [each.correlations(self.predictions(x[part], k)) for k, each in enumerate(self.responses)]
-            )
+            np.hstack([score(each, self.predictions(x[part], k)) for k, each in enumerate(self.responses)])
             for part in self.batches(len(x))
         ]
         return np.vstack(parts)
@@ -77,7 +77,7 @@ class Objective(ABC):
         return self.row_losses(x)
 
     def row_losses(self, x: Array) -> Array:
-        return losses(self.correlations(x), self.cells)
+        return self._by_row(x, lambda each, f: each.losses(f))
 
     def loss(self, x: Array, weights: Array) -> Array:
         return np.sum(self.row_losses(x) * weights, axis=-1)
@@ -130,12 +130,12 @@ STARTS = 3
 
 def prepared(
     matched: Sequence[MatchedSeries], sampling: Sampling
-) -> tuple[list[StandardResponses], list[Readout]]:
+) -> tuple[list[ScaledNormal], list[Readout]]:
     """Each series' responses, and its readout onto the same cells or axes."""
     responses, readouts = [], []
-    for part, values, times in zip(matched, sampling.values, sampling.series_times, strict=True):
+    for k, part in enumerate(matched):
         readout = part.readout
-        each = StandardResponses(values, times, readout.basis if isinstance(readout, Linear) else None)
+        each = sampling.responses(k, readout.basis if isinstance(readout, Linear) else None)
         if isinstance(readout, Linear) and each.axes is not None:
             readout = Linear(readout.basis @ each.axes)
         responses.append(each)
@@ -150,13 +150,12 @@ class KnownModes(Objective):
 
     def __init__(
         self,
-        parameters: LearningParameters,
+        parameters: LearningParameters | Course,
         matched: Sequence[MatchedSeries],
-        parts: tuple[list[StandardResponses], list[Readout]],
-        cells: Array,
+        parts: tuple[list[ScaledNormal], list[Readout]],
         rank: int | None,
     ) -> None:
-        super().__init__(parameters, parts[0], cells)
+        super().__init__(cast("LearningParameters", parameters), parts[0])
         self.readouts, self.rank = parts[1], rank
         self.modes = [part.world.modes for part in matched]
         self.powers = [part.series.power for part in matched]

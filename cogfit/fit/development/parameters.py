@@ -12,6 +12,10 @@ import numpy as np
 
 from cogfit.arrays import Array
 from cogfit.errors import InputError
+from cogfit.models import Learner
+from cogfit.models.learners import Deep, Shallow, Static
+from cogfit.models.own import blamed
+from cogfit.stats.coordinates import Coordinates
 from cogfit.theory.dynamics import deep_strengths, half_times
 
 Constraint = float | tuple[float, float] | Literal["free"]
@@ -141,3 +145,28 @@ class LearningParameters:
         points = np.repeat(others, len(halves), axis=0)
         points[:, TAU] = np.clip(np.log(halves / waits).ravel(), lower[TAU], upper[TAU])
         return np.unique(points, axis=0)
+
+
+class Course:
+    """Any learner's parameters and strengths, in the place of the deep model's `LearningParameters`."""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner, self.coordinates = learner, Coordinates(learner.parameters)
+        self.lower, self.upper, self.free = (
+            self.coordinates.lower,
+            self.coordinates.upper,
+            self.coordinates.free,
+        )
+
+    def weights(self, x: Array, s: Array, places: Array, times: Array, power: int) -> Array:
+        setting = self.coordinates.values(x[:, None, None])
+        with blamed(self.learner), np.errstate(all="ignore"):
+            a = self.learner.at(setting).strengths(s, np.minimum(times, 1e300)[:, None])
+            return np.nan_to_num(np.broadcast_to(a, (len(x), len(times), len(s)))) ** power
+
+    def grid(self, lower: Array, upper: Array) -> Array:
+        return self.coordinates.grid(1000)
+
+
+COURSES: tuple[type[Learner], ...] = (Deep, Shallow, Static)
+"""The learners that are compared over ages."""

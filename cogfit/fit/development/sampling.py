@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from cogfit.arrays import Array, Indices
 from cogfit.data.labels import label_key, sorted_labels
 from cogfit.fit.development.design import Series
-from cogfit.fit.development.responses import StandardResponses
+from cogfit.models.scaled_normal import ScaledNormal
+from cogfit.stats.units import Units, dealt
 
 FOLDS = 5
 SMALLEST_STRATUM = 4
@@ -32,7 +32,7 @@ class Sampling(ABC):
     """The variance of an estimate, over its variance among the resamples."""
 
     def __init__(self, series: Sequence[Series], values: list[Array], copies: int) -> None:
-        self.values = values
+        self.values, self._likelihoods = values, [each.task.likelihood for each in series]
         self.series_times = [np.tile(each.times, copies) for each in series]
         self.times = np.concatenate(self.series_times)
         self.cells = (
@@ -43,6 +43,12 @@ class Sampling(ABC):
         ends = np.cumsum([0, *map(len, values)])
         self.slices = [slice(ends[k], ends[k + 1]) for k in range(len(values))]
 
+    def responses(self, index: int, span: Array | None = None) -> ScaledNormal:
+        """The likelihood of one series' rows."""
+        return self._likelihoods[index](
+            self.values[index], self.series_times[index], self.cells[self.slices[index]], span
+        )
+
     @abstractmethod
     def resamples(self, count: int, rng: np.random.Generator) -> Array:
         """Weights of shape (resamples, rows)."""
@@ -52,43 +58,30 @@ class Sampling(ABC):
         """The variance of `quantities @ full` for quantities (..., rows), and its degrees of freedom."""
 
     @abstractmethod
-    def held_out(self, index: int, responses: StandardResponses, predictions: Array) -> Array:
+    def held_out(self, index: int, responses: ScaledNormal, predictions: Array) -> Array:
         """r for each row of one series, from each fold's predictions (folds, times, cells)."""
 
 
 class People(Sampling):
-    """Whole people are resampled, within strata of people who were seen at the same or nearby times.
-
-    Drawing n − 1 of n people and weighing them by n/(n − 1) makes the variance right in small strata.
-    """
+    """Whole people are resampled, within strata of people who were seen at the same or nearby times."""
 
     unit = "people"
 
     def __init__(self, series: Sequence[Series], rng: np.random.Generator) -> None:
         super().__init__(series, [each.values for each in series], 1)
-        self.person = pd.factorize(np.array([label_key(s) for each in series for s in each.subjects]))[0]
-        self.count = int(self.person.max()) + 1
-        self._rows_of = sparse.eye_array(self.count, format="csr")[self.person]
-        self._strata = _strata(self.person, self.times)
-        self.dof = self.count - len(self._strata)
-        dealt = np.concatenate([rng.permutation(stratum) for stratum in self._strata])
-        self._fold = (np.argsort(dealt) % FOLDS)[self.person]
+        person = pd.factorize(np.array([label_key(s) for each in series for s in each.subjects]))[0]
+        self.units = Units(person, _strata(person, self.times))
+        self.count, self.dof = len(self.units), len(self.units) - len(self.units.strata)
+        self._fold = self.units.folds(FOLDS, rng)
         self.folds = (self._fold != np.arange(min(FOLDS, self.count))[:, None]) * 1.0
 
     def resamples(self, count: int, rng: np.random.Generator) -> Array:
-        weights = np.empty((count, self.count))
-        for stratum in self._strata:
-            n = len(stratum)
-            weights[:, stratum] = rng.multinomial(n - 1, np.full(n, 1 / n), count) * n / (n - 1)
-        return weights[:, self.person]
+        return self.units.bootstrap(count, rng, rescaled=True)
 
     def variance(self, quantities: Array) -> tuple[Array, Array]:
-        totals = quantities @ self._rows_of
-        parts = np.stack([len(s) * totals[..., s].var(axis=-1, ddof=1) for s in self._strata], axis=-1)
-        shares = (parts + 1e-300) / (parts + 1e-300).sum(axis=-1, keepdims=True)
-        return parts.sum(axis=-1), 1 / (shares**2 @ [1 / (len(s) - 1) for s in self._strata])
+        return self.units.variance(quantities)
 
-    def held_out(self, index: int, responses: StandardResponses, predictions: Array) -> Array:
+    def held_out(self, index: int, responses: ScaledNormal, predictions: Array) -> Array:
         return responses.correlations(predictions)[self._fold[self.slices[index]], np.arange(len(responses))]
 
 
@@ -98,13 +91,13 @@ class Items(Sampling):
     unit = "items"
 
     def __init__(self, series: Sequence[Series], rng: np.random.Generator) -> None:
-        units = [each.cell_units() for each in series]
+        units = [each.task.units_of(each.cells) for each in series]
         labels = pd.Index(
             sorted_labels(label for sides in units for side in sides for label in side.unique())
         )
         self.count = min(len(labels), MOST_ITEM_SETS)
         self.dof, self.inflation = max(self.count - 1, 1), (self.count - 1) ** 2 / self.count
-        self._cell_folds = [rng.permutation(len(each.cells)) % FOLDS for each in series]
+        self._cell_folds = [dealt(rng.permutation(len(each.cells)), FOLDS) for each in series]
         values = []
         for each, sides, fold in zip(series, units, self._cell_folds, strict=True):
             sets = np.array([labels.get_indexer(side) % self.count for side in sides])
@@ -122,7 +115,7 @@ class Items(Sampling):
         variance = (self.count - 1) * (quantities @ self._jackknife.T).var(axis=-1)
         return variance, np.full(variance.shape, self.dof)
 
-    def held_out(self, index: int, responses: StandardResponses, predictions: Array) -> Array:
+    def held_out(self, index: int, responses: ScaledNormal, predictions: Array) -> Array:
         centred = predictions - predictions.mean(axis=-1, keepdims=True)
         scaled = centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-300)
         fold = self._cell_folds[index]

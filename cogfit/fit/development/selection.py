@@ -13,9 +13,8 @@ from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.geometries import FixedGeometry
 from cogfit.fit.development.objective import KnownModes, Objective, prepared
 from cogfit.fit.development.parameters import Constraints, LearningParameters
-from cogfit.fit.development.responses import StandardResponses
 from cogfit.fit.development.sampling import Sampling
-from cogfit.models.likelihoods import losses
+from cogfit.models.scaled_normal import correlation_losses
 from cogfit.stats.intervals import t_test
 
 MOST_MODES = 12
@@ -69,9 +68,7 @@ def choose_deep(design: DevelopmentDesign, sampling: Sampling, settings: Constra
     else:
         ranks = [min(settings.rank or most, most)]
     candidates = [
-        _candidate(
-            KnownModes(parameters, design.matched, parts, sampling.cells, rank), rank, sampling, indices
-        )
+        _candidate(KnownModes(parameters, design.matched, parts, rank), rank, sampling, indices)
         for rank in sorted(set(map(int, ranks)))
     ]
     return _choice(candidates, sampling, most)
@@ -85,9 +82,9 @@ def choose_free(
     rank: int | str | None,
 ) -> RankChoice:
     """Free modes for some of the series, with the general mode visible only if that predicts better."""
-    times = [np.full(len(each), np.inf) if settings is STILL else each for each in sampling.series_times]
-    responses = [StandardResponses(sampling.values[k], times[k]) for k in indices]
-    cells = np.concatenate([sampling.cells[sampling.slices[k]] for k in indices])
+    responses = [
+        sampling.responses(k).timeless if settings is STILL else sampling.responses(k) for k in indices
+    ]
     parameters, powers = (
         LearningParameters(settings, sampling.times, 1.0),
         [design.series[k].power for k in indices],
@@ -100,7 +97,7 @@ def choose_free(
     def climb(start: int, general: bool) -> list[Candidate]:
         def candidate(modes: int) -> Candidate:
             return _candidate(
-                FreeModes(parameters, responses, cells, powers, modes, general), modes, sampling, indices
+                FreeModes(parameters, responses, powers, modes, general), modes, sampling, indices
             )
 
         return _climb(candidate, range(start, most + 1), sampling)
@@ -118,7 +115,7 @@ def static_rank(design: DevelopmentDesign, sampling: Sampling, index: int, deep:
     """The rank of the unchanging geometry that best predicts one series. It is always offered more modes
     than the deep model has, general mode included, or that could win by its extra mode with no change."""
     rows, responses = sampling.slices[index], deep.responses[index]
-    geometry = FixedGeometry(responses, sampling.cells[rows], sampling.folds[:, rows])
+    geometry = FixedGeometry(responses, sampling.folds[:, rows])
 
     @cache
     def candidate(rank: int) -> RankScore:
@@ -155,14 +152,16 @@ def _candidate(objective: Objective, rank: int, sampling: Sampling, indices: Seq
 
 def _gain(one: RankScore, other: RankScore, sampling: Sampling) -> tuple[float, float, float]:
     """How much lower the held-out loss of `one` is, with a standard error and degrees of freedom."""
-    gains = losses(other.held_out, sampling.cells) - losses(one.held_out, sampling.cells)
+    gains = correlation_losses(other.held_out, sampling.cells) - correlation_losses(
+        one.held_out, sampling.cells
+    )
     variance, dof = sampling.variance(gains)
     return float(gains @ sampling.full), float(np.sqrt(variance + 0.25)), float(dof)
 
 
 def _shortfalls(candidates: Sequence[RankScore], sampling: Sampling) -> Array:
     """The `_gain` (3, candidates) of the best candidate over each."""
-    top = min(candidates, key=lambda each: losses(each.held_out, sampling.cells) @ sampling.full)
+    top = min(candidates, key=lambda each: correlation_losses(each.held_out, sampling.cells) @ sampling.full)
     return np.array([_gain(top, each, sampling) for each in candidates]).T
 
 

@@ -13,7 +13,8 @@ from scipy.sparse.csgraph import connected_components
 
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.models import Model, Setting
-from cogfit.models.tasks import Cases, predict
+from cogfit.models.tasks import RatingTask, predict
+from cogfit.stats.units import Units
 
 SMALLEST_BLOCK = 4
 
@@ -41,6 +42,11 @@ class Design:
         return [np.flatnonzero(codes == code) for code in range(len(self.block_names))]
 
     @property
+    def units(self) -> Units:
+        """The cases, which are resampled within blocks."""
+        return Units.each(len(self), self.block_cases)
+
+    @property
     def block_sizes(self) -> Indices:
         """For each case, the number of cases in its block."""
         codes = codes_of(self.blocks)
@@ -66,7 +72,7 @@ class Predictions:
     role: str = "rival"
 
     @classmethod
-    def of(cls, model: Model, cases: Sequence[Cases]) -> Self:
+    def of(cls, model: Model, cases: Sequence[RatingTask]) -> Self:
         """May raise `Unavailable`."""
         settings = model.settings(list(dict.fromkeys(part.world for part in cases)))
         return cls(model.name, predict(model, settings, cases), tuple(settings), model.role)

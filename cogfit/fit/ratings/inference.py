@@ -14,7 +14,7 @@ from cogfit.fit.ratings.scoring import Scores, held_out_ranks, score, spearman
 from cogfit.parallel import SERIAL, Workers
 from cogfit.stats.grids import GridEstimate, best_point, best_settings, grid_estimate
 from cogfit.stats.intervals import TTest, dual_variance, sample_variance, t_test
-from cogfit.stats.units import draw_counts
+from cogfit.stats.units import Units
 
 CHUNK = 250
 CHUNK_CELLS = 1_000_000
@@ -141,12 +141,10 @@ def _resample(
 ) -> tuple[Array, list[Mask]]:
     """Cases are drawn within blocks. A case that none of the drawn people rated keeps its mean."""
     count, rng = task
-    weights = np.empty((count, len(design)))
-    for cases in design.block_cases:
-        weights[:, cases] = draw_counts(len(cases), count, rng)
+    weights = design.units.bootstrap(count, rng)
     means = [np.broadcast_to(responses.means(), weights.shape)]
     if responses.people > 1:
-        drawn = responses.means(draw_counts(responses.people, count, rng))
+        drawn = responses.means(Units.each(responses.people).bootstrap(count, rng))
         means.append(np.where(np.isnan(drawn), means[0], drawn))
     scores = score(models, design, folds, np.array(means), weights)
     held_out = [*scores.held_out]
@@ -170,10 +168,9 @@ def influences(predicted: Array, means: Array, design: Design) -> Array:
     """
     psi = np.zeros(predicted.shape[::-1])
     for cases in design.block_cases:
-        for left_out in np.array_split(np.arange(len(cases)), -(-len(cases) // BATCH)):
-            weights = (left_out[:, None] != np.arange(len(cases))).astype(float)
-            rho = [spearman(row[cases], means[cases], weights) for row in predicted]
-            psi[cases[left_out]] = -np.nan_to_num(np.transpose(rho))
+        samples = Units.each(len(cases)).jackknife(BATCH)
+        rho = [[spearman(row[cases], means[cases], weights) for row in predicted] for weights in samples]
+        psi[cases] = -np.nan_to_num(np.hstack(rho).T)
         psi[cases] = (psi[cases] - psi[cases].mean(axis=0)) * (1 - 1 / len(cases))
     return psi
 

@@ -13,6 +13,7 @@ from cogfit.arrays import Array, Indices
 from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, Folds, Predictions, Responses
 from cogfit.stats.grids import best_settings
 from cogfit.stats.ranks import weighted_ranks
+from cogfit.stats.units import dealt
 
 
 def standard_ranks(values: Array, weights: Array) -> Array:
@@ -127,7 +128,7 @@ def split_half(design: Design, responses: Responses, rng: np.random.Generator) -
 
     NaN unless most of the block's cases were rated by at least two people.
     """
-    halves = rng.permuted(np.tile(np.arange(responses.people) % 2.0, (SPLITS, 1)), axis=1)
+    halves = dealt(rng.permuted(np.tile(np.arange(responses.people), (SPLITS, 1)), axis=1), 2).astype(float)
     first, second = responses.means(halves), responses.means(1 - halves)
     both = np.isfinite(first + second).astype(float)
     raters = responses.rated.sum(axis=0)

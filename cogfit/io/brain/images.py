@@ -28,9 +28,7 @@ class Surface:
     structure: str
 
     def __str__(self) -> str:
-        return (
-            f"a surface of {self.vertices:,} vertices {f'({self.structure})' * bool(self.structure)}".strip()
-        )
+        return f"a surface of {self.vertices:,} vertices" + (f" ({self.structure})" if self.structure else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,8 +158,8 @@ def _cifti(path: Path, image: Any) -> Image:
     return Image(path, Grayordinates(places), len(maps), image.dataobj, names, labels)
 
 
-def map_bytes(volume: Volume) -> bytes:
-    """The content of a `.nii.gz`: floats, NaN outside the map, and the same bytes every time."""
+def map_image(volume: Volume) -> Any:
+    """A NIfTI image of floats, with NaN outside the map."""
     import nibabel
 
     values = np.full(volume.shape, np.nan)
@@ -170,4 +168,9 @@ def map_bytes(volume: Volume) -> bytes:
     small = not (np.abs(values) > 8).any()
     image = nibabel.Nifti1Image(values.astype(np.float32) if small else values, np.array(volume.affine))
     image.header.set_xyzt_units("mm")
-    return gzip.compress(image.to_bytes(), compresslevel=6, mtime=0)
+    return image
+
+
+def map_bytes(volume: Volume) -> bytes:
+    """The content of a `.nii.gz`, which is the same bytes every time."""
+    return gzip.compress(map_image(volume).to_bytes(), compresslevel=6, mtime=0)

@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 
 from cogfit.arrays import Array, Indices
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.patterns import Patterns, Recording
-from cogfit.errors import InputError, warn
-from cogfit.io.brain.files import PatternOptions
+from cogfit.errors import InputError, check_choice, warn, wrong_type
+from cogfit.io.brain.files import PLACEHOLDERS, PatternOptions
 from cogfit.io.brain.images import open_image
 from cogfit.io.brain.regions import Atlas, mask_places
 from cogfit.io.brain.scans import ImageSet, Scan, ScanPart, find_images
 from cogfit.io.brain.tables import read_pattern_tables
+from cogfit.io.options import checked
+from cogfit.io.paths import expand
 from cogfit.io.rdms.stack import Stack, joined
 from cogfit.rsa.distances import pattern_distances, whitened
 
@@ -42,8 +46,43 @@ class _Region:
     residuals: Array | None = None
 
 
+def read_patterns(
+    source: Any,
+    *,
+    measure: Measure,
+    kind: Kind = "neural",
+    name: str = "patterns",
+    base: Path = Path(),
+    **options: Any,
+) -> RDMs:
+    """Each person's RDM, worked out from their activity patterns.
+
+    `source` is an array of items × channels or runs × items × channels, a DataFrame, a dictionary of those by
+    person, or the paths of tables or brain images. The `options` are the keys of such an [[rdm]] entry.
+    """
+    check_choice("measure", measure, get_args(Measure))
+    held = {"": source} if isinstance(source, np.ndarray | pd.DataFrame) else None
+    if isinstance(source, Mapping) and source:
+        held = {str(subject): patterns for subject, patterns in source.items()}
+        if strays := [each for each in held.values() if not isinstance(each, np.ndarray | pd.DataFrame)]:
+            raise wrong_type("A person's patterns", strays[0], "an array or a DataFrame of items × channels")
+    suffixes = set() if held else set(expand(source, base, PLACEHOLDERS)[0].path.suffixes)
+    key = "images" if suffixes & {".nii", ".gii", ".img", ".hdr"} else "patterns"
+    chosen = checked(PatternOptions, {key: name if held else source} | options)
+    first, *others = read_pattern_rdms(chosen, base, name=name, measure=measure, kind=kind, held=held).rdms
+    if others:
+        raise InputError(f"`regions` names {1 + len(others)} regions. Read one at a time.")
+    return first
+
+
 def read_pattern_rdms(
-    options: PatternOptions, base: Path, *, name: str, measure: Measure, kind: Kind = "neural"
+    options: PatternOptions,
+    base: Path,
+    *,
+    name: str,
+    measure: Measure,
+    kind: Kind = "neural",
+    held: Mapping[str, Any] | None = None,
 ) -> Measured:
     """An RDM for each person and session. The regions of an atlas are data sets called "name/region"."""
     images = None
@@ -54,7 +93,7 @@ def read_pattern_rdms(
             region for scan in images.scans for region in _regions(scan, name, options)
         )
     else:
-        tables, files = read_pattern_tables(options, base, name)
+        tables, files = read_pattern_tables(options, base, name, held)
         regions = (_Region(name, recording, patterns) for recording, patterns in tables.items())
     collectors: dict[str, _Collector] = {}
     for region in regions:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cogfit import limits
-from cogfit.arrays import Array, Indices
+from cogfit.arrays import Array, Indices, first_of
 from cogfit.data import Measure
 from cogfit.data.labels import distinct_labels, label_key, sorted_labels
 from cogfit.data.patterns import Grid, Patterns, Recording
@@ -187,7 +187,7 @@ def _check_alike(images: Sequence[Image]) -> None:
 def _check_filled(maps: Array, items: Sequence[str], path: Path) -> None:
     """A GLM writes zeros for an item that a run lacks, and they must not be averaged in."""
     empty = (maps == 0).any(axis=1) & ((maps == 0) | np.isnan(maps)).all(axis=1)
-    for k in np.flatnonzero(empty)[:1]:
+    if (k := first_of(np.flatnonzero(empty))) is not None:
         raise InputError(
             f"In {path}, the map of {items[k]!r} is zero in every voxel that is used. Check the mask. If "
             "the item was not shown in this run, fill its map with NaN, or `exclude` the item or the run."

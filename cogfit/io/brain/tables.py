@@ -1,12 +1,14 @@
 """Tables and arrays of activity patterns: channels, such as neurons or voxels, by item."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cogfit import limits
+from cogfit.arrays import first_of
 from cogfit.data.labels import label_key, sort_key, sorted_labels
 from cogfit.data.patterns import Patterns, Recording
 from cogfit.errors import InputError, warn
@@ -24,7 +26,7 @@ from cogfit.io.containers import (
 from cogfit.io.paths import Found, expand
 from cogfit.io.tables.cells import MissingCodes
 from cogfit.io.tables.design import Selection, times
-from cogfit.io.tables.opening import check_roles, open_table
+from cogfit.io.tables.opening import check_roles, frame_table, open_table
 from cogfit.io.tables.table import Table
 from cogfit.io.tables.wide import check_headings, is_summary_name, with_label_column, without_row_numbers
 from cogfit.io.values import check_values, spellings
@@ -41,16 +43,30 @@ Run = tuple[Recording, str, pd.DataFrame]
 
 
 def read_pattern_tables(
-    options: PatternOptions, base: Path, name: str
+    options: PatternOptions, base: Path, name: str, held: Mapping[str, Any] | None = None
 ) -> tuple[dict[Recording, Patterns], tuple[Path, ...]]:
-    """Each recording's patterns, and the files read. Without a `run`, each of a person's files is one."""
+    """Each recording's patterns, and the files read. Without a `run`, each of a person's files is one.
+
+    Patterns that are `held` in memory, by person, take the place of files.
+    """
     check_roles(options, (*DESIGN, "item", "channel", "value"))
     selection, read = Selection(options), list[Path]()
     runs: list[Run] = []
-    for file in expand(options.patterns, base, DESIGN):
+    for subject, source in (held or {}).items():
+        place = Found(Path(f"{name} {subject}".strip()), {"subject": subject} if subject else {})
+        if isinstance(source, pd.DataFrame):
+            table = frame_table(source.assign(**place.fields), options, str(place.path))
+            runs += _from_table(table, place, options, selection, base, read)
+        else:
+            runs += _from_container({name: source}, place, options, selection, base, read)
+    for file in () if held else expand(options.patterns, base, DESIGN):
         read.append(file.path)
-        reader = _from_container if is_container(file.path) else _from_table
-        runs += reader(file, options, selection, base, read)
+        if is_container(file.path):
+            runs += _from_container(read_variables(file.path), file, options, selection, base, read)
+        else:
+            runs += _from_table(
+                open_table(file.path, options, file.fields), file, options, selection, base, read
+            )
     spelt = spellings((item for _, _, frame in runs for item in frame.index), repr(name))
     items = chosen_items(sorted_labels(spelt.values()), options, selection, name)
     people: dict[Recording, dict[str, list[pd.DataFrame]]] = {}
@@ -76,9 +92,9 @@ def _stacked(
 
 
 def _from_table(
-    file: Found, options: PatternOptions, selection: Selection, base: Path, read: list[Path]
+    table: Table, file: Found, options: PatternOptions, selection: Selection, base: Path, read: list[Path]
 ) -> Iterator[Run]:
-    table = without_row_numbers(open_table(file.path, options, file.fields), options.by_position)
+    table = without_row_numbers(table, options.by_position)
     if table.has("run"):  # so that it is never taken for the labels
         table = table.named(table.column("run"), "run")
     channel = next((key for key in _CHANNELS if table.has(key)), None)
@@ -110,7 +126,7 @@ def _from_table(
         if by_row == "long":
             part = _unstacked(part)
         elif by_row == "channel":
-            for row in np.flatnonzero(part.index.duplicated())[:1]:
+            if (row := first_of(np.flatnonzero(part.index.duplicated()))) is not None:
                 raise InputError(
                     f"{table.origin}: {table.line_name(rows[row])} repeats the channel {part.index[row]!r}. "
                     "Rename or remove one, or add a `subject` or `run` column."
@@ -184,13 +200,17 @@ def _design(table: Table, file: Found, options: PatternOptions) -> dict[tuple[Re
 
 
 def _from_container(
-    file: Found, options: PatternOptions, selection: Selection, base: Path, read: list[Path]
+    variables: Mapping[str, Any],
+    file: Found,
+    options: PatternOptions,
+    selection: Selection,
+    base: Path,
+    read: list[Path],
 ) -> Iterator[Run]:
     """An array of items × channels, or of runs × items × channels."""
     fields = {key: str(value) for key, value in options.constants.items()} | dict(file.fields)
     if not selection.mask({key: np.array([value], dtype=object) for key, value in fields.items()}, 1)[0]:
         return
-    variables = read_variables(file.path)
     key = pick_variable(
         variables, options.variable, lambda _, v: is_numeric(v) and v.squeeze().ndim > 1, file.path
     )

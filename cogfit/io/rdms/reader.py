@@ -10,15 +10,16 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
+from cogfit.arrays import first_of
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.labels import distinct_labels, sorted_labels
 from cogfit.errors import InputError, warn
-from cogfit.io.containers import HAS_LABELS, check_array_options, given_labels, is_container
+from cogfit.io.containers import HAS_LABELS, check_array_options, given_labels, is_container, is_numeric
 from cogfit.io.interchange import is_rsatoolbox_hdf5, rsatoolbox_stack
 from cogfit.io.options import RDMOptions, checked
 from cogfit.io.packed import check_format
 from cogfit.io.paths import Found, expand
-from cogfit.io.rdms.arrays import read_arrays
+from cogfit.io.rdms.arrays import array_stack, read_arrays
 from cogfit.io.rdms.meadows import is_meadows, read_meadows
 from cogfit.io.rdms.stack import Request, Stack, check_measure, check_pairs, joined
 from cogfit.io.rdms.tables import table_stacks
@@ -27,7 +28,7 @@ from cogfit.io.tables.design import DESIGN, NoResponses, Selection
 from cogfit.io.tables.opening import Source, check_roles, default_name, frame_table, open_table
 from cogfit.io.values import aliased, reversed_values, spellings
 
-RDMSource: TypeAlias = Source | RDMs | Sequence[RDMs]
+RDMSource: TypeAlias = Source | RDMs | Sequence[RDMs] | np.ndarray
 
 
 def read_rdms(
@@ -41,7 +42,8 @@ def read_rdms(
 ) -> RDMs:
     """RDMs from pairs (item1, item2, value), matrices, condensed vectors or items' coordinates.
 
-    `source` is a path, a pattern such as `{subject}/rdm.csv`, a list of these, a DataFrame or ready `RDMs`.
+    `source` is a path, a pattern such as `{subject}/rdm.csv`, a list of these, a DataFrame, an array with
+    its `items`, or ready `RDMs`. A DataFrame may give its `measure` and `kind` as columns.
     Paths are relative to `base`. Files need a `measure`; `kind` is behavioral unless given. The `options` are
     the fields of `RDMOptions`, described in docs/file-formats.md.
     """
@@ -69,9 +71,13 @@ def read_rdm_blocks(
     if ready:
         measure, kind, name = measure or ready[0].measure, kind or ready[0].kind, name or ready[0].name
     name = name or default_name(source, "rdm")
+    if isinstance(source, pd.DataFrame) and "item1" in source:
+        measure, kind = _declared(source, "measure", measure, name), _declared(source, "kind", kind, name)
+        source = source.drop(columns=["measure", "kind"], errors="ignore")
     if measure is None or measure not in get_args(Measure):
         raise InputError(
-            f"{name!r} needs a `measure`, one of {', '.join(get_args(Measure))}; not {measure!r}."
+            f"{name!r} needs a `measure`, one of {', '.join(get_args(Measure))}; not {measure!r}. "
+            "Give it to cogfit.read_rdms, or as a column of the DataFrame."
         )
     request = Request(name, measure, kind or "behavioral", base, checked(RDMOptions, options))
     check_roles(request.options, ("item", "item1", "item2", "value", *DESIGN, "category", "model"))
@@ -88,10 +94,29 @@ def read_rdm_blocks(
     return blocks
 
 
+def _declared(frame: pd.DataFrame, column: str, given: Any, name: str) -> Any:
+    """The one value of a column such as `measure`, which must agree with any that was `given`."""
+    values = {*(frame[column].unique() if column in frame else ()), given} - {None}
+    if len(values) > 1:
+        raise InputError(
+            f"{name!r} has the {column}s {sorted(map(str, values))}. Give one, or split the data."
+        )
+    return next(iter(values), None)
+
+
 def _read(source: Any, request: Request, selection: Selection) -> list[Stack]:
     if isinstance(source, pd.DataFrame):
         stacks = table_stacks(frame_table(source, request.options, request.name), request, selection)
         return [_with_subjects(stack, "", request) for stack in stacks]
+    if isinstance(source, np.ndarray):
+        origin, items = f"The array {request.name!r}", given_labels(request.options.items, request.base)
+        if not is_numeric(source):
+            raise InputError(
+                f"{origin} holds {source.dtype}. Give numbers: square matrices, or condensed vectors."
+            )
+        return [
+            _with_subjects(_finished(array_stack(source, origin, items, request), request, {}), "", request)
+        ]
     files = expand(source, request.base)
     alike = Counter(tuple(file.fields.items()) for file in files)
     folder = os.path.commonpath([file.path.absolute().parent for file in files])
@@ -224,7 +249,8 @@ def _report_gaps(stacks: Sequence[Stack], options: RDMOptions) -> None:
     gaps = [
         (stack, np.isnan(stack.values)) for stack in stacks if not (options.missing or options.coordinates)
     ]
-    for stack, missing in [gap for gap in gaps if gap[1].any()][:1]:
+    if (fault := first_of([gap for gap in gaps if gap[1].any()])) is not None:
+        stack, missing = fault
         pair = missing.any(0).argmax()
         first, second = (stack.items[side[pair]] for side in np.triu_indices(len(stack.items), 1))
         warn(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from cogfit import limits
-from cogfit.arrays import Array, Indices, Mask
+from cogfit.arrays import Array, Indices, Mask, first_of
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.rdms import pair_index
 from cogfit.errors import InputError, warn
@@ -134,7 +134,7 @@ class Request:
 
 
 def check_pairs(values: Array, locate: Locate, request: Request) -> None:
-    for index in np.argwhere(np.isinf(values))[:1]:
+    if (index := first_of(np.argwhere(np.isinf(values)))) is not None:
         raise InputError(
             f"{locate(*index)} is infinite. Correct it, or set missing = ['{values[tuple(index)]}']."
         )

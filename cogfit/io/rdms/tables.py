@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
-from cogfit.arrays import Array, Indices, Mask
+from cogfit.arrays import Array, Indices, Mask, first_of
 from cogfit.data.labels import label_key, near_misses
 from cogfit.data.rdms import pair_index
 from cogfit.errors import InputError, warn
@@ -157,13 +157,14 @@ def _from_pairs(table: Table, request: Request) -> Iterator[Stack]:
         pair = pair_index(places[0::2], places[1::2], len(used))
         order = np.lexsort([values[rows], pair])  # so that sums do not depend on the order of the rows
         rows, pair = rows[order], pair[order]
-        for k in np.flatnonzero((np.diff(pair) == 0) & (np.diff(values[rows]) != 0))[:1]:
+        if (k := first_of(np.flatnonzero((np.diff(pair) == 0) & (np.diff(values[rows]) != 0)))) is not None:
             clashes.append(np.sort(rows[k : k + 2]))
         size = len(used) * (len(used) - 1) // 2
         with np.errstate(invalid="ignore"):
             means = np.bincount(pair, values[rows], size) / np.bincount(pair, minlength=size)
         yield one_rdm(table, design, items[used].tolist(), means)
-    for first, second in clashes[:1]:
+    if (fault := first_of(clashes)) is not None:
+        first, second = fault
         people = (
             ""
             if table.has("subject")
@@ -184,7 +185,8 @@ def _from_coordinates(table: Table, request: Request) -> Iterator[Stack]:
     columns = [table.column(place, "Check `coordinates`.") for place in request.options.coordinates]
     points = table.numbers(columns)
     check_values(points, lambda row, k: table.place(row, columns[k]), request.options.scale, refuse=False)
-    for row, k in np.argwhere(np.isnan(points))[:1]:
+    if (fault := first_of(np.argwhere(np.isnan(points)))) is not None:
+        row, k = fault
         warn(
             f"{table.place(row, columns[k])} has no value. The pairs of an item with no position count as "
             "missing."
@@ -322,7 +324,9 @@ def _check_same_items(table: Table, down: list[str], across: list[str], matrix: 
     lone = sorted(set(down) ^ set(across))
     given = ~np.isnan(matrix)
     one_triangle = len(lone) <= 2 and np.array_equal(given ^ given.T, ~np.eye(len(given), dtype=bool))
-    for label in () if one_triangle and len(down) > 1 and not given.trace() else lone[:1]:
+    if (
+        label := first_of(() if one_triangle and len(down) > 1 and not given.trace() else lone[:1])
+    ) is not None:
         side, other, rest = ("row", "column", across) if label in down else ("column", "row", down)
         close = near_misses(label, set(lone) & set(rest))
         mend = (

@@ -119,3 +119,7 @@ class MissingCodes:
 
     def blank_out(self, values: Array) -> Array:
         return np.where(np.isin(values, self.numbers), np.nan, values) if self.numbers else values
+
+
+NUMERAL = "0.5e-0"
+"""Stands in a table for a fraction from a DataFrame, whose value is kept as a number and never as text."""

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from cogfit.arrays import Array, Mask
+from cogfit.arrays import Array, Mask, first_of
 from cogfit.data.labels import label_key, sorted_labels
 from cogfit.errors import InputError, warn
 from cogfit.io.options import RatingOptions, RDMOptions, TableOptions, Value
@@ -27,7 +27,7 @@ def design_labels(table: Table, column: int) -> Cells:
     """Whose each row is. R writes NA where it does not know, which would make one more person or group."""
     labels, role = table.labels(column), table.keys[column]
     unknown = (labels == "NA") | (labels == "NaN") | (labels == "#N/A")
-    for row in np.flatnonzero(unknown)[: 0 if unknown.all() else 1]:
+    if not unknown.all() and (row := first_of(np.flatnonzero(unknown))) is not None:
         warn(
             f"{table.place(row, column)} holds {labels[row]!r}, which was read as the name of a {role}. If "
             f"the {role} is unknown, fill it in, or set exclude = {{{role} = {labels[row]!r}}}."
@@ -44,7 +44,7 @@ def times(table: Table, options: TableOptions) -> Array:
     values, text = numbers[:, 0], texts[:, 0]
     if options.missing_time is not None:
         values = np.where(np.isnan(values) & ~text, options.missing_time, values)
-    for row in np.flatnonzero(~(values >= 0))[:1]:
+    if (row := first_of(np.flatnonzero(~(values >= 0)))) is not None:
         cell = table.cells[row, column]
         code = f"missing = [{cell!r}] and " if text[row] or values[row] < 0 else ""
         raise InputError(

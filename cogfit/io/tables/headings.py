@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from cogfit.arrays import first_of
 from cogfit.data.labels import label_key
 from cogfit.errors import InputError, warn
 from cogfit.io.options import TableOptions
@@ -181,7 +182,10 @@ def with_one_heading_row(rows: list[Row], origin: Origin) -> list[Row]:
         for k, (tag, question) in enumerate(zip(tags, body.pop(0)[1], strict=False)):
             if re.fullmatch(r"Q[0-9.]+_[0-9]+", tag) and " - " in question:
                 headings[k] = question.rpartition(" - ")[2]
-    for tag, heading in [pair for pair in zip(tags, headings, strict=True) if pair[0] != pair[1]][:1]:
+    if (
+        fault := first_of([pair for pair in zip(tags, headings, strict=True) if pair[0] != pair[1]])
+    ) is not None:
+        tag, heading = fault
         warn(f"{origin}: Qualtrics columns are named after their statements, so {tag} is {heading!r}.")
     return [(line, headings), *(row for row in body if not row[1][0].startswith('{"ImportId"'))]
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,8 @@ from cogfit.io.containers import is_container
 from cogfit.io.options import TableOptions
 from cogfit.io.packed import check_format
 from cogfit.io.paths import Paths, expand
-from cogfit.io.tables.cells import Cells, MissingCodes, as_text, heading_key
+from cogfit.io.tables.cells import NUMERAL, Cells, MissingCodes, as_text, each_distinct, heading_key
+from cogfit.io.tables.design import DESIGN
 from cogfit.io.tables.headings import split_headings
 from cogfit.io.tables.table import Origin, Table
 from cogfit.io.tables.text import Row, is_workbook, read_text, sheet_rows, text_rows
@@ -80,23 +81,54 @@ def frame_table(frame: pd.DataFrame, options: TableOptions, name: str) -> Table:
     if options.missing_time is None and "time" in frame and frame["time"].isna().to_numpy().all():
         frame = frame.drop(columns="time")  # how cogfit's own tables say that they have no time
     headings = [as_text(heading) for heading in frame.columns]
-    columns = [frame.iloc[:, k].tolist() for k in range(frame.shape[1])]
+    columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index) or index.equals(frame.columns):
         levels = [k for k, level in enumerate(index.names) if level is None or level not in frame.columns]
         headings = [as_text(index.names[k]) for k in levels] + headings
-        columns = [index.get_level_values(k).tolist() for k in levels] + columns
-    cells = np.array([list(map(as_text, column)) for column in columns], dtype=object).T
+        columns = [pd.Series(index.get_level_values(k)) for k in levels] + columns
+    named = {
+        *DESIGN,
+        "item",
+        "item1",
+        "item2",
+        *options.where,
+        *options.exclude,
+        *map(str, options.columns.values()),
+    }
+    keys = set(map(heading_key, named))
+    cells, numbers = (
+        np.empty((len(frame), len(columns)), dtype=object),
+        np.full((len(frame), len(columns)), np.nan),
+    )
+    for k, (heading, column) in enumerate(zip(headings, columns, strict=True)):
+        cells[:, k], numbers[:, k] = _typed_cells(
+            column, k > 1 and keys.isdisjoint([heading_key(heading), str(k + 1)])
+        )
     rows = _filled(enumerate(cells.tolist(), start=1), origin, options)
     lines = [line for line, _ in rows]
     return _table(
-        replace(origin, decimal=options.decimal or "."),
+        replace(origin, decimal=options.decimal or ".", numbers=numbers),
         headings,
         cells[np.array(lines) - 1],
         lines,
         options,
         {},
     )
+
+
+def _typed_cells(column: pd.Series, holds_data: bool) -> tuple[Any, Any]:
+    """A column's text, and its numbers. Fractions get no text, unless they may be labels and not data."""
+    if not isinstance(column.dtype, np.dtype) or column.dtype.kind not in "biuf":
+        return list(map(as_text, column.tolist())), np.nan
+    values = column.to_numpy()
+    fraction = np.zeros(len(values), dtype=bool)
+    if holds_data and values.dtype.kind == "f" and not np.isinf(values).any():
+        fraction = np.abs(values - values.round()) > 0
+    cells = np.empty(len(values), dtype=object)
+    cells[fraction] = NUMERAL
+    cells[~fraction] = each_distinct(lambda value: as_text(value.item()), values[~fraction])
+    return cells, values
 
 
 def _filled(rows: Iterable[Row], origin: Origin, options: TableOptions) -> list[Row]:

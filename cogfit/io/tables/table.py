@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from cogfit.arrays import Array, Indices, Mask
+from cogfit.arrays import Array, Indices, Mask, first_of
 from cogfit.data.labels import label_key, near_misses, tidy_label
 from cogfit.errors import InputError, warn
 from cogfit.io.tables.cells import (
+    NUMERAL,
     Cells,
     MissingCodes,
     each_distinct,
@@ -37,6 +38,8 @@ class Origin:
     missing: MissingCodes = field(default_factory=MissingCodes)
     headings: Mapping[int, str] = field(default_factory=dict)
     """By the column's number in the file. Empty if the file has no headings."""
+    numbers: Array | None = None
+    """For a DataFrame, the value (rows, columns) behind each `NUMERAL`."""
 
     def __str__(self) -> str:
         return self.name if self.sheet is None else f"{self.name}, sheet {self.sheet!r}"
@@ -159,7 +162,7 @@ class Table:
     def labels(self, column: int, blank: bool = False) -> Cells:
         """A column as tidy labels. `NA` and `007` are labels like any other."""
         labels = each_distinct(tidy_label, self.cells[:, column])
-        for row in np.flatnonzero(labels == "")[: 0 if blank else 1]:
+        if not blank and (row := first_of(np.flatnonzero(labels == ""))) is not None:
             raise InputError(
                 f"{self.place(row, column)} is blank, but needs a label. Fill it in, or list the line in "
                 "`ignore_rows`."
@@ -175,13 +178,21 @@ class Table:
         answers = yes_or_no("" if label_key(text) in known else text for text in texts)
         numbers: Sequence[float | None] = answers or [to_number(text, decimal) for text in texts]
         text = [n is None and label_key(t) not in known for n, t in zip(numbers, texts, strict=True)]
-        values = self.origin.missing.blank_out(np.array(numbers, dtype=float))
-        return values[codes].reshape(block.shape), np.array(text, dtype=bool)[codes].reshape(block.shape)
+        values, is_text = (
+            np.array(each, dtype=kind)[codes].reshape(block.shape)
+            for each, kind in ((numbers, float), (text, bool))
+        )
+        if self.origin.numbers is not None:
+            typed = (texts == NUMERAL)[codes].reshape(block.shape)
+            places = (side[:, columns][typed] - 1 for side in (self.lines, self.columns))
+            values[typed], is_text[typed] = self.origin.numbers[*places], False
+        return self.origin.missing.blank_out(values), is_text
 
     def numbers(self, columns: Sequence[int] | Indices, infinite: bool = False) -> Array:
         """Numbers of shape (rows, columns), NaN where missing. Text is refused, and by default so is inf."""
         values, text = self.parsed(columns)
-        for row, k in np.argwhere(text | (np.isinf(values) & (not infinite)))[:1]:
+        if (fault := first_of(np.argwhere(text | (np.isinf(values) & (not infinite))))) is not None:
+            row, k = fault
             cell = self.cells[row, columns[k]][:60]
             if text[row, k] and shown_decimal([cell]):
                 mend = "Use one decimal mark throughout, and if need be say which with `decimal`."

@@ -11,17 +11,17 @@ from cogfit.errors import InputError
 from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.geometries import FixedGeometry
 from cogfit.fit.development.parameters import Constraints, LearningParameters
-from cogfit.fit.development.responses import StandardResponses
+from cogfit.models.scaled_normal import ScaledNormal
 
 
 def test_gradient_and_scan_match_the_plain_loss(plan, rng):
     data = plan.rdms(rng, people=2)
-    times, cells, weights = np.array(data.times), np.full(20, 28.0), rng.random((1, 20))
+    times, weights = np.array(data.times), rng.random((1, 20))
     gappy = np.where(rng.random(data.values.shape) < 0.2, np.nan, data.values)
-    responses = [StandardResponses(data.values, times), StandardResponses(gappy, times)]
-    objective = FreeModes(
-        LearningParameters(Constraints(), times, 1.0), responses, cells, [2, 1], 3, general=True
-    )
+    responses = [
+        ScaledNormal(values, times, np.isfinite(values).sum(axis=1)) for values in (data.values, gappy)
+    ]
+    objective = FreeModes(LearningParameters(Constraints(), times, 1.0), responses, [2, 1], 3, general=True)
     x = objective.starts(weights[0])[-1:] + 0.01 * rng.normal(size=(1, len(objective.lower))) * (
         objective.lower < objective.upper
     )
@@ -91,7 +91,7 @@ def test_a_geometry_that_fades_gives_no_tau(rng, missing):
 def test_the_static_rival_finds_a_planted_geometry(rng):
     v, data = planted(rng, [1.0, 2.0] * 20)
     rival = FixedGeometry(
-        StandardResponses(data.values, np.array(data.times)), np.full(40, 45.0), np.ones((1, 40))
+        ScaledNormal(data.values, np.array(data.times), np.full(40, 45.0)), np.ones((1, 40))
     )
     truth = pdist(v * [1, 0.6, 0.6], "sqeuclidean")
     assert np.corrcoef(rival.fit(3)[0, 0], truth)[0, 1] > 0.999

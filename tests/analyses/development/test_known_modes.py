@@ -271,7 +271,7 @@ def test_bad_settings(plan, data, settings, message):
 
 def test_gradient_through_correlation_distances(plan, rng):
     data = replace(plan.rdms(rng), measure="correlation_distance", values=rng.random((30, 28)))
-    readout = design_of(data, plan.features).matched[0].readout
+    readout = design_of([data], [plan.features]).matched[0].readout
     weights, by_f, steps = plan.s, rng.normal(size=28), 1e-6 * np.eye(8)
     numeric = (readout(weights + steps) - readout(weights - steps)) @ by_f / 2e-6
     assert readout.gradient(weights, readout(weights), by_f) == pytest.approx(numeric, abs=1e-7)

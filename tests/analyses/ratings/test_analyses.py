@@ -5,11 +5,14 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from cogfit.analyses import induction, typicality
+from cogfit.analyses.registry import analyses
 from cogfit.data import Features, RDMs
 from cogfit.models import load_models
+from cogfit.parallel import SERIAL
 from cogfit.results import Comparison, Parameter, Score
 from cogfit.results.rows import rows_to_frame
+
+typicality, induction = analyses()["typicality"], analyses()["induction"]
 
 OWN_MODEL = """
 from cogfit.models import Model
@@ -26,7 +29,7 @@ class Distinctive(Model):
 
 
 def run(analysis, study, **options):
-    (section,) = analysis.run(study, analysis.Options(**options), np.random.default_rng(0))
+    (section,) = analysis.run(study, analysis.options(**options), np.random.default_rng(0), SERIAL)
     return section
 
 
@@ -80,7 +83,7 @@ def test_a_user_s_model_is_in_every_table_and_plot_of_models(simulated, tmp_path
     assert ("distinctive", "power") in [(row.model, row.parameter) for row in section.parameters]
     assert "distinctive" in [row.rival for row in section.comparisons]
     lacking = [each.name for each in (*section.tables, *section.charts) if "distinctive" not in repr(each)]
-    assert lacking == [f"{section.analysis}_blocks", "deep_hidden by block"]
+    assert lacking == [f"{section.analysis}_blocks", "verdicts", "deep_hidden by block"]
 
 
 def test_what_cannot_be_scored_is_listed(simulated):

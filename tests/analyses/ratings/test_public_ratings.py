@@ -1,31 +1,32 @@
 """Scores on the public data, against values that were worked out independently."""
 
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from cogfit.analyses import induction, typicality
 from cogfit.analyses.ratings.analysis import RatingComparisonOptions
 from cogfit.analyses.ratings.matching import match, predictions
+from cogfit.analyses.registry import analyses
 from cogfit.data import Induction
 from cogfit.fit.ratings.design import Folds
 from cogfit.fit.ratings.scoring import score
+from cogfit.parallel import SERIAL
 from cogfit.study.load import load_study
 
+typicality, induction = analyses()["typicality"], analyses()["induction"]
 pytestmark = pytest.mark.usefixtures("public_data")
 
 
 @cache
 def study_of(name):
-    return replace(load_study(Path(__file__).parents[3] / "analyses" / f"{name}.toml"), resamples=10)
+    return load_study(Path(__file__).parents[3] / "analyses" / f"{name}.toml").altered(resamples=10)
 
 
 @cache
 def all_scores(name, analysis):
-    sections = analysis.run(study_of(name), analysis.Options(), np.random.default_rng(0))
+    sections = analysis.run(study_of(name), analysis.options(), np.random.default_rng(0), SERIAL)
     return {(r.data, r.block, r.model): r.estimate for section in sections for r in section.scores}
 
 
@@ -67,8 +68,8 @@ def test_with_ratings_shuffled_every_fitted_model_is_at_chance(rng, name, kind):
 
 def test_specific_arguments_on_raw_ratings():
     trials = study_of("leuven").induction[0].to_frame()
-    study = replace(study_of("leuven"), induction=(Induction(trials.assign(rating=trials["raw_rating"])),))
-    (section,) = induction.run(study, RatingComparisonOptions(), np.random.default_rng(0))
+    study = study_of("leuven").altered(induction=(Induction(trials.assign(rating=trials["raw_rating"])),))
+    (section,) = induction.run(study, RatingComparisonOptions(), np.random.default_rng(0), SERIAL)
     assert (section.scores[0].model, section.scores[0].block) == ("deep_hidden", "all")
     assert section.scores[0].estimate == pytest.approx(0.649, abs=0.005)
 
@@ -87,7 +88,7 @@ def test_coverage_of_only_the_items_in_the_arguments_gives_the_authors_score():
         name: tuple(filter(named.__contains__, study.categories[name]))
         for name in named & {*study.categories}
     }
-    study = replace(study, induction=study.induction[1:], categories=categories)
-    (section,) = induction.run(study, RatingComparisonOptions(), np.random.default_rng(0))
+    study = study.altered(induction=study.induction[1:], categories=categories)
+    (section,) = induction.run(study, RatingComparisonOptions(), np.random.default_rng(0), SERIAL)
     rated = next(row for row in section.scores if row.model == "similarity_coverage_rated")
     assert rated.estimate == pytest.approx(0.53, abs=0.01)

@@ -7,9 +7,8 @@ import pytest
 
 from benchmarks.square_law_recovery import Design, simulate
 from cogfit import datasets
-from cogfit.analyses import conservation
-from cogfit.analyses.conservation import findings
-from cogfit.analyses.square_law import analysis as square_law
+from cogfit.analyses.conservation import CONSERVATION, findings
+from cogfit.analyses.square_law.analysis import SQUARE_LAW
 from cogfit.analyses.study import Study
 from cogfit.data import RDMs
 from cogfit.errors import InputError, InputWarning
@@ -18,13 +17,14 @@ from cogfit.results import Keys, Section
 from cogfit.stats.intervals import Interval
 
 pytestmark = pytest.mark.filterwarnings("error")
+square_law, conservation = SQUARE_LAW, CONSERVATION
 SMALL = Design(neural_noise=0.3, behavioral_noise=0.1, items=16, modes=4, people=8)
 
 
 def sections(analysis, *rdms, pairs=None, **options):
-    study = Study(rdms=rdms, pairs=pairs)
+    study = Study().altered(rdms=rdms, pairs=pairs)
     assert analysis.missing_inputs(study) is None
-    found = analysis.run(study, analysis.Options(**options), np.random.default_rng(0), SERIAL)
+    found = analysis.run(study, analysis.options(**options), np.random.default_rng(0), SERIAL)
     for section in found:
         assert Section.model_validate_json(section.model_dump_json()).title == section.title
         keys = [

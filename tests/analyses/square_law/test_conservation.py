@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks.square_law_recovery import random_modes
+from cogfit.analyses.conservation import measure_conservation
 from cogfit.data import RDMs
 from cogfit.data.geometry import predicted_rdm
 from cogfit.errors import InputError
-from cogfit.fit.conservation import measure_conservation
 from cogfit.theory.kernels import kernel
 from cogfit.theory.simulator import train
 from cogfit.theory.worlds import diffusion_tree

@@ -15,12 +15,13 @@ from benchmarks.square_law_recovery import (
     recover,
     simulate,
 )
+from cogfit.analyses.square_law.analysis import fit_square_law
 from cogfit.data import Features, RDMs
 from cogfit.data.geometry import double_centred, predicted_rdm
 from cogfit.errors import InputError, InputWarning
 from cogfit.fit.power_law import read_moments
 from cogfit.fit.spectra import Kernels, between_people, shape_products
-from cogfit.fit.square_law import fit_square_law, plain_scores
+from cogfit.fit.square_law import plain_scores
 from cogfit.theory.kernels import kernel
 from cogfit.theory.simulator import train
 from cogfit.theory.worlds import diffusion_tree

@@ -1,21 +1,28 @@
-"""A parser for each public file."""
+"""Public norms, ratings, arguments and judgments of similarity."""
 
 import re
+from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cogfit.data.features import Features
 from cogfit.data.geometry import condensed
-from cogfit.data.rdms import Kind, Measure, RDMs
+from cogfit.data.rdms import RDMs
 from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Typicality
+from cogfit.datasets.part import Part
 
 LEUVEN_RATERS = 4
+
+
 MCRAE_PRODUCERS = 30
+
+
 ROSCH_SCALE = (1, 7)
+
+
 WEISMAN_AGES = (5.5, 8.5)
 """The middles of the age ranges 4–6 and 7–9."""
 
@@ -86,23 +93,6 @@ def things_features(embedding: Path, items: Path, dimensions: Path) -> Features:
     return Features(tuple(item_names), tuple(dimension_names), np.loadtxt(embedding))
 
 
-def mitchell_features(path: Path) -> Features:
-    """Of the file's 1,000 nouns and 229 columns, the 60 scanned nouns and the 218 rated questions."""
-    with np.load(path) as arrays:
-        nouns, questions, ratings = arrays["stimuli"], arrays["features"], arrays["vectors"]
-    return Features(tuple(nouns[:60]), tuple(questions[:218]), ratings[:60, :218])
-
-
-def mitchell_categories(path: Path) -> dict[str, tuple[str, ...]]:
-    """The file has a line for each category and no names, so these names are model-labelled."""
-    names = (
-        *("animal", "body part", "building", "building part", "clothing", "furniture"),
-        *("insect", "kitchen utensil", "man-made object", "tool", "vegetable", "vehicle"),
-    )
-    lines = path.read_text("utf-8").split()
-    return {name: tuple(line.split(",")) for name, line in zip(names, lines, strict=True)}
-
-
 def weisman_capacities(*paths: Path) -> JudgedFeatures:
     tables = [
         pd.read_csv(path, index_col=0)
@@ -131,6 +121,7 @@ HAN_ALIASES = {
     "Wolves": "wolf",
 }
 """Model-labelled: the Leuven item for each plural that is not simply that item with an s."""
+
 
 OSHERSON_SHORT_NAMES = {"chimpanzee": "chimp", "rhinoceros": "rhino"}
 
@@ -197,68 +188,6 @@ def osherson_features(path: Path) -> Features:
     return Features.from_frame(table[np.isfinite(table).all(axis=1)])
 
 
-IMAGES_92 = tuple(str(number) for number in range(1, 93))
-"""The files name no image, and share one order."""
-CONNOLLY_ANIMALS = ("monkey", "lemur", "mallard", "warbler", "ladybug", "lunamoth")
-RANDOM_CATEGORIES = ("rand24", "rand48", "other48")
-
-
-def _variable(path: Path, name: str) -> Any:
-    from scipy.io import loadmat
-
-    return loadmat(path, variable_names=[name], squeeze_me=True)[name]
-
-
-def _named_rdms(path: Path, variable: str) -> dict[str, np.ndarray]:
-    """The pairs of each RDM in an array of structs, by name."""
-    rdms = {str(struct["name"]): struct["RDM"].astype(float) for struct in _variable(path, variable).flat}
-    return {name: condensed(rdm) if rdm.ndim == 2 else rdm for name, rdm in rdms.items()}
-
-
-def kriegeskorte_monkey_it(path: Path) -> RDMs:
-    values = _named_rdms(path, "RDMs_mIT_hIT_fig1")["mIT_674neurons"]
-    return RDMs(IMAGES_92, values, "correlation_distance", "neural")
-
-
-def kriegeskorte_human_it(path: Path) -> RDMs:
-    """The names run "hIT | BE | Session: 1"."""
-    rdms = _named_rdms(path, "RDMs")
-    _, people, _, sessions = zip(*(re.findall(r"\w+", name) for name in rdms), strict=True)
-    values = np.array([*rdms.values()])
-    return RDMs(IMAGES_92, values, "correlation_distance", "neural", subjects=people, sessions=sessions)
-
-
-def kriegeskorte_judgments(path: Path) -> RDMs:
-    rdms = _named_rdms(path, "rdms_behav_92")
-    people = tuple(name.split()[-1] for name in rdms)
-    return RDMs(IMAGES_92, np.array([*rdms.values()]), "distance", subjects=people)
-
-
-def kriegeskorte_models(path: Path) -> RDMs:
-    """Without `monkeyIT`, which is the monkey data itself."""
-    rdms = _named_rdms(path, "Models")
-    del rdms["monkeyIT"]
-    return RDMs(IMAGES_92, np.array([*rdms.values()]), "distance", "model", subjects=tuple(rdms))
-
-
-def kriegeskorte_features(path: Path) -> Features:
-    names = _variable(path, "categoryLabels")
-    table = pd.DataFrame(_variable(path, "categoryVectors"), index=list(IMAGES_92), columns=names)
-    return Features.from_frame(table.drop(columns=list(RANDOM_CATEGORIES)))
-
-
-def cichy_region(path: Path, *, variable: str) -> RDMs:
-    import h5py
-
-    with h5py.File(path, "r") as file:
-        matrices = file[variable][()].T
-    return RDMs(IMAGES_92, condensed(matrices), "correlation_distance", "neural")
-
-
-def connolly_matrix(path: Path, *, variable: str, measure: Measure, kind: Kind, label: str) -> RDMs:
-    return RDMs(CONNOLLY_ANIMALS, condensed(_variable(path, variable)), measure, kind, subjects=(label,))
-
-
 def woodard_arrangements(path: Path, *, by_year: bool) -> tuple[RDMs, ...]:
     """Distances on the screen. Adults are at infinity; `by_year` puts a child of 3 to 4 at 3.5."""
     from scipy.spatial.distance import pdist
@@ -280,3 +209,120 @@ def woodard_arrangements(path: Path, *, by_year: bool) -> tuple[RDMs, ...]:
             )
         )
     return tuple(blocks)
+
+
+def _leuven_features(domain: str, level: str, size: str) -> Part:
+    names = (f"leuven/{level}_features/{domain}_*",)
+    return Part("features", f"{size} {level} features; share of 4 raters", names, leuven_features)
+
+
+def _han(conclusions: str, content: str) -> Part:
+    parse = partial(han_arguments, conclusions=conclusions)
+    return Part("induction", content, ("han2024/exp2_clean_human_ratings.csv",), parse)
+
+
+_TYPICALITY = ("leuven/typicality_ratings/*",)
+
+
+_NUMBERING = "osherson1990/premisenumbering.txt"
+
+
+_SORTS = ("woodard2021/sorting_data.csv",)
+
+
+PARTS = {
+    "leuven/animal_features": _leuven_features("animal", "exemplar", "129 animals × 764"),
+    "leuven/artifact_features": _leuven_features("artifact", "exemplar", "166 artifacts × 1,295"),
+    "leuven/animal_category_features": _leuven_features("animal", "category", "129 animals × 225"),
+    "leuven/artifact_category_features": _leuven_features("artifact", "category", "166 artifacts × 301"),
+    "leuven/typicality": Part(
+        "typicality", "11 categories, 28 people each; 1 to 20", _TYPICALITY, leuven_typicality
+    ),
+    "leuven/categories": Part("categories", "the members of 11 categories", _TYPICALITY, leuven_categories),
+    "leuven/similarity": Part(
+        "rdm",
+        "mean rated similarity; a block a category",
+        ("leuven/similarity_mean/*",),
+        leuven_similarity,
+    ),
+    "leuven/familiarity": Part(
+        "covariates", "rated familiarity", ("leuven/familiarity_ratings/*",), leuven_familiarity
+    ),
+    "leuven/word_frequency": Part(
+        "covariates",
+        "log frequency of the Dutch lemma",
+        ("leuven/word_frequency/*",),
+        leuven_word_frequency,
+    ),
+    "han2024/specific": _han("Specific", "789 arguments about one Leuven item; 6 blocks"),
+    "han2024/general": _han("General", "372 arguments about a Leuven category; 6 blocks"),
+    "osherson1990/animal_features": Part(
+        "features",
+        "33 animals × 102 binary features",
+        ("osherson1990/animals.mat",),
+        osherson_features,
+    ),
+    "osherson1990/mammal_features": Part(
+        "features",
+        "49 mammals × 85 rated features",
+        ("osherson1990/mammals.mat",),
+        osherson_features,
+    ),
+    "osherson1990/specific": Part(
+        "induction",
+        "36 arguments about horses; means",
+        ("osherson1990/specificarguments.txt", _NUMBERING),
+        partial(osherson_arguments, general=False),
+    ),
+    "osherson1990/general": Part(
+        "induction",
+        "45 arguments about all mammals; means",
+        ("osherson1990/generalarguments.txt", _NUMBERING),
+        partial(osherson_arguments, general=True),
+    ),
+    "osherson1990/similarity": Part(
+        "rdm",
+        "mean rated similarity of 10 mammals",
+        ("osherson1990/osherson_similarities.csv", _NUMBERING),
+        osherson_similarity,
+    ),
+    "osherson1990/categories": Part(
+        "categories", "mammal: the 10 in the arguments", (_NUMBERING,), osherson_categories
+    ),
+    "rosch1975/typicality": Part(
+        "typicality",
+        "565 mean ratings in 10 categories; 7 is typical",
+        ("rosch1975/*",),
+        rosch_typicality,
+    ),
+    "mcrae2005/features": Part(
+        "features",
+        "541 concepts × 2,526 features; share of 30 people",
+        ("mcrae2005/*",),
+        mcrae_features,
+    ),
+    "things/features": Part(
+        "features",
+        "1,854 objects × 66 dimensions fitted to similarity choices",
+        ("things/spose_*", "things/unique_id.txt", "things/labels_66.txt"),
+        things_features,
+    ),
+    "woodard2021/arrangements": Part(
+        "rdm",
+        "two sorts of 18 faces by 106 children and 40 adults; time is age",
+        _SORTS,
+        partial(woodard_arrangements, by_year=False),
+    ),
+    "woodard2021/arrangements_by_year": Part(
+        "rdm",
+        "the same, with ages binned at 3.5, 4.5, 5.5 and 6.5",
+        _SORTS,
+        partial(woodard_arrangements, by_year=True),
+    ),
+    "weisman/capacities": Part(
+        "judged_features",
+        "9 entities × 20 mental capacities at ages 5.5 and 8.5; means",
+        ("weisman/means_*",),
+        weisman_capacities,
+    ),
+}

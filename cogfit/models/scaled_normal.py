@@ -1,22 +1,37 @@
-"""The observation model: y = c + g f + σ ε, with c, g ≥ 0 and σ free for each person at each time.
+"""The likelihood of numbers on a scale of each person's own, such as ratings and RDMs."""
 
-With those three at their best, −ln L = (n/2) ln(1 − r²) plus a constant, where r is the correlation of the
-response y with the prediction f over its n cells. That loss gives the estimates. It takes cells to be
-independent, which they are not, so their uncertainty comes from `sampling` instead.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cogfit.arrays import Array, Indices
-from cogfit.stats.ranks import standardized
+from cogfit.models.likelihoods import Likelihood
+from cogfit.stats.intervals import defined_mean
+from cogfit.stats.ranks import standard_scores, standardized
+
+LEAST_NOISE = 0.003
+"""Added to 1 − r², so that no response outweighs the rest by being fitted exactly."""
+
+
+def correlation_losses(r: Array, cells: Array) -> Array:
+    """(n/2) ln(1 − r²) for each response. A negative correlation is no better than none."""
+    return cells / 2 * np.log(1 + LEAST_NOISE - np.clip(r, 0, 1) ** 2)
+
+
+def loss_slopes(r: Array, cells: Array) -> Array:
+    """−∂loss/∂r."""
+    r = np.clip(r, 0, 1)
+    return cells * r / (1 + LEAST_NOISE - r**2)
+
 
 BATCH_NUMBERS = 400_000
 """Points are evaluated in batches of about this many predicted numbers, which stay in the cache."""
+
+
 FLAT = 1e-12
 """A prediction is constant if its variance is below this share of its mean square."""
 
@@ -31,14 +46,19 @@ class _Stack:
     present: Array | None  # like z, if any cell is missing
 
 
-class StandardResponses:
-    """Responses (responses, cells), ready to be correlated with many predictions.
+class ScaledNormal(Likelihood):
+    """y = c + g f + σ ε, with c, g ≥ 0 and σ free for each response: one person's `values` at one time.
+
+    With those three at their best, −ln L = (n/2) ln(1 − r²) plus a constant, where r is the correlation of y
+    with the prediction f over n `cells`. That gives the estimates. It takes cells to be independent, which
+    they are not, so uncertainty must come from resampling instead.
 
     `span` (modes, cells) holds vectors that all predictions are sums of. If no cell is missing, everything
     then happens on the orthonormal `axes` of that span, and the number of cells no longer matters.
     """
 
-    def __init__(self, values: Array, times: Array, span: Array | None = None) -> None:
+    def __init__(self, values: Array, times: Array, cells: Array, span: Array | None = None) -> None:
+        self.cells = cells
         self.times, self.time_of = np.unique(times, return_inverse=True)
         self.z, present = standardized(values), np.isfinite(values)
         self.width, self.ones = values.shape[1], np.ones(values.shape[1])
@@ -61,12 +81,23 @@ class StandardResponses:
         return len(self.z)
 
     @cached_property
-    def timeless(self) -> "StandardResponses":
+    def timeless(self) -> "ScaledNormal":
         """The same responses, all at t = ∞, for a geometry that does not change."""
         other = copy(self)
         other.times, other.time_of = np.array([np.inf]), np.zeros_like(self.time_of)
         other._stacks = list(other._stacked())
         return other
+
+    def losses(self, predictions: Array, setting: Mapping[str, float] | None = None) -> Array:
+        return correlation_losses(self.correlations(predictions), self.cells)
+
+    @staticmethod
+    def simulate(predictions: Array, setting: Mapping[str, Any], rng: np.random.Generator) -> Array:
+        """Each row over its SD, plus errors with the SD `noise`. People then correlate at 1/(1 + noise²)."""
+        varied = standardized(predictions).any(axis=-1, keepdims=True)
+        spread = np.sqrt(defined_mean((predictions - defined_mean(predictions, -1)[..., None]) ** 2, -1))
+        signal = predictions / np.where(varied, spread[..., None], np.inf)
+        return signal + setting["noise"] * rng.normal(size=predictions.shape)
 
     def of_sums(self, span: Array, weights: Array) -> Array:
         """`correlations(weights @ span)` for many weights (points, times, modes) on a few vectors."""
@@ -128,3 +159,28 @@ def _length(squares: Array, total: Array, count: Array | int) -> Array:
     """The length about its mean of a vector with this sum of squares and sum: infinite if it is flat."""
     centred = squares - total**2 / count
     return np.sqrt(np.where(centred > FLAT * squares, centred, np.inf))
+
+
+AGREEMENT_RANGE = (0.01, 0.9999)
+
+
+def matched_noise(blocks: Iterable[Array]) -> float:
+    """σ = √(1/r − 1), with r the mean product of two people's standard scores of one case.
+
+    Each block is (people, cases), with NaN where there is no response. NaN if no two people with varied
+    responses share a case.
+    """
+    products = pairs = 0.0
+    for values in blocks:
+        z = standard_scores(values)
+        raters = (np.isfinite(values) & z.any(axis=1, keepdims=True)).sum(axis=0)
+        products += (z.sum(axis=0) ** 2 - (z**2).sum(axis=0)).sum()
+        pairs += (raters * (raters - 1)).sum()
+    return float(np.sqrt(1 / np.clip(products / pairs, *AGREEMENT_RANGE) - 1)) if pairs else np.nan
+
+
+def responses_to(prediction: Array, design: Array, noise: float, rng: np.random.Generator) -> Array:
+    """Responses (people, cases) to a standardised `prediction` (cases,), NaN wherever `design` is."""
+    signal = np.where(np.isfinite(design).any(axis=0), prediction, np.nan)
+    signal = np.broadcast_to(signal - defined_mean(signal), design.shape)
+    return np.where(np.isfinite(design), ScaledNormal.simulate(signal, {"noise": noise}, rng), np.nan)

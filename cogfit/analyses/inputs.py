@@ -1,0 +1,118 @@
+"""What users hand to an analysis, as data. DataFrames and paths go through the readers that files do."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from cogfit import io
+from cogfit.data import Features, Kind, Learning, Measure, RDMs
+from cogfit.data.labels import tidy_label
+from cogfit.data.trials import Trials
+from cogfit.errors import InputError, wrong_type
+from cogfit.io.tables.cells import heading_key
+from cogfit.io.tables.opening import default_name
+from cogfit.io.trials import PREMISES, read_trials
+from cogfit.models import Learner
+from cogfit.models.own import own_model
+from cogfit.models.tasks import RatingTask, rating_tasks
+
+Given: TypeAlias = Any
+"""A data set as its type, a DataFrame or a path; a list of those; or a dictionary of them by name."""
+
+
+def each_named(given: Given, default: str) -> list[tuple[str, Any]]:
+    """Each data set, with its key in a dictionary, its own name, or else one made from the `default`."""
+    if isinstance(given, Mapping):
+        return [(str(name), source) for name, source in given.items()]
+    sources = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    numbers = [f" {k + 1}" if len(sources) > 1 else "" for k in range(len(sources))]
+    return [
+        (
+            source.name
+            if isinstance(source, Features | RDMs | Trials | Learning)
+            else default_name(source, default + number),
+            source,
+        )
+        for source, number in zip(sources, numbers, strict=True)
+    ]
+
+
+def feature_tables(given: Given, default: str = "features") -> tuple[Features, ...]:
+    return tuple(
+        source
+        if isinstance(source, Features) and source.name == name
+        else io.read_features(source, name=name)
+        for name, source in each_named(given, default)
+    )
+
+
+def rdm_blocks(given: Given, default: str = "rdm", **declared: Any) -> tuple[RDMs, ...]:
+    """A `measure` or `kind` may be `declared` for those sources that are not yet `RDMs`."""
+    blocks: list[RDMs] = []
+    for name, source in each_named(given, default):
+        ready = list(source) if isinstance(source, list | tuple) else [source]
+        if all(isinstance(each, RDMs) for each in ready):
+            blocks += [each if each.name == name else replace(each, name=name) for each in ready]
+        else:
+            blocks += io.read_rdm_blocks(source, name=name, **declared)
+    return tuple(blocks)
+
+
+def one_sample(given: Given, what: str, kind: Kind) -> RDMs:
+    blocks = rdm_blocks(given, what, kind=kind)
+    if len(blocks) != 1:
+        raise InputError(
+            f"{what} holds {len(blocks)} blocks of RDMs. Give one, or run a cogfit.Study of them all."
+        )
+    return blocks[0]
+
+
+def trial_sets(given: Given, kind: Any, default: str) -> tuple[Any, ...]:
+    """Data of one `kind`, which is `Learning` or a subclass of `Trials`."""
+    read = io.read_learning if kind is Learning else partial(read_trials, kind)
+    return tuple(
+        source.renamed(name) if isinstance(source, kind) else read(source, name=name)
+        for name, source in each_named(given, default)
+    )
+
+
+def any_responses(given: Given, measure: Measure | None = None) -> list[RDMs | Trials]:
+    """RDMs or ratings of any task. A DataFrame's columns say which it holds."""
+    found: list[RDMs | Trials] = []
+    for name, source in each_named(given, "data"):
+        if isinstance(source, Trials):
+            found.append(source.renamed(name))
+        elif not isinstance(source, RDMs | pd.DataFrame | tuple):
+            raise wrong_type(
+                "data", source, "RDMs, typicality, induction or judged features, or a DataFrame of those"
+            )
+        elif isinstance(source, pd.DataFrame) and (task := _task_by_headings(source)):
+            found.append(read_trials(task.data, source, name=name))
+        else:
+            found += rdm_blocks({name: source}, measure=measure)
+    if not found:
+        raise InputError("Give RDMs, typicality, induction or judged features, or a list of them.")
+    return found
+
+
+def _task_by_headings(frame: pd.DataFrame) -> type[RatingTask] | None:
+    keys = {"premises" if key in PREMISES else key for key in map(heading_key, map(str, frame.columns))}
+    return next((task for task in rating_tasks().values() if keys.issuperset(task.data.labels)), None)
+
+
+def category_members(given: Given) -> dict[str, tuple[str, ...]]:
+    """From a dictionary of members, or a table with the columns item and category."""
+    if not isinstance(given, Mapping):
+        return {} if given is None else io.read_categories(given)
+    if any(isinstance(members, str) or not isinstance(members, Iterable) for members in given.values()):
+        raise InputError('Give each category a list of its members, as in {"bird": ["robin", "hen"]}.')
+    return {tidy_label(name): tuple(map(tidy_label, members)) for name, members in given.items()}
+
+
+def own_models(given: Any) -> list[Learner]:
+    """From one model or learner, or a list of them."""
+    sources: Sequence[Any] = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return [own_model(source) for source in sources]
