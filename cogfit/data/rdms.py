@@ -41,6 +41,9 @@ class RDMs:
     sessions: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     times: tuple[float, ...] = ()
+    euclidean: "RDMs | None" = None
+    """If these came from patterns and lack the items' lengths or are whitened: the same recordings as plain
+    squared distances, cross-validated where runs allow. It stays whole under `take` and `select`."""
 
     def __post_init__(self) -> None:
         for field, choices in (("measure", get_args(Measure)), ("kind", get_args(Kind))):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +12,7 @@ import pandas as pd
 from cogfit.arrays import Array, Indices
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.patterns import Patterns, Recording
-from cogfit.errors import InputError, check_choice, warn, wrong_type
+from cogfit.errors import InputError, check_choice, collect_warnings, warn, wrong_type
 from cogfit.io.brain.files import PLACEHOLDERS, PatternOptions
 from cogfit.io.brain.images import open_image
 from cogfit.io.brain.regions import Atlas, mask_places
@@ -134,6 +134,7 @@ class _Collector:
     def __init__(self, name: str, options: PatternOptions, measure: Measure) -> None:
         self.name, self.options, self.measure = name, options, measure
         self.done: list[Stack] = []
+        self.plain: list[dict[Measure, Stack]] = []
         self.runs: dict[Recording, int] = {}
         self.notes: dict[str, list[str]] = {}
 
@@ -153,12 +154,19 @@ class _Collector:
             self._note("some runs lack items, which are averaged over the other runs", recording, gaps)
         if self.options.standardize:
             patterns = patterns.standardized()
-        if residuals is not None:
-            patterns = whitened(patterns, residuals)
         self.runs[recording] = len(patterns.values)
         design = {role: ["" if value is None else str(value)] for role, value in asdict(recording).items()}
-        distances = pattern_distances(patterns, self.measure)
-        self.done.append(Stack(patterns.name, patterns.items, distances[None], design))
+
+        def stack(of: Patterns, measure: Measure) -> Stack:
+            return Stack(of.name, of.items, pattern_distances(of, measure)[None], design)
+
+        self.done.append(
+            stack(patterns if residuals is None else whitened(patterns, residuals), self.measure)
+        )
+        if residuals is not None or self.measure in ("correlation_distance", "similarity"):
+            self.plain.append({"squared_distance": stack(patterns, "squared_distance")})
+            if len(patterns.values) > 1 and patterns.measured.all():
+                self.plain[-1]["crossnobis"] = stack(patterns, "crossnobis")
 
     def _cleaned(self, region: _Region) -> tuple[Patterns, Array | None]:
         patterns, residuals, options = region.patterns.seen(), region.residuals, self.options
@@ -198,4 +206,12 @@ class _Collector:
         for what, cases in self.notes.items():
             more = f"; and {len(cases) - 8} more" if len(cases) > 8 else ""
             warn(f"In {self.name!r}, {what} ({'; '.join(cases[:8])}{more}).")
-        return joined(self.done, self.measure, kind, self.name).sorted()
+        rdms = joined(self.done, self.measure, kind, self.name).sorted()
+        if not self.plain:
+            return rdms
+        measure: Measure = (
+            "crossnobis" if all("crossnobis" in each for each in self.plain) else "squared_distance"
+        )
+        with collect_warnings():  # they have been given for the measure that was asked for
+            plain = joined([each[measure] for each in self.plain], measure, kind, self.name).sorted()
+        return replace(rdms, euclidean=plain)
