@@ -120,8 +120,17 @@ class Keys(Frozen):
         )
 
     def comparison(
-        self, model: str, rival: str, metric: str, difference: float, low: float, high: float, p: float
+        self,
+        model: str,
+        rival: str,
+        metric: str,
+        difference: float,
+        low: float,
+        high: float,
+        p: float,
+        df: float = math.nan,
     ) -> "Comparison":
+        """`df` is given if the interval and `p` are those of a t-test."""
         return Comparison(
             **self._keys(model),
             rival=rival,
@@ -131,6 +140,7 @@ class Keys(Frozen):
             ci_high=high,
             p=p,
             p_adjusted=p,
+            df=df,
         )
 
 
@@ -153,7 +163,7 @@ class Parameter(Keys):
 
 
 class Comparison(Keys):
-    """A positive difference favours `model`."""
+    """A positive difference favours `model`. `df` is for the paper's tables, and is not a column."""
 
     rival: str
     metric: str
@@ -162,6 +172,7 @@ class Comparison(Keys):
     ci_high: Number
     p: Number
     p_adjusted: Number
+    df: Number = math.nan
 
     @property
     def interval(self) -> tuple[float, float, float]:
@@ -184,4 +195,5 @@ class Verdict(Keys):
 
 def rows_to_frame(rows: Sequence[Keys], kind: type[Keys]) -> pd.DataFrame:
     """Rows of one kind as a table, which has its columns even when it is empty."""
-    return pd.DataFrame([dict(row) for row in rows], columns=list(kind.model_fields))
+    columns = [name for name in kind.model_fields if name != "df"]
+    return pd.DataFrame([dict(row) for row in rows], columns=columns)
