@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.analyses.mixed_models.regressions import degrees_of_freedom, random_effects, within_blocks
-from cogfit.analyses.ratings.matching import RatingStratum
+from cogfit.analyses.ratings.stratum import RatingStratum, corrected
 from cogfit.data import Features
 from cogfit.fit.mixed import fit_mixed
 from cogfit.fit.ratings.design import Design, Predictions, Responses, scorable
@@ -20,7 +20,7 @@ from cogfit.models import World, models_for
 from cogfit.models.tasks import TypicalityTask
 from cogfit.parallel import Workers
 from cogfit.results import Keys
-from cogfit.stats.intervals import ALPHA, holm, t_test
+from cogfit.stats.intervals import ALPHA, t_test
 from cogfit.theory.worlds import diffusion_tree
 
 RESAMPLES = 200
@@ -108,7 +108,7 @@ def pure_noise(rng):
     responses = Responses.of(*np.divmod(np.arange(480), 48), rng.normal(size=480), 48)
     evaluation = evaluate(models, design, responses, RESAMPLES, rng)
     stratum = RatingStratum(Keys(analysis="typicality"), evaluation, np.full(4, np.nan))
-    family = holm([row for row in stratum.planned() if row.block == "all"])
+    family = corrected(stratum.planned(by_block=False), [stratum])
     fitted = evaluation.scores().estimate[[model.fitted for model in models], -1]
     return (
         any(row.p_adjusted < ALPHA for row in family),

@@ -35,7 +35,7 @@ class Layout:
     conclusions: Array
 
     @staticmethod
-    @lru_cache(maxsize=8)
+    @lru_cache(maxsize=32)
     def of(arguments: tuple[Argument, ...]) -> "Layout":
         items = sorted_labels(item for each in arguments for item in (*each.premises, *each.conclusion))
         place = {item: position for position, item in enumerate(items)}

@@ -10,6 +10,7 @@ from scipy.special import exprel
 from cogfit.arrays import Array, Indices
 from cogfit.models.arguments import Argument, Layout
 from cogfit.models.learner import Model, Role, Setting
+from cogfit.models.representations import FEATURES, FeatureOverlap, Makeup, Representation
 from cogfit.models.world import World
 from cogfit.theory import kernels
 from cogfit.theory.dynamics import deep_strengths, half_times, time_to_reach
@@ -22,16 +23,18 @@ GRID_POINTS = 12
 ROUNDING = 1e-12
 
 
-class _Spectral(Model):
+class _Spectral(Representation):
     """K = V diag(w) Vᵀ on the modes of the whole table."""
 
     role: Role = "theory"
+    makeup = Makeup(FEATURES, "hidden layer, fitted")
 
     def weights(self, modes: Modes) -> Array:
         raise NotImplementedError
 
     def kernel(self, world: World, items: Sequence[str]) -> Array:
-        weights = self.weights(world.modes)
+        setting = tuple(getattr(self, parameter) for parameter in self.grid)
+        weights = world.remember(("weights", self.name, setting), lambda: self.weights(world.modes))
         kernel = kernels.kernel(world.modes.v[world.rows(items)], weights)
         return np.where(np.abs(kernel) > ROUNDING * weights.max(initial=0), kernel, 0.0)
 
@@ -39,12 +42,16 @@ class _Spectral(Model):
 class DeepHidden(_Spectral):
     """Σ^h = V S Vᵀ."""
 
+    makeup = Makeup(FEATURES, "hidden layer")
+
     def weights(self, modes: Modes) -> Array:
         return kernels.layer_weights(modes.s, 1)
 
 
 class DeepOutput(_Spectral):
     """Σ^ŷ = V S² Vᵀ, which is plain feature overlap."""
+
+    makeup = FeatureOverlap.makeup
 
     def weights(self, modes: Modes) -> Array:
         return kernels.layer_weights(modes.s, 2)
@@ -127,13 +134,3 @@ class DeepBrief(Model):
             return np.einsum("ap,api->ai", weights, kernel[premises])
 
         return layout.strengths(reach)
-
-
-class DeepNearest(Model):
-    """max_p Σ^h_cp, averaged over the conclusion: the theory's similarity under Osherson's rule."""
-
-    role = "extension"
-
-    def induction(self, world: World, arguments: Sequence[Argument]) -> Array:
-        layout = Layout.of(tuple(arguments))
-        return layout.nearest(DeepHidden().kernel(world, layout.items))

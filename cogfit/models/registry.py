@@ -3,58 +3,107 @@
 from collections.abc import Sequence
 
 from cogfit.data import Features
-from cogfit.models import deep
+from cogfit.models import deep, rivals
 from cogfit.models.learner import Model, check_names_differ
-from cogfit.models.rivals import (
-    ContrastCategory,
-    CosinePrototype,
+from cogfit.models.rated import ON_RATINGS, Rated
+from cogfit.models.representations import (
+    FEATURES,
+    THEORY_RULES,
+    Cosine,
+    Coverage,
     Embedding,
-    Exemplar,
-    FamilyResemblance,
-    FamilyResemblanceGraded,
-    FeatureCosine,
-    GaussianProcess,
-    MaxSimilarity,
-    SimilarityCoverage,
-    SimilarityCoverageRated,
-    Sloman,
-    Tversky,
+    FeatureOverlap,
+    Makeup,
+    Nearest,
+    OtherRule,
+    PpmiOverlap,
+    Prototype,
+    TfidfOverlap,
+    ZscoredOverlap,
 )
 from cogfit.results.rows import CEILINGS
 
-_THEORY = (deep.DeepHidden, deep.DeepOutput, deep.DeepTime, deep.DeepRank, deep.DeepPower)
-BUILT_IN: dict[str, tuple[type[Model], ...]] = {
+_THEORY = (deep.DeepHidden(), deep.DeepOutput(), deep.DeepTime(), deep.DeepRank(), deep.DeepPower())
+_HIDDEN, _RAW = _THEORY[0], FeatureOverlap()
+_WEIGHTED = {"zscored": ZscoredOverlap(), "tfidf": TfidfOverlap(), "ppmi": PpmiOverlap()}
+
+
+def _crossed(*rules: type[OtherRule]) -> list[Model]:
+    """Each weighting of the features under the theory's rule, and under each of these."""
+    others = (
+        rule(base, f"{name}_{rule.__name__.lower()}") for rule in rules for name, base in _WEIGHTED.items()
+    )
+    return [*_WEIGHTED.values(), *others]
+
+
+_CLASSIC: dict[str, tuple[Model, ...]] = {
     "typicality": (
         *_THEORY,
-        deep.DeepMode,
-        FamilyResemblance,
-        FamilyResemblanceGraded,
-        CosinePrototype,
-        Exemplar,
-        ContrastCategory,
+        deep.DeepMode(),
+        rivals.FamilyResemblance(),
+        rivals.FamilyResemblanceGraded(),
+        Prototype(_RAW, "cosine_prototype"),
+        rivals.Exemplar(),
+        rivals.ContrastCategory(),
     ),
     "induction": (
         *_THEORY,
-        deep.DeepBrief,
-        deep.DeepNearest,
-        MaxSimilarity,
-        SimilarityCoverage,
-        Sloman,
-        GaussianProcess,
+        deep.DeepBrief(),
+        Nearest(_HIDDEN, "deep_nearest"),
+        rivals.MaxSimilarity(),
+        Coverage(_RAW, "similarity_coverage"),
+        rivals.Sloman(),
+        rivals.GaussianProcess(),
     ),
-    "similarity": (*_THEORY, FeatureCosine, Tversky),
+    "similarity": (*_THEORY, Cosine(_RAW, "feature_cosine"), rivals.Tversky()),
+}
+_CROSSED: dict[str, tuple[Model, ...]] = {
+    "typicality": (Prototype(_HIDDEN, "deep_prototype"), *_crossed(Prototype)),
+    "induction": (
+        Coverage(_HIDDEN, "deep_coverage"),
+        Nearest(_RAW, "feature_nearest"),
+        *_crossed(Nearest, Coverage),
+    ),
+    "similarity": (Cosine(_HIDDEN, "deep_cosine"), *_crossed(Cosine)),
 }
 
-RESERVED = {
-    *(model.name for models in BUILT_IN.values() for model in models),
-    SimilarityCoverageRated.name,
-    *CEILINGS,
+RESERVED = {*(model.name for models in _CLASSIC.values() for model in models), ON_RATINGS[0].name, *CEILINGS}
+"""The names that a user's model cannot have. Any other built-in model gives way to one of its name."""
+CROSSED = {
+    *(model.name for models in _CROSSED.values() for model in models),
+    *(m.name for m in ON_RATINGS[1:]),
 }
+"""The models that only complete the crossing of representations with rules."""
 
 
-def models_for(task: str, own: Sequence[Model] = (), embeddings: Sequence[Features] = ()) -> list[Model]:
-    """The built-in models of a task, then one for each embedding, then those of `own` that do the task."""
-    added = [*map(Embedding, embeddings), *own]
+def models_for(
+    task: str, own: Sequence[Model] = (), embeddings: Sequence[Features] = (), rated: Rated = ()
+) -> list[Model]:
+    """The built-in models of a task, then one for each embedding, then those of `own` that do the task.
+
+    Embeddings and any `rated` similarities are also read by each of the rules of induction.
+    """
+    spaces = [Embedding(table) for table in embeddings]
+    added = [*spaces, *own]
     check_names_differ(added, RESERVED, "model or embedding")
-    built_in = [model() for model in BUILT_IN.get(task, BUILT_IN["similarity"])]
-    return [model for model in (*built_in, *added) if model.does(task)]
+    key, taken = task if task in _CLASSIC else "similarity", {model.name for model in added}
+    built_in = [*_CLASSIC[key], *_CROSSED[key], *(model(rated) for model in ON_RATINGS if rated)]
+    built_in += [
+        rule(space, f"{space.name}_{rule.__name__.lower()}")
+        for space in spaces
+        for rule in (Nearest, Coverage)
+    ]
+    return [model for model in (*(m for m in built_in if m.name not in taken), *added) if model.does(task)]
+
+
+def makeup_of(model: Model, task: str) -> Makeup:
+    """With its rule named. A user's model is a representation of its own, and a rule too if it has one."""
+    makeup = getattr(model, "makeup", None)
+    if not isinstance(makeup, Makeup):
+        base = {deep.__name__: _HIDDEN, rivals.__name__: _RAW}.get(type(model).__module__)
+        makeup = Makeup(
+            FEATURES,
+            base.makeup.representation if base else model.name,
+            model.name if model._defines(task) else "",
+        )
+    return makeup._replace(rule=makeup.rule or THEORY_RULES.get(task, "overlap"))

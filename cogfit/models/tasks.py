@@ -197,12 +197,18 @@ class TypicalityTask(RatingTask):
     name, data, noun, challenger = "typicality", Typicality, "items", "cosine_prototype"
 
     def predict(self, learner: Model) -> Array:
-        items, names = (np.array(side, dtype=object) for side in zip(*self.cases, strict=True))
-        predicted = np.empty(len(items))
-        for name in dict.fromkeys(names):
-            members = self.world.categories[label_key(name)]
-            predicted[names == name] = learner.typicality(self.world, tuple(items[names == name]), members)
+        predicted = np.empty(len(self.cases))
+        for which, items, members in self._by_category:
+            predicted[which] = learner.typicality(self.world, items, members)
         return predicted
+
+    @cached_property
+    def _by_category(self) -> list[tuple[Mask, tuple[str, ...], tuple[str, ...]]]:
+        items, names = (np.array(side, dtype=object) for side in zip(*self.cases, strict=True))
+        return [
+            (names == name, tuple(items[names == name]), self.world.categories[label_key(name)])
+            for name in dict.fromkeys(names)
+        ]
 
     def readout(self) -> Readout:
         means = [

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import nnls
 
 from cogfit.arrays import Array, Mask
 from cogfit.rsa.products import FORMS, Products, inner_products, inverse_root
 from cogfit.rsa.scores import FEWEST_ITEMS, mean_over_people, pool_scores
+from cogfit.stats.nonnegative import least_squares
 from cogfit.stats.units import dealt
 
 TIED = 1e-9
-FLAT = 1e-10
-"""The least eigenvalue of the components' correlations, which keeps duplicates solvable."""
 NEGLIGIBLE = 1e-7
 """A standardised weight this small is rounding error, which must not become a fold's whole prediction."""
 
@@ -52,23 +50,65 @@ class Weighted:
     def fit(self, products: Products, rows: slice, target: Array) -> Array:
         """Weights (..., components) that minimise wᵀGw − 2wᵀ`target`, where G holds the products."""
         scales = inverse_root(products.squares[..., rows])
-        values, vectors = np.linalg.eigh(products.cosines(rows, rows))
-        roots = np.sqrt(np.maximum(values, FLAT))
-        rotated = ((target * scales)[..., None, :] @ vectors)[..., 0, :] * (values > FLAT) / roots
-        if not self.nonnegative:
-            return (vectors @ (rotated / roots)[..., None])[..., 0] * scales
-        count = len(self.rdms)
-        factors = np.broadcast_to(roots[..., None] * vectors.swapaxes(-1, -2), (*rotated.shape, count))
-        weights = np.empty(rotated.shape)
-        for place in np.ndindex(rotated.shape[:-1]):
-            weights[place] = nnls(factors[place], rotated[place], maxiter=50 * count)[0]
-        return weights * (weights > NEGLIGIBLE) * scales
+        weights = least_squares(products.cosines(rows, rows), target * scales, self.nonnegative)
+        return (weights * (weights > NEGLIGIBLE) if self.nonnegative else weights) * scales
 
     def square(self, products: Products, rows: slice, weights: Array) -> Array:
         return products.square_of_sum(rows, weights)
 
 
-Fitted = Choice | Weighted
+RAMPS = 4
+
+
+def ramps(values: Array) -> Array:
+    """(..., RAMPS, pairs): each rises between two quartiles of an RDM's distinct values, and is else level.
+
+    Sums of them with weights that are not negative are the rising, piecewise linear functions of the RDM.
+    """
+    rows = values.reshape(-1, values.shape[-1])
+    knots = np.array(
+        [np.quantile(np.unique(row[~np.isnan(row)]), np.linspace(0, 1, RAMPS + 1)) for row in rows]
+    )
+    rising = np.clip(rows[:, None], knots[:, :-1, None], knots[:, 1:, None]) - knots[:, :-1, None]
+    return rising.reshape(*values.shape[:-1], RAMPS, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Linked:
+    """The best of some candidates, each through a monotone link of its own. `rdms` stacks their `ramps`."""
+
+    rdms: Array
+
+    @classmethod
+    def of(cls, candidates: Array) -> "Linked":
+        return cls(ramps(candidates).reshape(-1, candidates.shape[-1]))
+
+    def needs(self) -> Mask:
+        owner = np.arange(len(self.rdms)) // RAMPS
+        return owner[:, None] == owner
+
+    def fit(self, products: Products, rows: slice, target: Array) -> Array:
+        targets = target.reshape(*target.shape[:-1], -1, RAMPS)
+        scales = inverse_root(products.squares[..., rows]).reshape(*products.squares.shape[:-1], -1, RAMPS)
+        cosines = self._among(products, rows) * scales[..., None] * scales[..., None, :]
+        weights = least_squares(cosines, targets * scales)
+        weights *= (weights > NEGLIGIBLE) * scales
+        explained = (weights * targets).sum(-1)
+        best = np.argmax(explained >= explained.max(-1, keepdims=True) - TIED, axis=-1)
+        return (weights * (best[..., None] == np.arange(explained.shape[-1]))[..., None]).reshape(
+            target.shape
+        )
+
+    def square(self, products: Products, rows: slice, weights: Array) -> Array:
+        varied = (weights * (products.squares[..., rows] > 0)).reshape(*weights.shape[:-1], -1, RAMPS)
+        return np.einsum("...ck,...ckl,...cl->...", varied, self._among(products, rows), varied)
+
+    def _among(self, products: Products, rows: slice) -> Array:
+        """(..., candidates, RAMPS, RAMPS)."""
+        return products.values[..., products.term[rows, rows][self.needs()].reshape(-1, RAMPS, RAMPS)]
+
+
+Fitted = Choice | Weighted | Linked
 
 
 def split(counts: Array, order: Array, folds: int) -> tuple[Array, Array]:

@@ -70,7 +70,9 @@ def varies(values: Array) -> Mask:
     return enough & (np.fmax.reduce(values, axis=-1) > np.fmin.reduce(values, axis=-1))
 
 
-def usable_cells(data: Array, models: Iterable[Array]) -> tuple[Array, Mask]:
+def usable_cells(
+    data: Array, models: Iterable[Array], least_shared: float = LEAST_SHARED
+) -> tuple[Array, Mask]:
     """The RDMs (people kept, pairs) that can be scored against `models`, and who was kept.
 
     Near ties become exact, as a mean over sessions can break them.
@@ -79,19 +81,19 @@ def usable_cells(data: Array, models: Iterable[Array]) -> tuple[Array, Mask]:
     for model in models:
         values[:, np.isnan(model)] = np.nan
     if (kept := varies(values)).any():
-        values[kept] = _on_shared_pairs(values[kept])
+        values[kept] = on_shared_pairs(values[kept], least_shared)
         kept &= varies(values)
     return values[kept], kept
 
 
-def _on_shared_pairs(data: Array) -> Array:
+def on_shared_pairs(data: Array, least_shared: float = LEAST_SHARED) -> Array:
     """`data` (people, pairs) with only the pairs that everybody has, and NaN elsewhere.
 
-    If those are under a quarter of what the average person has, as when each rates a sample of the pairs,
+    If those are under the share `least_shared` of what the average person has, as when each rates a sample,
     the data are left as they are, and each person is scored on their own pairs.
     """
     present = np.isfinite(data)
     shared = present.all(0)
-    if shared.all() or shared.sum() < max(LEAST_SHARED * present.sum(1).mean(), FEWEST_PAIRS):
+    if shared.all() or shared.sum() < max(least_shared * present.sum(1).mean(), FEWEST_PAIRS):
         return data
     return np.where(shared, data, np.nan)

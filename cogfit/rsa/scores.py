@@ -9,6 +9,7 @@ from cogfit.arrays import Array
 from cogfit.rsa.products import CONSTANT, FORMS, InnerProduct, Products, inner_products, inverse_root
 from cogfit.rsa.ranks import RANK_METRICS, rank_scores
 from cogfit.stats.intervals import defined_mean
+from cogfit.stats.ranks import mid_ranks
 
 OF_MEANS = "pearson_of_means"
 METRICS = (*FORMS, *RANK_METRICS, OF_MEANS)
@@ -29,7 +30,7 @@ def resampled_scores(
     one row for all resamples, and `people` are (..., resamples, people). Each person is scored, and the
     scores are averaged. A resample with fewer than three distinct items is NaN.
 
-    People who differ in which pairs they lack are each scored on their own pairs, and have no ceiling.
+    People who differ in which pairs they lack are each scored on their own pairs.
     The ceilings of rank metrics cost a sort for each person and resample; `rank_ceilings` can omit them.
     """
     if has_own_gaps(data):
@@ -94,9 +95,57 @@ def _ceilings(products: Products, theirs: slice, people: Array) -> Array:
 
 
 def _on_own_pairs(models: Array, data: Array, metrics: Sequence[str], items: Array, people: Array) -> Array:
-    alone = np.ones((len(items), 1))
-    each = np.stack([resampled_scores(models, row[None], metrics, items, alone) for row in data], -1)
-    if OF_MEANS in metrics:  # the mean of each pair is over those who have it, and is not resampled
-        of_means = resampled_scores(models, defined_mean(data)[None], [OF_MEANS], items, alone)
-        each[list(metrics).index(OF_MEANS)] = of_means[0, ..., None]
-    return np.stack([mean_over_people(scores, people) for scores in each])
+    """People who lack the same pairs are scored together. Each one's two pools go in as if they were models,
+    so they stay as they are in resamples. There is no ceiling unless most responses have a second rater."""
+    present = np.isfinite(data)
+    alike: dict[bytes, list[int]] = {}
+    for person, row in enumerate(present):
+        alike.setdefault(row.tobytes(), []).append(person)
+    pooled, count = np.mean(np.broadcast_to(present.sum(0), data.shape)[present] > 1) > 0.5, len(models)
+    results = np.full((len(metrics), *people.shape[:-1], count + 2), np.nan)
+    for metric, result in zip(metrics, results, strict=True):
+        if metric == OF_MEANS:  # the mean of each pair is over those who have it, and is not resampled
+            result[:] = resampled_scores(
+                models, defined_mean(data)[None], [metric], items, np.ones((len(items), 1))
+            )[0]
+            continue
+        each = np.full((len(items), count + 2, len(data)), np.nan)
+        others, everybody = _pools(data, metric) if pooled else (data[:0], data[:0])
+        for group in alike.values():
+            rows = np.vstack([models, everybody, others[group] if pooled else others])
+            scores = _each_person(rows, data[group], metric, items)
+            each[:, :count, group] = scores[:, :count]
+            if pooled:
+                each[:, -2, group] = np.diagonal(scores[:, count + 1 :], axis1=1, axis2=2)
+                each[:, -1, group] = scores[:, count]
+        result[:] = mean_over_people(each, people)
+    return results
+
+
+def _pools(data: Array, metric: str) -> tuple[Array, Array]:
+    """Each pair's mean standard score, of a person's others (people, pairs) and of everybody (1, pairs).
+
+    A pair that nobody else rated gets the pool's mean.
+    """
+    present = np.isfinite(data)
+    values = mid_ranks(data) if metric in RANK_METRICS else data
+    if metric in RANK_METRICS or FORMS[metric].centred:
+        values = values - np.nanmean(values, axis=1, keepdims=True)
+    scaled = np.nan_to_num(values * inverse_root(np.nanmean(values**2, axis=1, keepdims=True)))
+    sums, raters = scaled.sum(0), present.sum(0)
+    others = np.where(
+        raters > present, (sums - scaled) / np.maximum(raters - present, 1), scaled[present].mean()
+    )
+    return others.round(10), (sums / np.maximum(raters, 1))[None].round(10)
+
+
+def _each_person(models: Array, data: Array, metric: str, items: Array) -> Array:
+    """(resamples, models, people) for people who have the same pairs. NaN for too few items."""
+    if metric in FORMS:
+        wanted = np.zeros((len(models) + len(data),) * 2, dtype=bool)
+        wanted[: len(models), len(models) :] = True
+        products = inner_products(np.vstack([models, data]), wanted, items, FORMS[metric])
+        scores = products.cosines(slice(len(models)), slice(len(models), None))
+    else:
+        scores = rank_scores(models, data, metric, items, np.ones((len(items), len(data))), False)[0]
+    return np.where(((items > 0).sum(-1) >= FEWEST_ITEMS)[:, None, None], scores, np.nan)

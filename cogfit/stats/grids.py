@@ -13,7 +13,11 @@ TIED_SCORES = 1e-10
 
 def best_settings(scores: Array) -> Array:
     """Shares (..., settings) that the best settings divide equally, from scores (..., settings, blocks)."""
-    total = np.nansum(scores, axis=-1)
+    return best_shares(np.nansum(scores, axis=-1))
+
+
+def best_shares(total: Array) -> Array:
+    """The same from each setting's total score, (..., settings)."""
     best = total >= total.max(axis=-1, keepdims=True) - TIED_SCORES
     return best / best.sum(axis=-1, keepdims=True)
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
-from scipy.stats import binomtest
 
 from cogfit.arrays import Array
 from cogfit.results import Comparison
@@ -95,6 +94,8 @@ class Interval(NamedTuple):
 
 def share(count: int, runs: int) -> tuple[float, float, float]:
     """count/runs, with Wilson's 95% interval."""
+    from scipy.stats import binomtest
+
     low, high = binomtest(count, runs).proportion_ci(LEVEL, "wilson")
     return count / runs, float(low), float(high)
 

@@ -75,7 +75,8 @@ def test_little_noise_recovers_models_and_parameters_and_much_noise_does_not(stu
     assert confusion.loc["feature_cosine", "feature_cosine"] == 1
     estimates = clear["recovery_estimates"].query("model == 'deep_power'")
     assert estimates["estimate"].tolist() == estimates["true"].tolist()
-    assert clear["recovery_power"].query("rival == 'deep_output'")["power"].tolist() == [1, 1]
+    power = clear["recovery_power"].set_index(["model", "rival"])["power"]
+    assert power["deep_hidden", "deep_output"] == power["feature_cosine", "deep_hidden"] == 1
     assert swamped["recovery_power"]["power"].max() < 0.5
     assert clear["recovery_noise"]["origin"].tolist() == ["stated"]
 

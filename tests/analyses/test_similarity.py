@@ -67,8 +67,13 @@ def test_the_planted_kernel_wins_and_reaches_the_ceiling(features, rng, measure)
     assert (row.model, row.rival) == ("deep_hidden", "deep_output")
     assert row.difference == pytest.approx(found["deep_hidden"] - found["deep_output"])
     assert row.p_adjusted < 0.05
-    surest = min((row for row in section.comparisons if row.metric == "pearson"), key=lambda row: row.p)
-    assert surest.p_adjusted == pytest.approx(3 * surest.p)
+    family = [
+        r for r in section.comparisons if r.metric == "pearson" and "deep_cosine" not in (r.model, r.rival)
+    ]
+    surest = min(family, key=lambda row: row.p)
+    assert surest.p_adjusted == pytest.approx(
+        7 * surest.p
+    )  # two kernels, against each other and three rivals
     assert further(section, "permutations")["p"][0] == 1 / 61
 
 
@@ -192,7 +197,8 @@ def test_what_is_left_out_is_listed_and_counted(features, rng):
     data = replace(data, values=values, items=(*ITEMS[:-1], "itme23"))
     section = analyse(Study(features=(features,), rdms=(data,)))
     dropped = {row.what: row.suggestions for row in section.dropped}
-    assert dropped == {"itme23": ("item23",), "subject 1": (), "model tversky": ()}  # it needs features ≥ 0
+    never_negative = ("tversky", "ppmi_overlap", "ppmi_cosine", "tfidf_overlap", "tfidf_cosine")
+    assert dropped == {"itme23": ("item23",), "subject 1": ()} | {f"model {m}": () for m in never_negative}
     assert further(section, "design")[["people", "items", "pairs_used"]].values.tolist() == [[3, 23, 251]]
     assert "251 of 253" in " ".join(section.caveats)
 

@@ -6,6 +6,7 @@ from scipy.linalg import sqrtm
 
 from cogfit.data import Features
 from cogfit.models import Argument, World, deep, models_for
+from cogfit.models.representations import Nearest
 from cogfit.models.tasks import InductionTask, TypicalityTask, predict
 from cogfit.stats.ranks import settle
 from cogfit.theory.worlds import balanced_tree
@@ -70,7 +71,9 @@ def test_teaching_a_feature_is_gradient_descent_on_its_weights(values, time):
 
 def test_deep_nearest_takes_the_most_similar_premise(values):
     kernel = sqrtm(values @ values.T).real
-    strength = deep.DeepNearest().induction(world_of(values), [Argument(("i0", "i5"), ("i1", "i2"))])
+    strength = Nearest(deep.DeepHidden(), "").induction(
+        world_of(values), [Argument(("i0", "i5"), ("i1", "i2"))]
+    )
     assert strength == pytest.approx(np.maximum(kernel[0, 1:3], kernel[5, 1:3]).mean())
 
 

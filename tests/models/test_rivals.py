@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from cogfit.data import Features
-from cogfit.models import Argument, Unavailable, World
+from cogfit.models import Argument, Unavailable, World, models_for
 from cogfit.models import rivals as ind
 from cogfit.models import rivals as sim
 from cogfit.models import rivals as typ
+from cogfit.models.rated import SimilarityCoverageRated
+from cogfit.models.representations import Embedding
 
 TABLE = {
     "a": [1, 1, 1, 0],
@@ -25,6 +27,10 @@ AB, AC, BC, AD, BD, CD, AE, BE = 2 / sqrt(6), 1 / sqrt(6), 1 / 2, 1 / sqrt(6), 0
 def world_of(table, **categories):
     values = np.array(list(table.values()))
     return World(Features(tuple(table), tuple(map(str, range(values.shape[1]))), values), categories)
+
+
+def built_in(task, name):
+    return next(model for model in models_for(task) if model.name == name)
 
 
 def argument(premises, conclusion):
@@ -56,7 +62,7 @@ def test_graded_family_resemblance_keeps_the_degrees():
 
 def test_cosine_prototype(world):
     expected = np.array([6 / sqrt(3), 5 / sqrt(2), 4 / sqrt(2)]) / sqrt(9 + 4 + 1 + 1)
-    assert typ.CosinePrototype().typicality(world, ABC, ABC) == pytest.approx(expected)
+    assert built_in("typicality", "cosine_prototype").typicality(world, ABC, ABC) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("normalised", "ab", "ac", "bc"), [(0, 1, 3, 2), (1, 2 / 3, 4 / 3, 1)])
@@ -81,7 +87,7 @@ def test_max_similarity(world):
 
 
 def test_coverage_is_of_the_smallest_category_that_holds_the_argument(world):
-    model = ind.SimilarityCoverage().at({"alpha": 0.25})
+    model = built_in("induction", "similarity_coverage").at({"alpha": 0.25})
     within = 0.25 * AC + 0.75 * (1 + 1 + BC) / 3
     across = 0.25 * BD + 0.75 * (AB + 1 + BC + BD + BE) / 5
     strengths = model.induction(world, [argument("a", "c"), argument("ab", "c"), argument("b", "d")])
@@ -92,7 +98,7 @@ def test_coverage_is_of_the_smallest_category_that_holds_the_argument(world):
 
 def test_coverage_from_rated_similarity(world):
     rated = [(("C", "B", "A"), np.array([[9, 2, 6], [2, 9, 4], [6, 4, 9.0]]))]
-    model = ind.SimilarityCoverageRated(rated).at({"alpha": 0.5})
+    model = SimilarityCoverageRated(rated).at({"alpha": 0.5})
     strengths = model.induction(world, [argument("b", "c"), argument("bc", "abc")])
     assert strengths == pytest.approx([(2 + (4 + 9 + 2) / 3) / 2, (6 + 9 + 9) / 3])
     with pytest.raises(Unavailable, match="holds all of a, d"):
@@ -116,7 +122,9 @@ def test_gaussian_process_is_the_posterior_mean(world):
 
 def test_feature_cosine(world):
     expected = [[1, AD, AE], [AD, 1, 2 / sqrt(6)], [AE, 2 / sqrt(6), 1]]
-    assert sim.FeatureCosine().similarity(world, "ade") == pytest.approx(np.array(expected))
+    assert built_in("similarity", "feature_cosine").similarity(world, "ade") == pytest.approx(
+        np.array(expected)
+    )
 
 
 def test_tversky_weighs_common_against_distinctive_features(world):
@@ -126,7 +134,7 @@ def test_tversky_weighs_common_against_distinctive_features(world):
 
 
 def test_an_embedding_is_matched_by_label(world):
-    model = sim.Embedding(Features(("C", "A"), ("x", "y"), np.array([[3, 4], [-1, 0]]), "vectors"))
+    model = Embedding(Features(("C", "A"), ("x", "y"), np.array([[3, 4], [-1, 0]]), "vectors"))
     assert model.similarity(world, "ac")[0, 1] == pytest.approx(-0.6)
     with pytest.raises(Unavailable, match="such as 'b'"):
         model.similarity(world, ABC)

@@ -9,17 +9,17 @@ import pandas as pd
 from pydantic import Field
 
 from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.gaps import LEADING
 from cogfit.analyses.inputs import Given, any_responses, own_models
 from cogfit.analyses.mixed_models.regressions import (
     Plan,
     Regression,
     check_names,
-    numeric_columns,
     plan_regressions,
 )
 from cogfit.analyses.panels import RIVAL_COLOR, THEORY_COLOR
 from cogfit.analyses.phrases import describe, difference, number
-from cogfit.analyses.ratings.matching import LEADING
+from cogfit.analyses.ratings.matching import numeric_columns
 from cogfit.analyses.study import Study
 from cogfit.data import label_key
 from cogfit.data.trials import Trials
@@ -40,6 +40,8 @@ class MixedModelOptions(AnalysisOptions):
     """The models to test; by default `deep_hidden` and the user's own."""
     covariates: tuple[str, ...] | None = None
     """Names of `[[covariates]]` or of further columns of the trials; by default every `[[covariates]]`."""
+    factors: tuple[str, ...] = ()
+    """Columns whose numbers are labels. They are covariates too. Columns of text are factors anyway."""
     outcome: str = "rating"
     response_time: str | None = None
     """A column of positive times, analysed as a second outcome."""
@@ -68,6 +70,10 @@ def fit_mixed_models(
     )
     columns = [covariates] if isinstance(covariates, str) else covariates
     by_column = isinstance(columns, list | tuple) and all(isinstance(name, str) for name in columns)
+    if isinstance(trials, pd.DataFrame) and "rating" not in map(label_key, trials.columns):
+        column = options.get("outcome") or options.get("response_time")
+        if column in trials.columns:  # a verification task has no ratings, so its outcome stands in
+            trials, options = trials.assign(rating=trials[column]), {"outcome": column} | options
     responses = [data for data in any_responses(trials) if isinstance(data, Trials)]
     study = Study(
         responses=responses,
@@ -101,12 +107,19 @@ def run(
     check_names("response_time", [label_key(options.response_time)] if options.response_time else [], columns)
     listed = [covariate.name for covariate in study.covariates]
     named = [name if name in listed else label_key(name) for name in options.covariates or ()]
-    check_names("covariates", named, [*listed, *columns])
-    covariates = listed if options.covariates is None else options.covariates
+    further = [label_key(c) for data in sets for c in data.to_frame() if c not in (*data.labels, "subject")]
+    check_names("covariates", named, [*listed, *further])
+    check_names("factors", list(map(label_key, options.factors)), further)
+    covariates = list(
+        dict.fromkeys([*(listed if options.covariates is None else options.covariates), *options.factors])
+    )
     models = options.models or (LEADING, *(model.name for model in study.models))
-    outcomes = [(options.outcome, False), *([(options.response_time, True)] if options.response_time else [])]
+    outcomes = list(
+        ({options.outcome: False} | ({options.response_time: True} if options.response_time else {})).items()
+    )
     return [
-        fitted_section(plan_regressions(study, data, models, covariates, outcomes), workers) for data in sets
+        fitted_section(plan_regressions(study, data, models, covariates, options.factors, outcomes), workers)
+        for data in sets
     ]
 
 
@@ -180,7 +193,8 @@ def _sentence(r: Regression, row: Comparison) -> str:
         claim = f"{r.model} predicts {r.outcome_name}" + (
             " in the wrong direction" if row.difference < 0 else ""
         )
-    others = [f"its best rival, {term}" if term == r.rival else term for term in r.terms[:-1]]
+    terms = dict.fromkeys(term.partition(" = ")[0] for term in r.terms[:-1])
+    others = [f"its best rival, {term}" if term == r.rival else term for term in terms]
     if len(others) > 1:
         others[-2:] = [" and ".join(others[-2:])]
     beyond = f" beyond {', '.join(others)}" if others else ""

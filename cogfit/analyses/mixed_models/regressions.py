@@ -8,22 +8,32 @@ import pandas as pd
 from scipy import sparse
 
 from cogfit.analyses.phrases import describe
-from cogfit.analyses.ratings.matching import Matched, match, predictions
+from cogfit.analyses.ratings.matching import (
+    Matched,
+    RatingComparisonOptions,
+    match,
+    numeric_columns,
+    predictions,
+)
 from cogfit.analyses.strata import strata
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import label_key
+from cogfit.data.labels import sorted_labels
 from cogfit.data.trials import Trials
+from cogfit.data.verification import outcome_name
 from cogfit.errors import InputError
 from cogfit.fit.mixed import independent_columns, indicators
-from cogfit.fit.ratings.design import Design, Folds, Predictions, codes_of, scorable
+from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, Folds, Predictions, codes_of
 from cogfit.fit.ratings.inference import incidence
 from cogfit.fit.ratings.scoring import held_out_ranks, score
+from cogfit.io.tables.cells import as_text, is_na, is_number
 from cogfit.models import models_for
-from cogfit.models.rivals import SimilarityCoverageRated
+from cogfit.models.rated import ON_RATINGS
+from cogfit.models.representations import RATINGS
 from cogfit.models.tasks import TASKS
 from cogfit.results import Dropped, Keys
-from cogfit.stats.ranks import standard_scores
+from cogfit.stats.ranks import standard_scores, standardized
 
 FLAT = 1e-10
 
@@ -68,12 +78,15 @@ def plan_regressions(
     data: Trials,
     tested: Sequence[str],
     covariates: Sequence[str],
+    factors: Sequence[str],
     outcomes: Sequence[tuple[str, bool]],
 ) -> Plan:
     """Two for each stratum, outcome (a column, and whether it is a time) and model: one adds a rival."""
     known = [model.name for task in TASKS for model in models_for(task, study.models, study.embeddings)]
-    check_names("models", tested, [*known, SimilarityCoverageRated.name])
-    matched = match(study, data)
+    check_names(
+        "models", tested, [*known, *(m.name for m in ON_RATINGS), *RatingComparisonOptions.of(study).rivals]
+    )
+    matched = match(study, data, smallest=1)
     models, unavailable = predictions(study, matched)
     plan = Plan(data.name, len(data), dropped=[*matched.dropped, *unavailable])
     for name in tested:
@@ -86,9 +99,11 @@ def plan_regressions(
             if label_key(column) not in numeric_columns(trials):
                 plan.drop(f"{column} in {describe(keys)}", "there are no such trials with features")
                 continue
-            columns = covariate_columns(study, matched, trials, [c for c in covariates if c != column])
+            columns = covariate_columns(
+                study, matched, trials, [c for c in covariates if c != column], factors
+            )
             outcome = outcome_of(trials, column, timed, data.name)
-            name = f"speed (−ln {column})" if timed else column
+            name = f"speed (−ln {column})" if timed else outcome_name(data) if column == "rating" else column
             if sample := _sample(plan, keys, name, matched, trials.assign(rating=outcome), columns):
                 plan.regressions += sample.regressions(plan, models, tested)
     return plan
@@ -113,7 +128,9 @@ class _Sample:
         models = [model.take(self.kept) for model in models]
         folds, ones = Folds.of(self.design), np.ones((1, len(self.design)))
         scores = score(models, self.design, folds, self.means[None], ones)
-        fits = [grid[0].mean(axis=-1).round(10) for grid in scores.grids]
+        sizes = np.array([len(cases) for cases in self.design.block_cases])
+        trust = np.minimum(sizes - 1, SMALLEST_BLOCK - 1)  # a ρ among two or three cases says little
+        fits = [(np.nan_to_num(grid[0]) @ trust).round(10) for grid in scores.grids]
         for model, chosen in zip(models, scores.choices, strict=True):
             if model.name not in tested:
                 continue
@@ -121,6 +138,8 @@ class _Sample:
             if model.fitted:
                 own = held_out_ranks(model, self.design.block_cases, folds, chosen, ones)[0]
             rivals = [k for k, other in enumerate(models) if other.role == "rival" and other is not model]
+            rated = model.makeup.input == RATINGS
+            rivals = [k for k in rivals if (models[k].makeup.input == RATINGS) == rated] or rivals
             best = max(rivals, key=lambda k: fits[k].max())
             for rival in ({}, {models[best].name: models[best].values[fits[best].argmax()]}):
                 yield from self._regression(plan, rival | {model.name: own})
@@ -164,15 +183,11 @@ def _sample(
         if lost := np.sum(complete & ~np.isfinite(values)):
             plan.drop(f"{lost} trials of {describe(keys)}, for {name}", f"they have no value of {column}")
         complete &= np.isfinite(values)
-    responses = matched.responses(trials[complete]) if complete.any() else None
-    if responses is None or not (kept := scorable(matched.design, responses)).any():
-        plan.drop(f"{name} in {describe(keys)}", "no block has enough complete cases that differ")
+    if trials["rating"][complete].nunique() < 2:
+        plan.drop(f"{name} in {describe(keys)}", "it has no complete trials that differ")
         return None
-    if lost := np.sum(complete & ~kept[trials["case"]]):
-        plan.drop(
-            f"{lost} trials of {describe(keys)}, for {name}", "their block has too few cases that differ"
-        )
-    complete &= kept[trials["case"]]
+    responses = matched.responses(trials[complete])
+    kept = np.isfinite(responses.means())
     trials = trials[complete].assign(case=(np.cumsum(kept) - 1)[trials["case"][complete]])
     columns = {covariate: values[complete] for covariate, values in covariates.items()}
     return _Sample(keys, name, kept, matched.design.take(kept), responses.means()[kept], trials, columns)
@@ -185,14 +200,8 @@ def within_blocks(values: Array, design: Design) -> Array:
     """z-scores within each block, since a model's scale differs between feature tables."""
     scaled = np.empty(len(design))
     for cases in design.block_cases:
-        scaled[cases] = standard_scores(values[cases], FLAT)
+        scaled[cases] = standardized(values[cases], flat=FLAT, fewest=2) * np.sqrt(len(cases))
     return scaled
-
-
-def numeric_columns(trials: pd.DataFrame) -> dict[str, Array]:
-    """The columns that hold numbers, by the key of their heading."""
-    numbers = trials.select_dtypes("number").dropna(axis="columns", how="all")
-    return {label_key(heading): cells.to_numpy(dtype=float) for heading, cells in numbers.items()}
 
 
 def outcome_of(trials: pd.DataFrame, column: str, timed: bool, data: str) -> Array:
@@ -207,14 +216,14 @@ def outcome_of(trials: pd.DataFrame, column: str, timed: bool, data: str) -> Arr
 
 
 def covariate_columns(
-    study: Study, matched: Matched, trials: pd.DataFrame, names: Sequence[str]
+    study: Study, matched: Matched, trials: pd.DataFrame, names: Sequence[str], factors: Sequence[str] = ()
 ) -> dict[str, Array]:
     """A value, or NaN, for each trial. An argument has its premises' mean, and its conclusion's value."""
-    columns = {}
+    columns: dict[str, Array] = {}
     listed = {covariate.name: covariate.to_frame() for covariate in study.covariates}
     for name in names:
         if name not in listed:
-            columns[name] = numeric_columns(trials).get(label_key(name), np.full(len(trials), np.nan))
+            columns |= _trial_covariate(trials, name, label_key(name) in map(label_key, factors))
             continue
         value = listed[name].groupby(listed[name]["item"].map(label_key))["value"].mean().to_dict()
         columns_of = {column: 1 + matched.data.labels.index(column) for column in matched.data.item_columns()}
@@ -228,6 +237,34 @@ def covariate_columns(
             means = [np.mean([value.get(label_key(item), np.nan) for item in items]) for items in cases]
             columns[side] = np.array(means)[trials["case"]]
     return columns
+
+
+MOST_LEVELS = 50
+
+
+def _trial_covariate(trials: pd.DataFrame, name: str, factor: bool) -> dict[str, Array]:
+    """Numbers as they are. Text, or a `factor`, as an indicator of each level but the first."""
+    cells = next((cells for heading, cells in trials.items() if label_key(heading) == label_key(name)), None)
+    if cells is None or (pd.api.types.is_numeric_dtype(cells) and not factor):
+        return {name: np.full(len(trials), np.nan) if cells is None else cells.to_numpy(dtype=float)}
+    labels = cells.map(lambda cell: label_key(as_text(cell)))
+    missing = (cells.isna() | labels.map(is_na)).to_numpy(dtype=bool)
+    levels = sorted_labels(labels[~missing])
+    if (
+        not factor
+        and (texts := [level for level in levels if not is_number(level)])
+        and 2 * len(texts) < len(levels)
+    ):
+        raise InputError(
+            f"The covariate {name!r} holds numbers, but also {texts[0]!r}. Correct that or declare it under "
+            "`missing`; or, if the numbers are labels, list the column in `factors`."
+        )
+    if len(levels) > MOST_LEVELS:
+        raise InputError(
+            f"The covariate {name!r} has {len(levels):,} levels. Group them into {MOST_LEVELS} or fewer."
+        )
+    indicators = {f"{name} = {level}": np.where(missing, np.nan, labels == level) for level in levels[1:]}
+    return indicators or {name: np.where(missing, np.nan, 1.0)}
 
 
 def random_effects(trials: pd.DataFrame, design: Design, slope: Array) -> dict[str, sparse.csr_array]:

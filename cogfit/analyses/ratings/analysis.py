@@ -1,23 +1,28 @@
 """How well the theory and its rivals predict ratings of typicality, of arguments or of any other task."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cogfit.analyses.base import Analysis, AnalysisOptions
-from cogfit.analyses.inputs import Given
+from cogfit.analyses.base import Analysis
+from cogfit.analyses.gaps import MAKEUPS, makeup_table
+from cogfit.analyses.inputs import Given, each_named
 from cogfit.analyses.phrases import describe
 from cogfit.analyses.ratings import charts, wording
-from cogfit.analyses.ratings.matching import Matched, RatingStratum, match, predictions
+from cogfit.analyses.ratings.matching import Matched, RatingComparisonOptions, match, predictions
+from cogfit.analyses.ratings.stratum import RatingStratum, corrected
 from cogfit.analyses.strata import case_count, strata
 from cogfit.analyses.study import Study
 from cogfit.arrays import Mask
 from cogfit.data.trials import Trials
-from cogfit.fit.ratings.design import SMALLEST_BLOCK, HoldOut, Predictions, Responses, scorable
+from cogfit.data.verification import outcome_name
+from cogfit.fit.ratings.design import SMALLEST_BLOCK, Predictions, Responses, scorable
 from cogfit.fit.ratings.inference import best_setting, evaluate
 from cogfit.fit.ratings.scoring import split_half
+from cogfit.io.outcomes import Outcome, read_outcome
 from cogfit.models.tasks import InductionTask, RatingTask, TypicalityTask
 from cogfit.parallel import Workers, named_stream
 from cogfit.results import Comparison, Dropped, Keys, Result, ResultTable, Section
@@ -26,16 +31,11 @@ from cogfit.results.rows import rows_to_frame
 from cogfit.stats.intervals import holm
 
 
-class RatingComparisonOptions(AnalysisOptions):
-    table = "ratings"
-    hold_out: HoldOut = "blocks"
-    """What fitted models are tested on: whole blocks if there are three or more, or fifths of the cases."""
-
-
 def compare_typicality(
     ratings: Given,
     features: Given,
     *,
+    outcome: Outcome = "rating",
     categories: Given = None,
     models: Any = (),
     embeddings: Given = None,
@@ -47,8 +47,14 @@ def compare_typicality(
     """Score the theory and its rivals on typicality ratings: item, category, rating [, subject].
 
     `categories` lists members where they are not just the items rated. `models` and `embeddings` add rivals.
+    With `outcome` "response_time" or "accuracy", the column `rt` or `correct` takes the place of the rating.
     The `options` are the keys of [ratings] in a study file.
     """
+    if outcome != "rating":
+        ratings = [
+            read_outcome(each.to_frame() if isinstance(each, Trials) else each, name=name, outcome=outcome)
+            for name, each in each_named(ratings, "typicality")
+        ]
     study = Study(
         typicality=ratings,
         features=features,
@@ -131,28 +137,27 @@ def _section(
             design, responses = matched.design.take(kept), responses.take(kept)
             cut: list[Predictions] = [model.take(kept) for model in models]
             evaluation = evaluate(cut, design, responses, study.resamples, rng, options.hold_out, workers)
-            scored.append(
-                RatingStratum(keys, evaluation, split_half(design, responses, rng), case_count(rows))
-            )
+            agreement = split_half(design, responses, rng)
+            scored.append(RatingStratum(keys, evaluation, agreement, case_count(rows), outcome_name(data)))
     title = matched.task.name.capitalize() + (f": {data.name}" if data.name != matched.task.name else "")
     if not scored:
         finding = f"Nothing in {data.name} could be scored: see what was dropped, and why."
         return Section(analysis=matched.task.name, title=title, findings=[finding], dropped=tuple(dropped))
     planned = [row for stratum in scored for row in stratum.planned()]
-    overall, by_block = (holm([r for r in planned if (r.block == "all") == side]) for side in (True, False))
+    overall, by_block = corrected(planned, scored), holm([row for row in planned if row.block != "all"])
     exploratory = holm([row for stratum in scored for row in stratum.exploratory()])
     return Section(
         analysis=matched.task.name,
         title=title,
         findings=wording.findings(scored, overall),
         caveats=wording.caveats(scored),
-        methods=wording.methods(matched, scored, study.resamples, len(overall)),
+        methods=wording.methods(matched, scored, study.resamples),
         scores=tuple(row for stratum in scored for row in stratum.scores),
         parameters=tuple(row for stratum in scored for row in stratum.parameters()),
         comparisons=(*overall, *by_block),
         tables=(
             *tables(scored, exploratory),
-            verdict_table([wording.judged(each, overall) for each in scored]),
+            verdict_table([row for each in scored for row in wording.judged(each, overall)]),
         ),
         charts=charts.charts(scored, overall),
         dropped=tuple(dropped),
@@ -180,7 +185,9 @@ def tables(scored: Sequence[RatingStratum], exploratory: Sequence[Comparison]) -
     ordered = cases.iloc[np.argsort(-errors.to_numpy().round(10), kind="stable")].drop(columns="prediction")
     worst = pd.concat(ordered[ordered["model"] == name].head(WORST_SHOWN) for name in scored[-1].featured)
     variants = rows_to_frame(exploratory, Comparison)
+    makeups = pd.concat(map(_makeups, scored))
     return (
+        ResultTable.of(f"{task}_models", MAKEUPS, makeups, len(scored[0].names)),
         ResultTable.of(
             f"{task}_worst", "The worst-predicted cases. Rank 1 is the highest.", worst, len(worst)
         ),
@@ -201,41 +208,35 @@ def _keyed(stratum: RatingStratum, columns: dict[str, object]) -> pd.DataFrame:
     return pd.DataFrame(stratum.keys.columns("data", "group", "time") | columns)
 
 
+def _makeups(stratum: RatingStratum) -> pd.DataFrame:
+    return stratum.keys.ahead_of(makeup_table(stratum.makeups, stratum.estimates), "data", "group", "time")
+
+
 def _cases(stratum: RatingStratum) -> pd.DataFrame:
     """`prediction` is at the best setting on all the data; `predicted_rank` is held out."""
     evaluation, design = stratum.evaluation, stratum.evaluation.design
-    means, ranks = evaluation.responses.means(), stratum.ranks
-    return pd.concat(
-        _keyed(
-            stratum,
-            {
-                "block": design.blocks,
-                "case": design.labels,
-                "model": model.name,
-                "mean_rating": means,
-                "prediction": model.values[best_setting(evaluation, k)],
-                "observed_rank": ranks[0],
-                "predicted_rank": ranks[k + 1],
-                "out_of": design.block_sizes,
-            },
-        )
-        for k, model in enumerate(evaluation.models)
-    )
+    count, best = len(evaluation.models), partial(best_setting, evaluation)
+    columns: dict[str, object] = {
+        "block": design.blocks * count,
+        "case": design.labels * count,
+        "model": np.repeat(stratum.names, len(design)),
+        "mean_rating": np.tile(evaluation.responses.means(), count),
+        "prediction": np.concatenate([model.values[best(k)] for k, model in enumerate(evaluation.models)]),
+        "observed_rank": np.tile(stratum.ranks[0], count),
+        "predicted_rank": stratum.ranks[1:].ravel(),
+        "out_of": np.tile(design.block_sizes, count),
+    }
+    return _keyed(stratum, columns)
 
 
 def _grids(stratum: RatingStratum) -> pd.DataFrame:
-    evaluation = stratum.evaluation
-    return pd.concat(
-        _keyed(
-            stratum,
-            {
-                "model": model.name,
-                "setting": [", ".join(f"{k} = {v:g}" for k, v in each.items()) for each in model.settings],
-                "spearman": grid[0].mean(axis=-1),
-            },
-        )
-        for model, grid in zip(evaluation.models, evaluation.observed.grids, strict=True)
-    )
+    points = [(model.name, setting) for model in stratum.evaluation.models for setting in model.settings]
+    columns: dict[str, object] = {
+        "model": [name for name, _ in points],
+        "setting": [", ".join(f"{k} = {v:g}" for k, v in setting.items()) for _, setting in points],
+        "spearman": np.concatenate([grid[0].mean(axis=-1) for grid in stratum.evaluation.observed.grids]),
+    }
+    return _keyed(stratum, columns)
 
 
 def _blocks(stratum: RatingStratum) -> pd.DataFrame:

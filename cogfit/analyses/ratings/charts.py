@@ -1,14 +1,18 @@
 """Figures of the scores, the paired differences and the predictions."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from cogfit.analyses.gaps import LEADING, SECOND
 from cogfit.analyses.panels import ROLE_COLORS, scatter_panel, score_panel
 from cogfit.analyses.phrases import describe
-from cogfit.analyses.ratings.matching import LEADING, RatingStratum
+from cogfit.analyses.ratings.stratum import RatingStratum
 from cogfit.fit.ratings.inference import best_setting
+from cogfit.models.representations import FEATURES
 from cogfit.results import Chart, Comparison, Estimates, Heatmap, Panel, Rule
+from cogfit.results.rows import CEILINGS
 
 MOST_PANELS = 12
 MOST_BLOCKS = 30
@@ -19,21 +23,47 @@ def charts(scored: Sequence[RatingStratum], comparisons: Sequence[Comparison]) -
     """With several groups or times, only the scores are drawn for all of them."""
     last = scored[-1]
     by_block = [_by_block(last)] if 2 < len(last.columns) <= MOST_BLOCKS + 1 else []
-    return (_comparison(scored, comparisons), *by_block, _ranks(last), _predicted(last))
+    return (_comparison(scored, comparisons), _crossed(last), *by_block, _ranks(last), _predicted(last))
+
+
+def _best_of_each(stratum: RatingStratum) -> list[str]:
+    """The theory's kernels, its best extension, the user's models and each representation's best rival."""
+    families: dict[str, list[str]] = {}
+    for name, model in stratum.models.items():
+        if model.role == "rival" or model.makeup.input != FEATURES:
+            families.setdefault(model.role + model.makeup.representation, []).append(name)
+        elif model.role == "extension":
+            families.setdefault(model.role, []).append(name)
+    own = [name for name, model in stratum.models.items() if model.own]
+    return list(dict.fromkeys([LEADING, SECOND, *map(stratum.best, families.values()), *own]))
+
+
+def _crossed(stratum: RatingStratum) -> Chart:
+    cells: dict[tuple[str, ...], float] = {}
+    for name, model in stratum.models.items():
+        cells.setdefault(model.makeup[1:], stratum.overall[name].estimate)
+    rules = [rule for rule, count in Counter(rule for _, rule in cells).items() if count > 1]
+    rows = [row for row, count in Counter(row for row, rule in cells if rule in rules).items() if count > 1]
+    rows = rows or list(dict.fromkeys(row for row, _ in cells))
+    values = [[cells.get((row, rule), np.nan) for rule in rules] for row in rows]
+    heatmap = Heatmap(values=values, rows=rows, columns=rules, label="Spearman ρ", annotate=True)
+    caption = "Each representation under each rule. The first row and the first column are the theory's."
+    panel = Panel(layers=(heatmap,), title=describe(stratum.keys))
+    return Chart(name="representations and rules", caption=caption, panels=(panel,), columns=1)
 
 
 def _comparison(scored: Sequence[RatingStratum], comparisons: Sequence[Comparison]) -> Chart:
     panels = [
         score_panel(
-            list(stratum.overall.values()),
+            [row for name, row in stratum.overall.items() if name in (*_best_of_each(stratum), *CEILINGS)],
             describe(stratum.keys),
-            "Spearman ρ with mean ratings",
+            f"Spearman ρ with mean {stratum.outcome}",
             stratum.with_role("theory"),
             stratum.with_role("extension"),
         )
         for stratum in scored
     ]
-    caption = "Scores with 95% intervals, held out for fitted models. " + COLOR_KEY
+    caption = "The best model of each representation, with 95% intervals, held out if fitted. " + COLOR_KEY
     if any("ceiling_upper" in stratum.overall for stratum in scored):
         caption += " The band is the noise ceiling."
     if len(scored) == 1:
@@ -43,7 +73,9 @@ def _comparison(scored: Sequence[RatingStratum], comparisons: Sequence[Compariso
 
 
 def _differences(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> Panel:
-    rows = sorted((row for row in comparisons if row.model == LEADING), key=lambda row: row.difference)
+    shown = _best_of_each(stratum)
+    rows = [row for row in comparisons if row.model == LEADING and row.rival in shown]
+    rows.sort(key=lambda row: row.difference)
     roles = {model.name: model.role for model in stratum.evaluation.models}
     estimates = Estimates(
         names=[row.rival for row in rows],
@@ -58,7 +90,7 @@ def _differences(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> P
 
 def _by_block(stratum: RatingStratum) -> Chart:
     names = sorted(stratum.overall, key=lambda name: -stratum.overall[name].estimate)
-    names = [name for name in names if name != "ceiling_lower"]
+    names = [name for name in names if name in (*_best_of_each(stratum), "ceiling_upper")]
     blocks = [keys.block for _, keys in stratum.columns[1:]]
     cell = {(row.model, row.block): row.estimate for row in stratum.scores}
     heatmap = Heatmap(
@@ -71,9 +103,7 @@ def _by_block(stratum: RatingStratum) -> Chart:
         annotate=True,
     )
     panel = Panel(layers=(heatmap,), title=describe(stratum.keys))
-    return Chart(
-        name="scores by block", caption="Each model's score in each block.", panels=(panel,), columns=1
-    )
+    return Chart(name="scores by block", caption="Scores in each block.", panels=(panel,), columns=1)
 
 
 def _ranks(stratum: RatingStratum) -> Chart:
@@ -112,7 +142,7 @@ def _predicted(stratum: RatingStratum) -> Chart:
             list(names[cases]),
             block,
             LEADING,
-            "mean rating",
+            f"mean {stratum.outcome}",
             3 if typicality else 2,
         )
         for block, cases in blocks[:MOST_PANELS]

@@ -1,29 +1,29 @@
-"""From a study's ratings to the cases that models can predict, their predictions, and the rows of scores."""
+"""From a study's ratings to the cases that models can predict, and their predictions."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
+from cogfit.analyses.base import AnalysisOptions
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
+from cogfit.data import label_key
 from cogfit.data.geometry import square
-from cogfit.data.labels import sort_key, sorted_labels
+from cogfit.data.labels import sort_key, sorted_labels, unknown
 from cogfit.data.trials import Trials
-from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, Predictions, Responses
-from cogfit.fit.ratings.inference import Evaluation, grid_estimates
-from cogfit.fit.ratings.scoring import noise_ceiling
-from cogfit.models import Model, Unavailable, models_for
-from cogfit.models.registry import RESERVED
-from cogfit.models.rivals import SimilarityCoverageRated
+from cogfit.errors import InputError
+from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, HoldOut, Predictions, Responses
+from cogfit.io.options import ONE_OR_MORE
+from cogfit.models import Unavailable, models_for
+from cogfit.models.representations import Makeup
 from cogfit.models.tasks import Case, InductionTask, RatingTask, task_of
-from cogfit.results import Comparison, Dropped, Keys, Parameter, Score
+from cogfit.results import Dropped
 from cogfit.results.rows import CEILINGS
-from cogfit.stats.ranks import weighted_ranks
+from cogfit.stats.ranks import settle
 
 CaseKey = tuple[Any, ...]
 """A block, and then a case's labels."""
@@ -56,13 +56,13 @@ class Matched:
 
 
 def _case_keys(frame: pd.DataFrame, data: Trials) -> Iterator[CaseKey]:
-    return zip(frame["block"], *(frame[column] for column in data.labels), strict=True)
+    return zip(*(frame[column].tolist() for column in ("block", *data.labels)), strict=True)
 
 
-def match(study: Study, data: Trials) -> Matched:
+def match(study: Study, data: Trials, smallest: int = SMALLEST_BLOCK) -> Matched:
     """Give each block the feature table that holds most of its items. Responses are not looked at."""
     blocks: dict[str, set[Case]] = {}
-    for block, *case in _case_keys(data.to_frame(), data):
+    for block, *case in set(_case_keys(data.to_frame(), data)):
         blocks.setdefault(block, set()).add(tuple(case))
     parts: dict[str, RatingTask] = {}
     dropped: list[Dropped] = []
@@ -70,10 +70,10 @@ def match(study: Study, data: Trials) -> Matched:
         ordered = sorted(blocks[block], key=lambda case: [sort_key(str(label)) for label in case[::-1]])
         task, _, left_out = task_of(data).match(data, ordered, study.features, study.categories)
         dropped += left_out
-        if len(task.cases) >= SMALLEST_BLOCK:
+        if len(task.cases) >= smallest:
             parts[block] = task
         else:
-            few = f"{len(task.cases)} of its cases have features, and a score needs {SMALLEST_BLOCK}"
+            few = f"{len(task.cases)} of its cases have features, and a score needs {smallest}"
             dropped.append(
                 Dropped(data=data.name, what=f"the block {block}" if block else data.name, reason=few)
             )
@@ -87,11 +87,18 @@ def match(study: Study, data: Trials) -> Matched:
     return Matched(data, design, tuple(parts.values()), keys, tuple(dict.fromkeys(dropped)))
 
 
+class RatingComparisonOptions(AnalysisOptions):
+    table = "ratings"
+    hold_out: HoldOut = "blocks"
+    """What fitted models are tested on: whole blocks if there are three or more, or fifths of the cases."""
+    rivals: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Further columns of the trials, or `[[covariates]]` of items, that hold predictions made elsewhere."""
+
+
 def predictions(study: Study, matched: Matched) -> tuple[list[Predictions], list[Dropped]]:
     """Every model that applies to all the cases, at every point of its grid; and why others do not."""
-    models: list[Model] = models_for(matched.task.name, study.models, study.embeddings)
-    if matched.task is InductionTask and (rated := _rated_similarities(study, matched.design)):
-        models.append(SimilarityCoverageRated(rated))
+    rated = _rated_similarities(study, matched.design) if matched.task is InductionTask else []
+    models = models_for(matched.task.name, study.models, study.embeddings, rated)
     predicted, dropped = [], []
     for model in models if matched.parts else ():
         try:
@@ -100,7 +107,38 @@ def predictions(study: Study, matched: Matched) -> tuple[list[Predictions], list
             dropped.append(
                 Dropped(data=matched.data.name, what=f"the model {model.name}", reason=str(reason))
             )
+    for name in dict.fromkeys(RatingComparisonOptions.of(study).rivals if matched.parts else ()):
+        if name in {*(model.name for model in models), *CEILINGS}:
+            raise InputError(f"`rivals` names {name!r}, which is also a model. Rename the column.")
+        if np.isfinite(values := _outside_predictions(study, matched, name)).all():
+            makeup = Makeup("outside predictions", name, name)
+            predicted.append(Predictions(name, settle(values)[None], makeup=makeup, own=True))
+        else:
+            missing = np.flatnonzero(~np.isfinite(values))
+            lacks = f"it lacks {len(missing)} of the cases, such as {matched.design.labels[missing[0]]!r}"
+            dropped.append(Dropped(data=matched.data.name, what=f"the model {name}", reason=lacks))
     return predicted, dropped
+
+
+def numeric_columns(trials: pd.DataFrame) -> dict[str, Array]:
+    """The columns that hold numbers, by the key of their heading."""
+    numbers = trials.select_dtypes("number").dropna(axis="columns", how="all")
+    return {label_key(heading): cells.to_numpy(dtype=float) for heading, cells in numbers.items()}
+
+
+def _outside_predictions(study: Study, matched: Matched, name: str) -> Array:
+    """The mean of each case's values, or NaN if it has none."""
+    trials, key = matched.trials(matched.data), label_key(name)
+    tables = {label_key(covariate.name): covariate.to_frame() for covariate in study.covariates}
+    columns = {column for data in study.rated() for column in numeric_columns(data.to_frame())}
+    if key not in (known := {*tables, *columns} - {"rating", "time"}):
+        choices = known or ["(none: add one to the trials)"]
+        raise InputError(f"In `rivals`, {unknown('column of numbers', name, choices)}")
+    values = pd.Series(numeric_columns(trials).get(key, np.nan), trials.index)
+    if key in tables and values.isna().all() and "item" in matched.data.labels:
+        by_item = tables[key].groupby(tables[key]["item"].map(label_key))["value"].mean()
+        values = trials["item"].map(label_key).map(by_item)
+    return values.groupby(trials["case"]).mean().reindex(range(len(matched.design))).to_numpy()
 
 
 def _rated_similarities(study: Study, design: Design) -> list[tuple[tuple[str, ...], Array]]:
@@ -115,92 +153,3 @@ def _rated_similarities(study: Study, design: Design) -> list[tuple[tuple[str, .
             np.fill_diagonal(matrix, np.nanmax(means if rdms.measure == "similarity" else [0, *-means]))
             matrices.append((rdms.items, matrix))
     return matrices
-
-
-METRIC = "spearman"
-LEADING, SECOND = "deep_hidden", "deep_output"
-
-
-@dataclass(frozen=True, eq=False)
-class RatingStratum:
-    """`agreement` is each block's split-half ρ, and `given` the number of cases before any was left out."""
-
-    keys: Keys
-    evaluation: Evaluation
-    agreement: Array
-    given: int = 0
-
-    @property
-    def names(self) -> list[str]:
-        return [model.name for model in self.evaluation.models]
-
-    def with_role(self, *roles: str) -> list[str]:
-        return [model.name for model in self.evaluation.models if model.role in roles]
-
-    @cached_property
-    def columns(self) -> list[tuple[int, Keys]]:
-        """The keys of the mean over blocks and of each block, with their columns in the evaluation."""
-        blocks = self.evaluation.design.block_names
-        each = [self.keys.model_copy(update={"block": block}) for block in blocks]
-        return [(-1, self.keys), *(enumerate(each) if len(blocks) > 1 else ())]
-
-    @cached_property
-    def scores(self) -> list[Score]:
-        tests, ceilings = self.evaluation.scores(), noise_ceiling(self.agreement)
-        ceilings = np.column_stack([ceilings, ceilings.mean(axis=1)])
-        rows = []
-        for column, keys in self.columns:
-            numbers = zip(tests.estimate[:, column], tests.low[:, column], tests.high[:, column], strict=True)
-            rows += [keys.score(name, METRIC, *n) for name, n in zip(self.names, numbers, strict=True)]
-            bounds = zip(CEILINGS, ceilings[:, column], strict=True)
-            rows += [keys.score(name, METRIC, bound) for name, bound in bounds if np.isfinite(bound)]
-        return rows
-
-    @cached_property
-    def overall(self) -> dict[str, Score]:
-        return {row.model: row for row in self.scores if row.block == "all"}
-
-    @cached_property
-    def ranks(self) -> Array:
-        """Ranks within blocks, 1 the highest, of the means and then of each model's held-out predictions."""
-        ranks = np.vstack([self.evaluation.responses.means(), self.evaluation.held_out.round(10)])
-        for cases in self.evaluation.design.block_cases:
-            ranks[:, cases] = weighted_ranks(-ranks[:, cases], np.ones(len(cases)))
-        return ranks
-
-    def best(self, names: Sequence[str]) -> str:
-        return max(names, key=lambda name: round(self.overall[name].estimate, 10))
-
-    @property
-    def featured(self) -> list[str]:
-        """The models whose predictions are shown case by case: the theory, its best rival, the user's own."""
-        own = [name for name in self.names if name not in RESERVED]
-        return list(dict.fromkeys([LEADING, self.best(self.with_role("rival")), *own]))
-
-    def parameters(self) -> list[Parameter]:
-        return [
-            self.keys.fitted(name, e.name, e.best, e.low, e.high, identified=not e.doubt, note=e.doubt)
-            for model, name in enumerate(self.names)
-            for e in grid_estimates(self.evaluation, model)
-        ]
-
-    def planned(self) -> list[Comparison]:
-        """`deep_hidden` against every other model, and `deep_output` against every rival."""
-        pairs = [(LEADING, other) for other in self.names if other != LEADING]
-        return self._compare(pairs + [(SECOND, rival) for rival in self.with_role("rival")])
-
-    def exploratory(self) -> list[Comparison]:
-        """The theory's other readouts and extensions against every rival, over all blocks."""
-        variants = [name for name in self.with_role("theory", "extension") if name not in (LEADING, SECOND)]
-        pairs = [(variant, rival) for variant in variants for rival in self.with_role("rival")]
-        return [row for row in self._compare(pairs) if row.block == "all"]
-
-    def _compare(self, pairs: Sequence[tuple[str, str]]) -> list[Comparison]:
-        if not pairs:
-            return []
-        t = self.evaluation.differences([(self.names.index(a), self.names.index(b)) for a, b in pairs])
-        return [
-            keys.comparison(*pair, METRIC, *(x[k, column] for x in (t.estimate, t.low, t.high, t.p)))
-            for column, keys in self.columns
-            for k, pair in enumerate(pairs)
-        ]

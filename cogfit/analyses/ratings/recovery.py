@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from cogfit.analyses.ratings.analysis import RatingComparisonOptions
-from cogfit.analyses.ratings.matching import LEADING, RatingStratum, match, predictions
+from cogfit.analyses.gaps import LEADING
+from cogfit.analyses.ratings.matching import RatingComparisonOptions, match, predictions
+from cogfit.analyses.ratings.stratum import RatingStratum, corrected
 from cogfit.analyses.recovery.experiment import (
     Experiment,
     Noise,
@@ -31,7 +32,6 @@ from cogfit.fit.ratings.scoring import Scores, score
 from cogfit.models.scaled_normal import matched_noise, responses_to
 from cogfit.results import Keys
 from cogfit.stats.grids import best_point
-from cogfit.stats.intervals import holm
 from cogfit.stats.ranks import standard_scores
 
 
@@ -106,9 +106,9 @@ class RatingExperiment(Experiment):
         rng: np.random.Generator,
     ) -> dict[str, int]:
         evaluation = evaluate(models, design, responses, self._resamples, rng, self._hold_out)
-        planned = RatingStratum(self.keys, evaluation, np.empty(0)).planned()
+        stratum = RatingStratum(self.keys, evaluation, np.empty(0))
         others = opponents(self.roles, (model.name for model in models if model.fitted))
-        return verdicts(truth, holm([row for row in planned if row.block == "all"]), others)
+        return verdicts(truth, corrected(stratum.planned(by_block=False), [stratum]), others)
 
     def _recovered(self, truth: str, point: int, scores: Scores, run: int) -> list[Recovered]:
         settings = self._models[truth].settings

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cogfit.analyses.gaps import LEADING, SECOND, differing_in, shortfall
 from cogfit.analyses.phrases import SEPARATE_STRATA, backwards, describe, effect, listed, number, verdict
-from cogfit.analyses.ratings.matching import LEADING, SECOND, Matched, RatingStratum
+from cogfit.analyses.ratings.matching import Matched
+from cogfit.analyses.ratings.stratum import RatingStratum
 from cogfit.fit.ratings.inference import incidence
 from cogfit.fit.ratings.scoring import SPLITS
-from cogfit.models.deep import DeepBrief, DeepNearest
-from cogfit.models.rivals import SimilarityCoverageRated
+from cogfit.models.deep import DeepBrief
+from cogfit.models.representations import FEATURES
 from cogfit.models.tasks import rating_tasks
 from cogfit.results import Comparison, Verdict
 from cogfit.results.rows import CEILINGS
@@ -21,48 +23,70 @@ FEW_CASES = 15
 
 
 def findings(scored: Sequence[RatingStratum], comparisons: Sequence[Comparison]) -> list[str]:
-    """Every test quoted here is from one corrected family, which covers picking the best rival afterwards."""
+    """Every test quoted here is corrected over all the rivals, which covers picking the best afterwards."""
     last = scored[-1]
-    fixed = [s.overall[model.name] for s in scored for model in s.evaluation.models if not model.fitted]
-    if all(row.estimate == 0 and np.isnan(row.ci_low) for row in fixed):
-        return [f"The features do not tell the cases of “{last.keys.data}” apart, so nothing is predicted."]
-    doubt = backwards(fixed, "If low ratings mean more, set reverse = true.")
-    rivals = {name for stratum in scored for name in stratum.with_role("rival")}
-    rows = [row for row in comparisons if row.model == LEADING and row.rival in rivals]
+    if not any(map(_tells_apart, scored)):
+        return [_nothing_predicted(last)]
+    fixed = [s.overall[name] for s in scored for name, model in s.models.items() if not model.fitted]
+    doubt = backwards(
+        fixed, "If low ratings mean more, set reverse = true." if last.outcome == "rating" else ""
+    )
     if len(scored) == 1:
-        return [*doubt, _score(last), *_against_rivals(last, rows)]
-    best = [
-        row
-        for stratum in scored
-        for row in rows
-        if describe(row) == describe(stratum.keys) and row.rival == stratum.best(stratum.with_role("rival"))
-    ]
+        tests = _tests(last, comparisons)
+        return [*doubt, _score(last), _against_rivals(last, tests), *_on_ratings(last, tests)]
     low, high = (pick(scored, key=lambda stratum: stratum.overall[LEADING].estimate) for pick in (min, max))
-    wins, losses, open_ = map(len, _outcomes(best))
+    signs = [outcome(_tests(s, comparisons)[LEADING, s.best(s.rivals())]) for s in scored]
     return [
         *doubt,
-        f"In {last.keys.data}, scored apart for {len(scored)} groups or times, the theory's {LEADING} runs "
-        f"from Spearman ρ = {_rho(low, LEADING)} in {describe(low.keys)} to {_rho(high, LEADING)} in "
-        f"{describe(high.keys)}.",
-        f"After correction it beats the best rival in {wins} of these and loses in {losses}; in {open_} the "
-        "data cannot tell.",
+        f"In “{last.keys.data}”, scored apart for {len(scored)} groups or times, {LEADING} runs from "
+        f"Spearman ρ = {_rho(low, LEADING)} in {describe(low.keys)} to {_rho(high, LEADING)} in "
+        f"{describe(high.keys)}{_shortfall(high)}.",
+        f"After correction it beats the best rival in {signs.count(1)} of these and loses in "
+        f"{signs.count(-1)}; in {signs.count(0)} the data cannot tell.",
     ]
 
 
-def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> Verdict:
-    """The theory is supported if its hidden layer predicts the ratings and beats every rival."""
-    rivals, keys = stratum.with_role("rival"), stratum.keys
-    rows = [
-        row
-        for row in comparisons
-        if describe(row) == describe(keys) and row.model == LEADING and row.rival in rivals
-    ]
-    row = closest(rows)
-    sign = min(outcome(row), int(stratum.overall[LEADING].ci_low > 0))
-    question = f"Does the hidden layer predict {keys.analysis} better than its rivals?"
-    counts = len(stratum.evaluation.design), stratum.given
-    sentence = f"Against the closest rival, {verdict(row)}."
-    return keys.judged(LEADING, question, sign, sentence, counts, "advantage in Spearman ρ", row.interval)
+Tests = dict[tuple[str, str], Comparison]
+
+
+def _tests(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> Tests:
+    return {(row.model, row.rival): row for row in comparisons if describe(row) == describe(stratum.keys)}
+
+
+def _tells_apart(stratum: RatingStratum) -> bool:
+    rows = (stratum.overall[name] for name in (LEADING, SECOND))
+    return not all(row.estimate == 0 and np.isnan(row.ci_low) for row in rows)
+
+
+def _nothing_predicted(stratum: RatingStratum) -> str:
+    return f"The features do not tell the cases of “{stratum.keys.data}” apart, so nothing is predicted."
+
+
+def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> list[Verdict]:
+    """The theory is supported if it predicts the ratings and beats every rival. Rivals that start from rated
+    similarities are set against the theory's rule on the same ratings."""
+    keys, tests, counts = (
+        stratum.keys,
+        _tests(stratum, comparisons),
+        (len(stratum.evaluation.design), stratum.given),
+    )
+    questions = {
+        False: f"Does the hidden layer predict {keys.analysis} better than its rivals?",
+        True: "On rated similarity, does the theory's rule beat the other rules?",
+    }
+    verdicts = []
+    for rated, question in questions.items():
+        if not (pairs := stratum.deciding(rated)):
+            continue
+        model, row = pairs[0][0], closest([tests[pair] for pair in pairs])
+        sign = min(outcome(row), int(stratum.overall[model].ci_low > 0))
+        sentence = f"Against the closest rival, {verdict(row)}."
+        if not rated and not _tells_apart(stratum):
+            sign, sentence = 0, _nothing_predicted(stratum)
+        verdicts.append(
+            keys.judged(model, question, sign, sentence, counts, "advantage in Spearman ρ", row.interval)
+        )
+    return verdicts
 
 
 def _rho(stratum: RatingStratum, model: str) -> str:
@@ -70,33 +94,46 @@ def _rho(stratum: RatingStratum, model: str) -> str:
     return effect(row.estimate, row.ci_low, row.ci_high)
 
 
+def _shortfall(stratum: RatingStratum) -> str:
+    ceiling = [stratum.overall[name].estimate for name in CEILINGS if name in stratum.overall]
+    best = stratum.overall[stratum.best(stratum.names)]
+    return shortfall(stratum.overall[LEADING].estimate, ceiling, best.estimate)
+
+
 def _score(stratum: RatingStratum) -> str:
-    ceiling = [number(stratum.overall[name].estimate) for name in CEILINGS if name in stratum.overall]
-    what = f"the mean ratings in “{describe(stratum.keys)}”"
+    what = "ratings" if stratum.outcome == "rating" else stratum.outcome
     return (
-        f"The theory's {LEADING} correlates with {what} at Spearman ρ = "
-        f"{_rho(stratum, LEADING)}, and {SECOND} at {_rho(stratum, SECOND)}"
-        + (f"; the noise ceiling is {' to '.join(ceiling)}." if ceiling else ".")
+        f"{LEADING} correlates with the mean {what} in “{describe(stratum.keys)}” at Spearman ρ = "
+        f"{_rho(stratum, LEADING)}{_shortfall(stratum)}."
     )
 
 
-def _outcomes(rows: Sequence[Comparison]) -> tuple[list[str], list[str], list[str]]:
-    """The rivals that are beaten, that win, and that cannot be told from the model."""
-    beaten, winning, open_ = ([row.rival for row in rows if outcome(row) == sign] for sign in (1, -1, 0))
-    return beaten, winning, open_
+def _against_rivals(stratum: RatingStratum, tests: Tests) -> str:
+    rivals = stratum.rivals()
+    best = stratum.best(rivals)
+    source = stratum.models[best].makeup.input
+    given = "the same features" if source == FEATURES else f"your {source}"
+    sentence = (
+        f"The best of {len(rivals)} rivals scores {number(stratum.overall[best].estimate)} from {given}, and "
+        f"{verdict(tests[LEADING, best])}."
+    )
+    if outcome(tests[LEADING, best]) >= 0 and (
+        winners := [name for name in rivals if outcome(tests[LEADING, name]) < 0]
+    ):
+        return f"{sentence} It does lose to {listed(winners)}."
+    return sentence + differing_in(stratum.makeups, LEADING, best, stratum.estimates)
 
 
-def _against_rivals(stratum: RatingStratum, rows: Sequence[Comparison]) -> list[str]:
-    best = stratum.best(stratum.with_role("rival"))
-    sentences = [
-        f"The best of {len(rows)} rivals is {best} (ρ = {number(stratum.overall[best].estimate)}), and "
-        f"{verdict(next(row for row in rows if row.rival == best))}."
+def _on_ratings(stratum: RatingStratum, tests: Tests) -> list[str]:
+    if not (pairs := stratum.deciding(rated=True)):
+        return []
+    row = tests[pairs[0][0], stratum.best(stratum.rivals(rated=True))]
+    same = not any(np.round(row.interval, 10))
+    return [
+        f"Given rated similarity in place of features, the theory's rule scores "
+        f"{number(stratum.overall[row.model].estimate)}, and "
+        + (f"predicts just what {row.rival} does." if same else f"{verdict(row)}.")
     ]
-    verbs = ("beats", "loses to", "cannot be told from")
-    outcomes = zip(verbs, _outcomes([row for row in rows if row.rival != best]), strict=True)
-    if clauses := [f"{verb} {listed(names)}" for verb, names in outcomes if names]:
-        sentences.append(f"Of the other rivals, {LEADING} {'; it '.join(clauses)}.")
-    return sentences
 
 
 def caveats(scored: Sequence[RatingStratum]) -> list[str]:
@@ -105,12 +142,13 @@ def caveats(scored: Sequence[RatingStratum]) -> list[str]:
         notes.append(f"Extensions, which go beyond the paper and are no test of it: {listed(extensions)}.")
     if DeepBrief.name in extensions:
         notes.append(
-            f"{DeepBrief.name} and {DeepNearest.name} were devised on the arguments of Han et al. (2024) and "
+            f"{DeepBrief.name} and deep_nearest were devised on the arguments of Han et al. (2024) and "
             "Osherson et al. (1990), so their scores on those data are optimistic."
         )
-    if (rated := SimilarityCoverageRated.name) in scored[-1].names:
+    if rated := scored[-1].rivals(rated=True):
         notes.append(
-            f"{rated} starts from people's own similarity judgments, where others have only features."
+            f"{listed(rated)} had people's own similarity judgments, so the verdict on the hidden layer "
+            "leaves them out."
         )
     if len(scored) > 1:
         notes.append(SEPARATE_STRATA)
@@ -155,7 +193,7 @@ def _model_caveats(stratum: RatingStratum) -> list[str]:
     return notes
 
 
-def methods(matched: Matched, scored: Sequence[RatingStratum], resamples: int, tests: int) -> str:
+def methods(matched: Matched, scored: Sequence[RatingStratum], resamples: int) -> str:
     last, cases = scored[-1].evaluation, matched.task.noun
     blocks, people = len(last.design.block_names), len(matched.data.subjects)
     tables = listed(list(dict.fromkeys(repr(part.world.table.name) for part in matched.parts)))
@@ -163,7 +201,7 @@ def methods(matched: Matched, scored: Sequence[RatingStratum], resamples: int, t
     parts = [
         f"Predictions for {len(last.design)} {cases}" + (f" rated by {people} people" if people > 1 else ""),
         f" came from the features in {tables}; modes were those of the whole table. Each of",
-        f" {len(last.models)} models was scored by Spearman's ρ with the mean ratings",
+        f" {len(last.models)} models was scored by Spearman's ρ with the mean {scored[-1].outcome}",
         f", averaged without weights over {blocks} blocks." if blocks > 1 else ".",
         f" The parameters of {', '.join(fitted)} were chosen on a grid, by cross-validation over",
         f" {len(last.folds)} folds of {'whole blocks' if last.folds.whole_blocks else cases},",
@@ -177,7 +215,8 @@ def methods(matched: Matched, scored: Sequence[RatingStratum], resamples: int, t
             if incidence(last.design).shape[0]
             else ""
         ),
-        f" Paired differences were tested with two-sided t-tests, Holm-corrected over {tests} comparisons.",
+        " Paired differences were tested with two-sided t-tests. Holm's correction covered all the rivals",
+        f" that {LEADING} was set against; the other comparisons were corrected apart.",
         (
             f" The noise ceiling runs from the Spearman–Brown reliability of the means ({SPLITS} random "
             "splits of the people) to its square root."

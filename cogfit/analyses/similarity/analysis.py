@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.analyses.base import Analysis
+from cogfit.analyses.gaps import MAKEUPS, makeup_table
 from cogfit.analyses.inputs import Given, rdm_blocks
 from cogfit.analyses.similarity import charts, wording
 from cogfit.analyses.similarity.charts import observed_pairs, pair_names, worst_places
@@ -127,7 +128,14 @@ def _tables(
     single = len(strata) == 1 and len(strata[0].blocks) == 1
     worst = [worst_pairs(each, wording.displayed(each)) for each in strata]
     permutations = [permutation_table(each, shuffles, rng) for each in strata]
+    makeups = [
+        keyed(
+            each.keys, makeup_table(each.makeups, {row.model: row.estimate for row in wording.ranking(each)})
+        )
+        for each in strata
+    ]
     further = [
+        ("models", MAKEUPS, stacked(makeups), len(makeups[0])),
         ("readouts", "Each kernel under three readouts (the data's measure picks the one used)", readouts, 6),
         (
             "worst_pairs",
@@ -210,11 +218,11 @@ def permutation_table(stratum: SimilarityStratum, shuffles: int, rng: np.random.
     def test(block: Block) -> pd.DataFrame:
         if block.large:
             return pd.DataFrame()
-        models, frames = np.array(list(block.fixed.values())), []
-        for metric in ("pearson", "spearman"):
-            p = permutation_test(models, block.data.values, shuffles, rng, ranked=metric == "spearman")
-            frames.append(pd.DataFrame({"model": list(block.fixed), "metric": metric, "p": p}))
-        return stacked(frames)
+        models, metrics = np.array(list(block.fixed.values())), ["pearson", "spearman"]
+        p = [permutation_test(models, block.data.values, shuffles, rng, m == "spearman") for m in metrics]
+        return pd.DataFrame(
+            {"model": [*block.fixed] * 2, "metric": np.repeat(metrics, len(models)), "p": np.ravel(p)}
+        )
 
     return by_block(stratum, test)
 

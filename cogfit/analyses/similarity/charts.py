@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.stats import rankdata
 
 from cogfit.analyses.panels import rank_errors, scatter_panel, score_panel
 from cogfit.analyses.phrases import describe
 from cogfit.analyses.similarity.matching import Block
-from cogfit.analyses.similarity.scoring import HELD_OUT, SimilarityStratum
+from cogfit.analyses.similarity.scoring import HELD_OUT, LINKED, SimilarityStratum
 from cogfit.analyses.similarity.wording import metric_name
 from cogfit.arrays import Array, Indices
 from cogfit.data.geometry import condensed, square
 from cogfit.results import Chart, Heatmap, Panel
 from cogfit.stats.intervals import defined_mean
+from cogfit.stats.ranks import mid_ranks
 
 WORST = 10
 
@@ -48,7 +48,7 @@ NAMED = 3
 
 def score_chart(strata: Sequence[SimilarityStratum]) -> Chart:
     if len(strata) == 1:
-        metrics = ["pearson", strata[0].held_out or "spearman"]
+        metrics = ["pearson", strata[0].linked or strata[0].held_out or "spearman"]
         panels = [_score_panel(strata[0], metric, _panel_title(metric)) for metric in metrics]
     else:
         panels = [_score_panel(each, "pearson", describe(each.keys)) for each in strata[-MOST_PANELS:]]
@@ -62,7 +62,11 @@ def score_chart(strata: Sequence[SimilarityStratum]) -> Chart:
 
 
 def _panel_title(metric: str) -> str:
-    return "All models, on held-out folds" if metric.endswith(HELD_OUT) else "Models with no free parameter"
+    return (
+        "All models, on held-out folds"
+        if metric.endswith((HELD_OUT, LINKED))
+        else "Models with no free parameter"
+    )
 
 
 def _score_panel(stratum: SimilarityStratum, metric: str, title: str) -> Panel:
@@ -128,7 +132,7 @@ def rdm_chart(stratum: SimilarityStratum, block: Block, models: Sequence[str]) -
 
 
 def _percentiles(matrix: Array) -> Array:
-    ranks = rankdata(condensed(matrix), nan_policy="omit")
+    ranks = mid_ranks(condensed(matrix))
     cells = square((100 * ranks / max(np.isfinite(ranks).sum(), 1)).round())
     np.fill_diagonal(cells, np.nan)
     return cells

@@ -14,15 +14,15 @@ from cogfit.data import Features, RDMs, label_key, match_labels
 from cogfit.data.geometry import square
 from cogfit.data.labels import shared_count
 from cogfit.models import Model, Setting, Unavailable, World, models_for
-from cogfit.models.registry import RESERVED
-from cogfit.models.rivals import Embedding
+from cogfit.models.registry import RESERVED, makeup_of
+from cogfit.models.representations import Embedding, Makeup
 from cogfit.models.tasks import SimilarityTask, predict
 from cogfit.results import Dropped
 from cogfit.results.record import unmatched
 from cogfit.rsa.bootstrap import Over
 from cogfit.rsa.fitted import Choice, Fitted, Weighted
 from cogfit.rsa.labelled import model_names
-from cogfit.rsa.predictions import mode_rdms, oriented, usable_cells, varies
+from cogfit.rsa.predictions import LEAST_SHARED, mode_rdms, oriented, usable_cells, varies
 from cogfit.rsa.scores import FEWEST_ITEMS
 
 LinearMetric = Literal["pearson", "cosine", "whitened_pearson", "whitened_cosine"]
@@ -34,6 +34,10 @@ class SimilarityOptions(AnalysisOptions):
     """Scores to give besides `pearson`, `spearman` and `pearson_of_means`."""
     over: Over = "both"
     """What intervals and tests generalise over."""
+    pairs: Literal["own", "shared"] = "own"
+    """Where people lack different pairs: score each on their own, or all on those that everybody has."""
+    link: Literal["linear", "monotone"] = "linear"
+    """With "monotone", every model is also scored through a rising function, fitted and held out."""
     fitted: bool = True
     held_out_metric: LinearMetric = "pearson"
     held_out_resamples: int = Field(default=200, ge=2)
@@ -43,6 +47,8 @@ class SimilarityOptions(AnalysisOptions):
 
 
 FEWEST_TO_FIT = 10
+STRAY_GAPS = 0.05
+"""Keeping to the shared pairs is simpler and quicker, so that is done if it loses under this share."""
 MODE_WEIGHTS = "deep_weights"
 
 
@@ -58,6 +64,7 @@ class Block:
     fitted: dict[str, Fitted] = field(default_factory=dict)
     settings: dict[str, list[Setting]] = field(default_factory=dict)
     roles: dict[str, str] = field(default_factory=dict)
+    makeups: dict[str, Makeup] = field(default_factory=dict)
     own: list[str] = field(default_factory=list)
     """The user's own fixed models."""
     kernels: list[Model] = field(default_factory=list)
@@ -96,11 +103,12 @@ class Matcher:
         world = World(table, self.study.categories) if table else None
         block = Block(data, given.values.shape[1], world, len(data.items) > self.options.most_items)
         for model in models_for("similarity", self.study.models, [t for t in tables if t is not table]):
-            if world or isinstance(model, Embedding):
+            if (world or isinstance(model, Embedding)) and model.name not in rivals:
                 self._add_model(block, model, world or World(tables[0]))
         for name, rival in rivals.items():
             values = oriented(rival.select(data.items).values[0], rival.measure, data.measure)
             self._add_fixed(block, name, values, "rival")
+            block.makeups[name] = Makeup("model RDM", name, name)
         if not block.fixed:
             self._drop(rdms, "the RDMs", "no model predicts any difference between their pairs")
             return None
@@ -157,7 +165,8 @@ class Matcher:
 
     def _scorable(self, data: RDMs, rivals: dict[str, RDMs]) -> RDMs | None:
         """The people, pairs and items that are left once missing cells are allowed for."""
-        values, kept = usable_cells(data.values, [rival.values[0] for rival in rivals.values()])
+        least = 1 - STRAY_GAPS if self.options.pairs == "own" else LEAST_SHARED
+        values, kept = usable_cells(data.values, [rival.values[0] for rival in rivals.values()], least)
         for k in np.flatnonzero(~kept):
             self._drop(data, f"subject {data.subjects[k]}", "under three pairs, or one value for all of them")
         if not kept.any():
@@ -180,6 +189,7 @@ class Matcher:
         except Unavailable as reason:
             self._drop(data, f"model {model.name}", str(reason))
             return
+        block.makeups[model.name] = makeup_of(model, "similarity")
         if model.grid:
             block.fitted[model.name], block.settings[model.name] = Choice(rdms), settings
             block.roles[model.name] = model.role

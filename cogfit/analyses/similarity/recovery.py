@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cogfit.analyses.ratings.matching import LEADING
+from cogfit.analyses.gaps import LEADING
 from cogfit.analyses.recovery.experiment import (
     Experiment,
     Noise,
@@ -68,7 +68,7 @@ class SimilarityExperiment(Experiment):
             raise InputError(matcher.dropped[-1].reason)
         # Being `large` only spares the intervals of rank metrics, which no test here uses.
         self._blocks = [replace(block, world=None, kernels=[], large=True) for block in blocks]
-        self._options = chosen.model_copy(update={"metrics": ()})
+        self._options = chosen.model_copy(update={"metrics": (), "link": "linear"})
         self._resamples = min(options.resamples, study.resamples)
         self._noise = Noise.of(options, matched_noise(part.values for part in parts))
         main = max(blocks, key=lambda block: block.pairs_used)

@@ -9,25 +9,26 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from cogfit.analyses.similarity.matching import Block, SimilarityOptions
+from cogfit.analyses.similarity.matching import FEWEST_TO_FIT, Block, SimilarityOptions
 from cogfit.arrays import Array, Mask
 from cogfit.models import World
 from cogfit.models.network import group_name
+from cogfit.models.representations import Makeup
 from cogfit.parallel import Workers
 from cogfit.results import Comparison, Keys, Parameter, Score
 from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import BATCH, Inference, Resamples, bootstrap, held_out_bootstrap, mean_of_blocks
-from cogfit.rsa.fitted import TIED, Choice, fitted_weights, rows_of
-from cogfit.rsa.predictions import mode_groups
+from cogfit.rsa.fitted import TIED, Choice, Fitted, Linked, fitted_weights, rows_of
+from cogfit.rsa.predictions import mode_groups, on_shared_pairs
 from cogfit.rsa.ranks import RANK_METRICS
 from cogfit.rsa.scores import OF_MEANS, has_own_gaps
 from cogfit.stats.grids import grid_estimate
-from cogfit.stats.intervals import LEVEL, defined_mean, holm
+from cogfit.stats.intervals import LEVEL, TTest, defined_mean, holm
 from cogfit.stats.ranks import standardized
 from cogfit.stats.units import shared_counts
 
 STANDARD = ("pearson", "spearman", OF_MEANS)
-HELD_OUT = "_held_out"
+HELD_OUT, LINKED = "_held_out", "_linked"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,12 @@ class Scored:
         columns, whole = [self.names.index(name) for name in names], self.inference
         return replace(whole, estimates=whole.estimates[:, columns], samples=whole.samples[..., columns])
 
+    @cached_property
+    def _test(self) -> TTest:
+        return self.inference.scores()
+
     def rows(self, keys: Keys, metric: str) -> list[Score]:
-        test = self.inference.scores()
+        test = self._test
         return [
             keys.score(name, metric, test.estimate[k], test.low[k], test.high[k])
             for k, name in enumerate(self.names)
@@ -52,7 +57,16 @@ class Scored:
     def comparisons(self, keys: Keys, metric: str, pairs: Sequence[tuple[str, str]]) -> list[Comparison]:
         test = self.inference.differences(*([self.names.index(pair[k]) for pair in pairs] for k in (0, 1)))
         return [
-            keys.comparison(model, rival, metric, test.estimate[k], test.low[k], test.high[k], test.p[k])
+            keys.comparison(
+                model,
+                rival,
+                metric,
+                test.estimate[k],
+                test.low[k],
+                test.high[k],
+                test.p[k],
+                self.inference.dof,
+            )
             for k, (model, rival) in enumerate(pairs)
         ]
 
@@ -80,6 +94,15 @@ class SimilarityStratum:
         """The name of the held-out metric, if any model was fitted."""
         return next((metric for metric in self.overall if metric.endswith(HELD_OUT)), None)
 
+    @property
+    def linked(self) -> str | None:
+        """The name of the metric with a fitted link, if there is one."""
+        return next((metric for metric in self.overall if metric.endswith(LINKED)), None)
+
+    @property
+    def makeups(self) -> dict[str, Makeup]:
+        return {name: makeup for block in self.blocks for name, makeup in block.makeups.items()}
+
     def keys_of(self, block: Block) -> Keys:
         return self.keys.model_copy(update={"block": block.data.block or "all"})
 
@@ -102,17 +125,24 @@ class SimilarityStratum:
     def _families(self, metric: str) -> list[list[tuple[str, str]]]:
         """The theory against itself and its rivals; without the theory, every pair.
 
-        Held-out scores ask two things: whether fitting improves the theory, and whether it beats rivals.
+        Held-out scores ask two things: whether fitting improves the theory, and whether it beats rivals. The
+        theory's fixed kernels, which the verdict is about, have a family apart from its other forms.
         """
         if metric == OF_MEANS:
             return []
-        names, roles = self.overall[metric].names[:-2], self.roles
+        names, roles, fitted = self.overall[metric].names[:-2], self.roles, self.fitted
         ours = [name for name in names if roles[name] != "rival"] or list(names)
-        against_rivals = [(name, rival) for name in ours for rival in names if rival not in ours]
-        if metric != self.held_out:
-            return [[*combinations(ours, 2), *against_rivals]]
-        families = [(name, ours[0]) for name in ours[1:]], against_rivals
-        return [[pair for pair in family if self.fitted.intersection(pair)] for family in families]
+        tests = [(name, rival) for name in ours for rival in names if rival not in ours]
+        improved = [(name, ours[0]) for name in ours[1:] if name in fitted]
+        if metric == self.held_out:
+            tests = [pair for pair in tests if fitted.intersection(pair)]
+        else:
+            tests = [*combinations([name for name in ours if name not in fitted], 2), *tests]
+        variants = {name for name in ours if name in fitted or roles[name] == "extension"}
+        return [
+            improved,
+            *([pair for pair in tests if variants.isdisjoint(pair) == side] for side in (True, False)),
+        ]
 
 
 def score_stratum(
@@ -169,8 +199,8 @@ def _fixed(
 def fitting_data(
     block: Block, resamples: Resamples, options: SimilarityOptions
 ) -> tuple[np.ndarray, Resamples]:
-    """What models are fitted to. People who share too few pairs to be pooled in folds become one mean RDM."""
-    values, fewer = block.data.values, resamples[: options.held_out_resamples]
+    """What models are fitted to: the pairs that people share or, if those are too few, one mean RDM."""
+    values, fewer = on_shared_pairs(block.data.values), resamples[: options.held_out_resamples]
     if has_own_gaps(values):
         return defined_mean(values)[None], Resamples(np.ones((len(fewer), 1)), fewer.items)
     return values, fewer
@@ -180,20 +210,19 @@ def _held_out(
     block: Block, resamples: Resamples, options: SimilarityOptions, rng: np.random.Generator, workers: Workers
 ) -> dict[str, Scored]:
     """Fixed models are scored on the same folds as the fitted ones, so that the two can be compared."""
-    if not block.fitted:
-        return {}
-    models = {name: Choice(values[None]) for name, values in block.fixed.items()} | block.fitted
-    values, counts = fitting_data(block, resamples, options)
-    found = held_out_bootstrap(
-        list(models.values()),
-        values,
-        options.held_out_metric,
-        counts,
-        rng,
-        over=options.over,
-        workers=workers,
-    )
-    return {options.held_out_metric + HELD_OUT: Scored((*models, *CEILINGS), found)}
+    fixed = {name: Choice(values[None]) for name, values in block.fixed.items()}
+    sets: dict[str, dict[str, Fitted]] = {HELD_OUT: fixed | block.fitted} if block.fitted else {}
+    if options.link == "monotone" and not block.large and len(block.data.items) >= FEWEST_TO_FIT:
+        every = (fixed | block.fitted).items()
+        sets[LINKED] = {name: Linked.of(model.rdms) for name, model in every if isinstance(model, Choice)}
+    scored = {}
+    for ending, models in sets.items():
+        (values, counts), metric = fitting_data(block, resamples, options), options.held_out_metric
+        found = held_out_bootstrap(
+            list(models.values()), values, metric, counts, rng, over=options.over, workers=workers
+        )
+        scored[metric + ending] = Scored((*models, *CEILINGS), found)
+    return scored
 
 
 def _mean(blocks: Sequence[Block], scores: Sequence[Scored]) -> Scored:

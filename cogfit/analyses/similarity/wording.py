@@ -5,14 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cogfit.analyses.gaps import differing_in, shortfall
 from cogfit.analyses.phrases import SEPARATE_STRATA, backwards, describe, effect, number, verdict
 from cogfit.analyses.similarity.matching import FEWEST_TO_FIT, Block, SimilarityOptions
-from cogfit.analyses.similarity.scoring import HELD_OUT, SimilarityStratum
+from cogfit.analyses.similarity.scoring import HELD_OUT, LINKED, SimilarityStratum
 from cogfit.arrays import first_of
 from cogfit.models.deep import START, DeepTime
+from cogfit.models.registry import CROSSED
 from cogfit.results import Comparison, Score, Verdict
 from cogfit.results.rows import CEILINGS
 from cogfit.rsa.bootstrap import DRAWS, FEWEST_TO_RESAMPLE, WHOLE_DATA_DRAWS, default_folds
+from cogfit.rsa.fitted import RAMPS
+from cogfit.rsa.predictions import on_shared_pairs
 from cogfit.rsa.scores import has_own_gaps
 from cogfit.stats.intervals import closest, outcome
 
@@ -31,6 +35,8 @@ OVER = {"both": "people and items", "people": "people", "items": "items"}
 
 
 def metric_name(metric: str) -> str:
+    if metric.endswith(LINKED):
+        return f"{metric_name(metric.removesuffix(LINKED))} through a link"
     plain = metric.removesuffix(HELD_OUT)
     return ("held-out " if plain != metric else "") + NAMES.get(plain, plain)
 
@@ -45,14 +51,22 @@ def featured(stratum: SimilarityStratum) -> list[str]:
     """The theory's fixed models, best first, and then the best rival; without the theory, the best two."""
     names = [row.model for row in ranking(stratum)]
     theory = [name for name in names if stratum.roles[name] == "theory"][:2]
-    others = [name for name in names if name not in theory and not _twins(stratum, name, theory)]
-    return [*theory, *others[: 1 if theory else 2]]
+    return [*theory, *_distinct_rivals(stratum, theory)[: 1 if theory else 2]]
+
+
+def _distinct_rivals(stratum: SimilarityStratum, theory: Sequence[str]) -> list[str]:
+    """Best first, without those that predict just what the theory does."""
+    names = (row.model for row in ranking(stratum) if not theory or stratum.roles[row.model] == "rival")
+    return [name for name in names if not _twins(stratum, name, theory)]
 
 
 def displayed(stratum: SimilarityStratum) -> list[str]:
-    """The models whose predictions are drawn and listed: the featured ones, and the user's own."""
+    """The models whose predictions are drawn and listed: the featured ones, the best rival from the
+    literature, and the user's own."""
     own = [row.model for row in ranking(stratum) if row.model in stratum.blocks[0].own]
-    return list(dict.fromkeys([*featured(stratum), *own]))
+    theory = [name for name in featured(stratum) if stratum.roles[name] == "theory"]
+    published = [name for name in _distinct_rivals(stratum, theory) if name not in CROSSED]
+    return list(dict.fromkeys([*featured(stratum), *published[:1], *own]))
 
 
 def _twins(stratum: SimilarityStratum, name: str, others: Sequence[str]) -> list[str]:
@@ -74,14 +88,13 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     """The theory is supported if its better fixed kernel fits, and beats every rival, fixed or fitted."""
     question = "Does the theory predict these similarities better than its rivals?"
     counts = sum(block.pairs_used for block in stratum.blocks), given
-    best = next((row for row in ranking(stratum) if stratum.roles[row.model] == "theory"), None)
+    metrics = [stratum.linked] if stratum.linked else ["pearson", stratum.held_out or ""]
+    fixed = (row for row in ranking(stratum, metrics[0]) if row.model not in stratum.fitted)
+    best = next((row for row in fixed if stratum.roles[row.model] == "theory"), None)
     rows = [
         row
         for row in stratum.comparisons
-        if best
-        and row.model == best.model
-        and stratum.roles[row.rival] == "rival"
-        and row.metric in ("pearson", stratum.held_out)
+        if best and row.model == best.model and stratum.roles[row.rival] == "rival" and row.metric in metrics
     ]
     if not (best and rows):
         sentence = "The theory needs a feature table, and a rival to be set against."
@@ -105,7 +118,7 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
 def _results(strata: Sequence[SimilarityStratum]) -> list[str]:
     if len(strata) == 1:
         (only,) = strata
-        return [*filter(None, [_fit(only), _against_rivals(only), _fitted(only)])]
+        return [*filter(None, [_fit(only), _against_rivals(only), _through_links(only), _fitted(only)])]
     if len(strata) <= 3:
         return [f"{_fit(each)} {_against_rivals(each)}".strip() for each in strata]
     leaders = pd.Series([ranking(each)[0].model for each in strata]).value_counts()
@@ -118,48 +131,58 @@ def _results(strata: Sequence[SimilarityStratum]) -> list[str]:
 
 def _fit(stratum: SimilarityStratum) -> str:
     rows = {row.model: row for row in stratum.overall["pearson"].rows(stratum.keys, "pearson")}
-    first, *others = (rows[name] for name in featured(stratum))
-    text = f"The RDMs of {_data(stratum)} correlate with {first.model} at r = {_effect(first)}"
-    text += "".join(f" and with {row.model} at {_effect(row)}" for row in others[:1])
-    if all(name in rows for name in CEILINGS):
-        text += f"; the noise ceiling is {' to '.join(number(rows[name].estimate) for name in CEILINGS)}"
-    return text + "."
+    first, ceiling = rows[featured(stratum)[0]], [rows[name].estimate for name in CEILINGS if name in rows]
+    gap = shortfall(first.estimate, ceiling if len(ceiling) == 2 else (), ranking(stratum)[0].estimate)
+    return f"The RDMs of {_data(stratum)} correlate with {first.model} at r = {_effect(first)}{gap}."
 
 
 def _against_rivals(stratum: SimilarityStratum) -> str:
-    """The theory's best model against the best rival with no free parameter, and against the best with."""
+    """The theory's best model against the best rival with no free parameter, and any fitted one that does
+    better against it."""
     names, sentences = featured(stratum), []
-    rivals = [name for name in stratum.overall["pearson"].names[:-2] if stratum.roles[name] == "rival"]
-    if row := _between(stratum, "pearson", names[0], names[-1]):
-        rival = stratum.roles[names[0]] != stratum.roles[names[-1]]
-        distinct = (
-            " that differs from the theory" if any(_twins(stratum, n, rivals) for n in names[:-1]) else ""
-        )
-        against = f"against the best fixed rival{distinct}, " if rival else ""
-        sentences.append(f"On {_data(stratum)}, {against}{verdict(row)}.")
+    scores = {row.model: row.estimate for row in ranking(stratum)}
+    rivals = [name for name in scores if stratum.roles[name] == "rival"]
+    if fixed := _between(stratum, "pearson", names[0], names[-1]):
+        opening = f"The next best model scores {number(scores[names[-1]])}"
+        if stratum.roles[names[0]] != stratum.roles[names[-1]]:
+            opening = f"The best of {len(rivals)} fixed rivals scores {number(scores[names[-1]])}"
+        gap = differing_in(stratum.makeups, fixed.model, fixed.rival, scores) if fixed.rival in rivals else ""
+        sentences.append(f"{opening}, and {verdict(fixed)}.{gap}")
     if stratum.roles[names[0]] == "theory" and (same := _twins(stratum, names[0], rivals)):
         sentences.append(
             f"On this measure {names[0]} predicts just what the rival {same[0]} does, so its score does not "
             "single out the theory."
         )
     if metric := stratum.held_out:
-        ranked = [row.model for row in ranking(stratum, metric)]
-        ours = next((name for name in ranked if stratum.roles[name] == "theory"), "")
-        theirs = next(
-            (name for name in ranked if stratum.roles[name] == "rival" and name in stratum.fitted), ""
+        ranked = (row.model for row in ranking(stratum, metric) if row.model in stratum.fitted)
+        row = _between(
+            stratum, metric, names[0], next((n for n in ranked if stratum.roles[n] == "rival"), "")
         )
-        if row := _between(stratum, metric, ours, theirs):
+        if row and (not fixed or outcome(row) < outcome(fixed)):
             sentences.append(f"Against the best fitted rival, on held-out data, {verdict(row)}.")
     return " ".join(sentences)
 
 
+def _through_links(stratum: SimilarityStratum) -> str:
+    if not (metric := stratum.linked):
+        return ""
+    ranked = ranking(stratum, metric)
+    ours = next(
+        (r for r in ranked if stratum.roles[r.model] == "theory" and r.model not in stratum.fitted), ranked[0]
+    )
+    theirs = next((r.model for r in ranked if stratum.roles[r.model] == "rival" and r is not ours), "")
+    row = _between(stratum, metric, ours.model, theirs)
+    against = f", and {verdict(row)}" if row else ""
+    return f"With a monotone link for every model, held out, {ours.model} scores {_effect(ours)}{against}."
+
+
 def _fitted(stratum: SimilarityStratum) -> str:
-    """Whether free parameters improve on the theory's first kernel."""
+    """The best of any forms whose free parameters reliably improve on the theory's first kernel."""
     if not (metric := stratum.held_out):
         return ""
     for best in ranking(stratum, metric):
         row = _between(stratum, metric, best.model, stratum.overall[metric].names[0])
-        if row and row.model == best.model and best.model in stratum.fitted:
+        if row and row.model == best.model and best.model in stratum.fitted and outcome(row) > 0:
             kind = ", an extension" if stratum.roles[best.model] == "extension" else ""
             return (
                 f"The best fitted form of the theory on {_data(stratum)} is {best.model}{kind}, with a "
@@ -233,17 +256,20 @@ def _stratum_caveats(stratum: SimilarityStratum) -> list[str]:
 
 
 def _block_caveats(block: Block, options: SimilarityOptions) -> list[str]:
-    people, items = len(block.data), len(block.data.items)
+    people, items, own_pairs = len(block.data), len(block.data.items), has_own_gaps(block.data.values)
     conditions = {
         "With one RDM, intervals and tests are over items only and say nothing about other people, and the "
         "noise ceiling is unavailable.": people == 1,
         "With fewer than five people, intervals are wide and the noise ceiling is loose.": 1 < people < 5,
         f"Fewer than {FEWEST_TO_RESAMPLE} items are too few to resample, so such a block, and any mean "
         "that includes it, has no intervals over items.": items < FEWEST_TO_RESAMPLE,
-        "People share too few pairs to be pooled. Each is scored on their own pairs, the noise ceiling is "
-        "unavailable, and the mean RDM and any fitted models are resampled over items only.": has_own_gaps(
-            block.data.values
-        ),
+        "People rated different pairs. Each is scored on their own pairs, and the noise ceiling sets them "
+        "against others who rated those. Fitted models use the pairs that all share.": own_pairs,
+        "Where people share too few pairs to be pooled in folds, fitted models use the mean RDM, and are "
+        "resampled over items only.": bool(block.fitted) and has_own_gaps(on_shared_pairs(block.data.values)),
+        f"A link is fitted only in blocks of {FEWEST_TO_FIT} to {options.most_items} items.": options.link
+        == "monotone"
+        and (block.large or items < FEWEST_TO_FIT),
         f"With more than {options.most_items} items, rank correlations have no intervals, and fitted "
         "models and permutation tests are skipped. Raise `most_items` under [similarity] to have "
         "them.": block.large,
@@ -276,7 +302,8 @@ def methods(strata: Sequence[SimilarityStratum], options: SimilarityOptions) -> 
         f"freedom) used the variance of {draws:,} bootstrap resamples of {over}"
         + (", corrected as in Schütt et al. (2023)" if OVER["both"] in over else "")
         + f"; {discarded} resamples were discarded as too small. "
-        "The p-values of each metric were corrected by Holm's method; the intervals were not."
+        "The p-values of each metric were corrected by Holm's method over all the rivals; the intervals "
+        "were not."
     )
     if any(np.isfinite(each.estimates[0, -1]) for each in overall):
         parts.append(
@@ -285,7 +312,9 @@ def methods(strata: Sequence[SimilarityStratum], options: SimilarityOptions) -> 
         )
     if fitted := [block for block in blocks if block.fitted]:
         folds = [
-            default_folds(1 if has_own_gaps(b.data.values) else len(b.data), len(b.data.items))
+            default_folds(
+                1 if has_own_gaps(on_shared_pairs(b.data.values)) else len(b.data), len(b.data.items)
+            )
             for b in fitted
         ]
         people, items = zip(*folds, strict=True)
@@ -294,7 +323,12 @@ def methods(strata: Sequence[SimilarityStratum], options: SimilarityOptions) -> 
             f"Free parameters were fitted within each block, in each of {_span(items)} folds of items"
             f"{crossed}. Held-out scores average {WHOLE_DATA_DRAWS} such splits, and their variance came "
             f"from {min(draws, options.held_out_resamples)} resamples of {DRAWS} splits each. Held-out "
-            "comparisons within the theory and against rivals were corrected as two families."
+            "comparisons within the theory and against rivals were corrected apart."
+        )
+    if any(stratum.linked for stratum in strata):
+        parts.append(
+            f"Each model's link was a rising function of {RAMPS} straight pieces between the quartiles of "
+            "its predictions, fitted and scored on separate folds."
         )
     if any(DeepTime.name in block.fitted for block in fitted):
         parts.append(f"In {DeepTime.name}, t/τ assumes that every mode starts at {START:g} of the strongest.")

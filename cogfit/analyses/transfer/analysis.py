@@ -13,13 +13,15 @@ from cogfit.analyses.base import Analysis, AnalysisOptions
 from cogfit.analyses.inputs import Given
 from cogfit.analyses.panels import ROLE_COLORS
 from cogfit.analyses.phrases import describe, difference, effect, number
+from cogfit.analyses.strata import case_count
 from cogfit.analyses.study import Study
 from cogfit.analyses.transfer.targets import Cell, Target, groups, representations, targets, transfer
+from cogfit.models.registry import CROSSED
 from cogfit.models.tasks import task_of
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Chart, Dropped, Estimates, Keys, Panel, Result, ResultTable, Section, Verdict
 from cogfit.results.record import verdict_table
-from cogfit.stats.intervals import outcome
+from cogfit.stats.intervals import Interval, outcome
 
 
 class TransferOptions(AnalysisOptions):
@@ -72,13 +74,32 @@ def _section(study: Study, group: str, resamples: int, rng: np.random.Generator,
     title = "Transfer between tasks" + (f": {group}" if group else "")
     dropped: list[Dropped] = []
     found = targets(study, group, dropped)
-    if len({target.task for target in found}) < 2:
-        finding = "Transfer could not be tested: fewer than two tasks have data that can be scored."
-        return Section(analysis="transfer", title=title, findings=[finding], dropped=tuple(dropped))
-    cells = transfer(found, representations(study, found, dropped), resamples, rng, workers)
+    models = representations(study, found, dropped)
+    if flat := [target for target in found if not target.told_apart]:
+        dropped += [Dropped(data=t.keys.data, what="the data set", reason=FLAT) for t in flat]
+    if len({target.task for target in found if target.told_apart}) < 2:
+        reason = FLAT if flat else "fewer than two tasks have data that can be scored"
+        return _untested(study, title, group, reason, dropped)
+    found = [target for target in found if target.told_apart]
+    cells = transfer(found, models, resamples, rng, workers)
     return section(title, found, cells, resamples, dropped)
 
 
+def _untested(study: Study, title: str, group: str, reason: str, dropped: Sequence[Dropped]) -> Section:
+    finding = f"Transfer could not be tested: {reason}."
+    rdms = (block for blocks in study.rdm_sets("behavioral").values() for block in blocks)
+    given = sum(map(case_count, study.rated())) + sum(map(case_count, rdms))
+    verdict = Keys(analysis="transfer", group=group).judged(
+        "", QUESTION, 0, finding, (0, given), "", Interval()
+    )
+    tables = (verdict_table([verdict]),)
+    return Section(
+        analysis="transfer", title=title, findings=[finding], tables=tables, dropped=tuple(dropped)
+    )
+
+
+QUESTION = "Does one representation serve every task?"
+FLAT = "the features do not tell the cases apart, so the theory predicts nothing"
 TABLE = "One representation on every task: score [95% interval], and the cost of not fitting to that task"
 CHART = (
     "Each representation's score on each data set, with 95% intervals. An arrow names the data that its "
@@ -140,6 +161,12 @@ def _costs(cells: Sequence[Cell], counts: tuple[int, int]) -> tuple[list[str], l
     name = _best_fitted(cells)
     crossing = [each for each in every if each[0].model.name == name]
     costly = [each for each in crossing if outcome(each[1]) > 0]
+    if not any(c.score.ci_low > 0 for c in cells if c.model.name == name and c.source is c.target):
+        claim = (
+            f"Nothing can be said about transfer: {name}, the best fitted model, predicts no task reliably."
+        )
+        keys = Keys(analysis="transfer", group=every[0][1].group)
+        return [claim], [keys.judged(name, QUESTION, 0, claim, counts, "", Interval())]
     cell, cost, source = max(costly or crossing, key=lambda each: round(each[1].difference, 10))
     model = f"{name}, the fitted model that suits them best"
     worse = f"of its {len(crossing)} transfers between tasks did reliably worse than a fit to the task itself"
@@ -156,9 +183,9 @@ def _costs(cells: Sequence[Cell], counts: tuple[int, int]) -> tuple[list[str], l
         f"The largest {'reliable ' if costly else ''}cost of {name} is from {_named(source)} to "
         f"{_named(cell.target)}: {difference(cost)}."
     )
-    keys, question = Keys(analysis="transfer", group=cost.group), "Does one representation serve every task?"
+    keys = Keys(analysis="transfer", group=cost.group)
     return [claim, largest], [
-        keys.judged(name, question, -bool(costly), claim, counts, "largest cost", cost.interval)
+        keys.judged(name, QUESTION, -bool(costly), claim, counts, "largest cost", cost.interval)
     ]
 
 
@@ -238,9 +265,12 @@ def _interval(*numbers: float) -> str:
 
 
 def _chart(targets: Sequence[Target], cells: Sequence[Cell]) -> Chart:
-    panels = []
+    totals = pd.DataFrame([(c.model.name, c.score.estimate) for c in cells if c.model.name in CROSSED])
+    best, panels = totals.groupby(0)[1].sum().idxmax() if len(totals) else "", []
     for target in targets:
-        own = [cell for cell in cells if cell.target is target]
+        own = [
+            c for c in cells if c.target is target and (c.model.name not in CROSSED or c.model.name == best)
+        ]
         layer = Estimates(
             names=[f"{c.model.name} ← {c.source.keys.data}" if c.source else c.model.name for c in own],
             estimate=[cell.score.estimate for cell in own],

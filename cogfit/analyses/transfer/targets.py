@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from cogfit.analyses.ratings.analysis import RatingComparisonOptions
-from cogfit.analyses.ratings.matching import Matched, match
+from cogfit.analyses.gaps import LEADING
+from cogfit.analyses.ratings.matching import Matched, RatingComparisonOptions, match
 from cogfit.analyses.similarity.matching import FEWEST_TO_FIT, Block, Matcher, SimilarityOptions
 from cogfit.analyses.similarity.scoring import score_stratum
 from cogfit.analyses.strata import case_count, strata
@@ -28,6 +28,7 @@ from cogfit.rsa.fitted import Choice
 from cogfit.rsa.scores import resampled_scores
 from cogfit.stats.grids import Chosen, choice_variance
 from cogfit.stats.intervals import TTest, holm, widened
+from cogfit.stats.ranks import standardized
 from cogfit.stats.units import Units, shared_counts
 
 Candidate = tuple[str, int | None]
@@ -67,6 +68,11 @@ class Target(ABC):
         self, candidates: Sequence[Candidate], resamples: int, rng: np.random.Generator, workers: Workers
     ) -> Tested:
         """With the folds, intervals and paired tests of the task's own analysis."""
+
+    @property
+    def told_apart(self) -> bool:
+        """Whether the hidden layer predicts any difference between the cases."""
+        return any(standardized(part).any() for part in self.predictions[LEADING])
 
     def _values(self, candidate: Candidate, part: int = 0) -> Array:
         name, point = candidate
@@ -119,7 +125,7 @@ class SimilarityTarget(Target):
     def __init__(self, keys: Keys, blocks: Sequence[Block], given: int, options: SimilarityOptions) -> None:
         self.used, self.given = sum(block.pairs_used for block in blocks), given
         self.keys, self.predictions, self.metric = keys, {}, options.held_out_metric
-        self._blocks, self._options = blocks, options
+        self._blocks, self._options = blocks, options.model_copy(update={"metrics": (), "link": "linear"})
         self.worlds = [block.world for block in blocks if block.world]
 
     def predict(self, model: Model, settings: Sequence[Setting]) -> list[Array]:
@@ -209,7 +215,9 @@ def _ratings(study: Study, data: Trials, group: str, dropped: list[Dropped]) -> 
 
 def _similarity(study: Study, rdms: Sequence[RDMs], group: str, dropped: list[Dropped]) -> Target | None:
     options = SimilarityOptions.of(study)
-    matcher = Matcher(study.altered(rdms=(), models=()), options.model_copy(update={"fitted": False}))
+    matcher = Matcher(
+        study.altered(rdms=(), models=()), options.model_copy(update={"fitted": False, "pairs": "shared"})
+    )
     kept: list[Block] = []
     keys, given = None, 0
     for own, part in filter(None, (_latest(each, group) for each in rdms)):

@@ -1,7 +1,7 @@
 """The cases of an experiment, what models predict for them, people's responses, and the folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Literal, Self
@@ -13,6 +13,9 @@ from scipy.sparse.csgraph import connected_components
 
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.models import Model, Setting
+from cogfit.models.own import OwnModel
+from cogfit.models.registry import makeup_of
+from cogfit.models.representations import FEATURES, Embedding, Makeup
 from cogfit.models.tasks import RatingTask, predict
 from cogfit.stats.units import Units
 
@@ -70,12 +73,16 @@ class Predictions:
     values: Array
     settings: tuple[Setting, ...] = ({},)
     role: str = "rival"
+    makeup: Makeup = field(default_factory=lambda: Makeup(FEATURES, ""))
+    own: bool = False
+    """Whether the user brought it."""
 
     @classmethod
     def of(cls, model: Model, cases: Sequence[RatingTask]) -> Self:
         """May raise `Unavailable`."""
         settings = model.settings(list(dict.fromkeys(part.world for part in cases)))
-        return cls(model.name, predict(model, settings, cases), tuple(settings), model.role)
+        makeup, own = makeup_of(model, cases[0].name), isinstance(model, OwnModel | Embedding)
+        return cls(model.name, predict(model, settings, cases), tuple(settings), model.role, makeup, own)
 
     @property
     def fitted(self) -> bool:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.fit.ratings.design import Design, Folds, HoldOut, Predictions, Responses, codes_of
-from cogfit.fit.ratings.scoring import Scores, held_out_ranks, score, spearman
+from cogfit.fit.ratings.scoring import Scores, grid_scores, held_out_ranks, score
 from cogfit.parallel import SERIAL, Workers
 from cogfit.stats.grids import GridEstimate, best_point, best_settings, grid_estimate
 from cogfit.stats.intervals import TTest, dual_variance, sample_variance, t_test
@@ -85,9 +85,13 @@ class Evaluation:
     def _influences(self) -> Array:
         return influences(self.held_out, self.responses.means(), self.design)
 
+    @cached_property
+    def _incidence(self) -> sparse.csr_array:
+        return incidence(self.design)
+
     def _shared(self, contrasts: Array) -> tuple[Array, Array]:
         """The variance from items that recur, and how many items each column rests on."""
-        names, blocks = incidence(self.design), self.design.block_cases
+        names, blocks = self._incidence, self.design.block_cases
         if not names.shape[0]:
             return np.zeros(len(blocks) + 1), np.full(len(blocks) + 1, np.inf)
         psi = self._influences @ contrasts.T
@@ -169,8 +173,8 @@ def influences(predicted: Array, means: Array, design: Design) -> Array:
     psi = np.zeros(predicted.shape[::-1])
     for cases in design.block_cases:
         samples = Units.each(len(cases)).jackknife(BATCH)
-        rho = [[spearman(row[cases], means[cases], weights) for row in predicted] for weights in samples]
-        psi[cases] = -np.nan_to_num(np.hstack(rho).T)
+        rho = [grid_scores(predicted[:, cases], [np.arange(len(cases))], means[cases], w) for w in samples]
+        psi[cases] = -np.nan_to_num(np.concatenate(rho)[..., 0])
         psi[cases] = (psi[cases] - psi[cases].mean(axis=0)) * (1 - 1 / len(cases))
     return psi
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from cogfit.arrays import Array, Indices
 from cogfit.fit.ratings.design import SMALLEST_BLOCK, Design, Folds, Predictions, Responses
-from cogfit.stats.grids import best_settings
-from cogfit.stats.ranks import weighted_ranks
+from cogfit.stats.grids import best_shares
+from cogfit.stats.ranks import tie_codes, weighted_ranks
 from cogfit.stats.units import dealt
 
 
@@ -41,19 +41,54 @@ def _dot(one: Array, other: Array) -> Array:
     return np.einsum("...i,...i->...", one, other)
 
 
+MOST_PAIRED = 256
+"""Up to this many cases, sums of products of doubled ranks are whole numbers that float32 holds exactly."""
+CELLS = 2**18
+
+
 def grid_scores(values: Array, blocks: Sequence[Indices], means: Array, weights: Array) -> Array:
     """ρ of shape (..., samples, settings, blocks) for `values` of shape (settings, cases)."""
     shape = np.broadcast_shapes(means.shape, weights.shape)[:-1]
     scores = np.empty((*shape, len(values), len(blocks)))
     for block, cases in enumerate(blocks):
-        counts = weights[:, cases]
-        target = _target(means[..., cases], counts)
-        known: dict[bytes, Array] = {}  # neighbouring settings often give one order
-        for setting, order in enumerate(weighted_ranks(values[:, cases], np.ones(len(cases)))):
-            if (key := order.tobytes()) not in known:
-                known[key] = _dot(standard_ranks(order, counts), target)
-            scores[..., setting, block] = known[key]
+        counts, codes = weights[:, cases], tie_codes(values[:, cases])
+        known: dict[bytes, int] = {}  # neighbouring settings often give one order
+        first, place = np.unique(
+            [known.setdefault(order.tobytes(), k) for k, order in enumerate(codes)], return_inverse=True
+        )
+        if len(cases) <= MOST_PAIRED:
+            rho = _by_signs(codes[first], means[..., cases], counts)
+        else:
+            target = _target(means[..., cases], counts)
+            rho = np.stack([_dot(standard_ranks(order, counts), target) for order in codes[first]], axis=-1)
+        scores[..., block] = rho[..., place]
     return scores
+
+
+def _by_signs(orders: Indices, means: Array, counts: Array) -> Array:
+    """ρ (..., samples, orders). Twice a centred rank is Σ_j w_j sign(x_i − x_j): one matrix product gives it
+    for every order and resample."""
+    cases, single = orders.shape[1], np.float32
+    theirs = 2 * weighted_ranks(means, counts) - (counts.sum(axis=-1, keepdims=True) + 1)
+    lengths = np.sqrt(_dot(counts * theirs, theirs))[..., None]
+    targets = (counts * theirs).reshape(-1, *theirs.shape[-2:]).transpose(1, 2, 0).astype(single, order="C")
+    weights, columns = counts.astype(single), orders.astype(single)
+    signs = np.sign(columns.ravel() - np.repeat(columns.T, cases, axis=1))
+    products, squares = (
+        np.empty((len(targets), len(orders), targets.shape[2])),
+        np.empty((len(counts), len(orders))),
+    )
+    step = max(CELLS // signs.shape[1], 64)
+    for start in range(0, len(counts), step):
+        part = slice(start, start + step)
+        ours = (weights[part] @ signs).reshape(-1, len(orders), cases)
+        served = part if len(counts) > 1 else slice(None)
+        products[served] = ours @ targets[served]
+        squares[part] = (np.square(ours, out=ours) @ weights[part, :, None])[..., 0]
+    rho = products.transpose(2, 0, 1).reshape(*theirs.shape[:-1], -1) / np.sqrt(
+        np.where(squares > 0, squares, np.inf)
+    )
+    return rho / np.where(lengths > 0, lengths, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +113,20 @@ def score(
     edges = np.cumsum([len(model.values) for model in models])[:-1]
     whole = grid_scores(values, blocks, means, weights)
     block_fold = folds.of_case[[cases[0] for cases in blocks]]
-
-    def without(fold: int) -> list[Array]:
-        if folds.whole_blocks or not any(model.fitted for model in models):
-            training = whole[..., block_fold != fold]
-        else:
-            training = grid_scores(values, blocks, means, weights * (folds.of_case != fold))
-        return [best_settings(part) for part in np.split(training, edges, axis=-2)]
-
-    choices = [np.stack(each, axis=-2) for each in zip(*map(without, range(len(folds))), strict=True)]
+    if folds.whole_blocks or not any(model.fitted for model in models):
+        totals = (np.nan_to_num(whole) @ (block_fold[:, None] != np.arange(len(folds)))).swapaxes(-1, -2)
+    else:
+        training = (
+            grid_scores(values, blocks, means, weights * (folds.of_case != k)) for k in range(len(folds))
+        )
+        totals = np.stack([np.nansum(each, axis=-1) for each in training], axis=-2)
+    choices = [best_shares(part) for part in np.split(totals, edges, axis=-1)]
     grids = np.split(whole, edges, axis=-2)
     held_out = []
     for model, grid, chosen in zip(models, grids, choices, strict=True):
-        if folds.whole_blocks or not model.fitted:
+        if not model.fitted:
+            held_out.append(grid[..., 0, :])
+        elif folds.whole_blocks:
             held_out.append(np.einsum("...sb,...bs->...b", grid, chosen[..., block_fold, :]))
         else:
             pooled = held_out_ranks(model, blocks, folds, chosen, weights)
@@ -107,10 +143,16 @@ def held_out_ranks(
     one scale, and need no response.
     """
     pooled = np.zeros((*chosen.shape[:-2], len(folds.of_case)))
-    for setting in np.flatnonzero(chosen.reshape(-1, chosen.shape[-1]).any(axis=0)):
-        for cases in blocks:
-            ranks = standard_ranks(model.values[setting, cases], weights[:, cases])
-            pooled[..., cases] += chosen[..., setting][..., folds.of_case[cases]] * ranks
+    used = np.flatnonzero(chosen.reshape(-1, chosen.shape[-1]).any(axis=0))
+    for cases in blocks:
+        shares = chosen[..., used]
+        for part in np.array_split(
+            np.arange(len(used)), min(len(used), len(used) * weights.size // CELLS + 1)
+        ):
+            ranks = standard_ranks(model.values[np.ix_(used[part], cases)], weights[:, None, cases])
+            pooled[..., cases] += (shares[..., part] @ ranks)[
+                ..., folds.of_case[cases], np.arange(len(cases))
+            ]
     return pooled
 
 

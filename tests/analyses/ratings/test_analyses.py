@@ -83,7 +83,12 @@ def test_a_user_s_model_is_in_every_table_and_plot_of_models(simulated, tmp_path
     assert ("distinctive", "power") in [(row.model, row.parameter) for row in section.parameters]
     assert "distinctive" in [row.rival for row in section.comparisons]
     lacking = [each.name for each in (*section.tables, *section.charts) if "distinctive" not in repr(each)]
-    assert lacking == [f"{section.analysis}_blocks", "verdicts", "deep_hidden by block"]
+    assert lacking == [
+        f"{section.analysis}_blocks",
+        "verdicts",
+        "representations and rules",
+        "deep_hidden by block",
+    ]
 
 
 def test_what_cannot_be_scored_is_listed(simulated):
@@ -123,7 +128,8 @@ def test_groups_and_times_are_scored_apart_under_one_correction(simulated):
         (r.group, r.time): r.estimate for r in section.scores if (r.model, r.block) == ("deep_hidden", "all")
     }
     assert scores["controls", np.inf] == pytest.approx(-scores["patients", 2])
-    family = [row for row in section.comparisons if row.block == "all"]
+    family = [r for r in section.comparisons if (r.block, r.model) == ("all", "deep_hidden")]
+    family = [row for row in family if not row.rival.startswith("deep_")]
     best = min(family, key=lambda row: row.p)
     assert best.p_adjusted == pytest.approx(min(best.p * len(family), 1))
     assert not rows_to_frame(section.scores, Score).duplicated(["block", "group", "model"]).any()
@@ -145,4 +151,6 @@ def test_rated_similarity_feeds_similarity_coverage(simulated, rng, measure, sig
     simulated.induction["rating"] = [sign * matrix.loc[premises[0], c] for premises, c in pairs]
     assert overall(run(induction, simulated.study(rdms=(rated,))))["similarity_coverage_rated"] > 0.95
     section = run(induction, simulated.study(rdms=(rated.select(rated.items[:4]),)))
-    assert [each.what for each in section.dropped] == ["the model similarity_coverage_rated"]
+    assert [each.what for each in section.dropped] == [
+        f"the model {name}" for name in ("similarity_coverage_rated", "rated_projection", "rated_nearest")
+    ]

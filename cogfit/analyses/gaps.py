@@ -1,0 +1,60 @@
+"""The gaps between models, and from them to the noise ceiling, told in one way for every task."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cogfit.analyses.phrases import number
+from cogfit.models.representations import Makeup
+
+LEADING, SECOND = "deep_hidden", "deep_output"
+MAKEUPS = (
+    "What each model was given. Its lead over deep_hidden is split into what its representation gains under "
+    "the theory's rule, and what its own rule adds."
+)
+FAR = 0.75
+"""Models are far below the ceiling if the best has under this share of its lower bound."""
+
+
+def shortfall(score: float, ceiling: Sequence[float], best: float, chance: float = 0.0) -> str:
+    """A clause to follow a model's `score`. `ceiling` holds the two bounds, or nothing, and `best` is the
+    highest score of any model."""
+    if not len(ceiling):
+        return ""
+    low, high = ceiling
+    bounds = f"the noise ceiling ({number(low)} to {number(high)})"
+    if round(low - score, 2) <= 0:
+        return f", {'within' if round(high - score, 2) >= 0 else 'above'} {bounds}"
+    far = "; every model is far below it" if best - chance < FAR * (low - chance) else ""
+    return f", {number(low - score)} short of {bounds}{far}"
+
+
+def under_theory_rule(makeups: Mapping[str, Makeup], name: str) -> str | None:
+    """The model that reads this one's representation by the theory's rule, which may be itself."""
+    if LEADING not in makeups:
+        return None
+    wanted = makeups[name]._replace(rule=makeups[LEADING].rule)
+    alike = [other for other, makeup in makeups.items() if makeup == wanted]
+    return name if name in alike else next(iter(alike), None)
+
+
+def makeup_table(makeups: Mapping[str, Makeup], scores: Mapping[str, float]) -> pd.DataFrame:
+    """A row for each model that has a score, best first."""
+    names = sorted((name for name in makeups if name in scores), key=lambda name: -round(scores[name], 10))
+    own = np.array([scores[name] for name in names])
+    bridge = np.array([scores.get(under_theory_rule(makeups, name) or "", np.nan) for name in names])
+    table = pd.DataFrame([(name, *makeups[name]) for name in names], columns=["model", *Makeup._fields])
+    return table.assign(
+        score=own, by_representation=bridge - scores.get(LEADING, np.nan), by_rule=own - bridge
+    )
+
+
+def differing_in(makeups: Mapping[str, Makeup], model: str, rival: str, scores: Mapping[str, float]) -> str:
+    """A sentence on where the gap between a model of the theory and a rival lies, if that can be said."""
+    if not (bridge := under_theory_rule(makeups, rival)) or bridge not in scores:
+        return ""
+    if bridge in (model, rival):
+        return f" The two differ only in their {'rule' if bridge == model else 'representation'}."
+    parts = (number(scores[first] - scores[second]) for first, second in ((model, bridge), (bridge, rival)))
+    return " Of that, {} lies in the representation and {} in the rule.".format(*parts)

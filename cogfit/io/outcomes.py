@@ -1,0 +1,63 @@
+"""Typicality as it shows in verifying "a robin is a bird": the speed or the accuracy of the answer."""
+
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from cogfit.data import Typicality, label_key
+from cogfit.data.verification import Accuracy, Speed
+from cogfit.errors import InputError, warn
+from cogfit.io.options import RatingOptions, checked
+from cogfit.io.tables.opening import Source
+from cogfit.io.trials import read_trials
+
+Outcome = Literal["rating", "response_time", "accuracy"]
+COLUMNS = {"response_time": "rt", "accuracy": "correct"}
+
+
+class TypicalityOptions(RatingOptions):
+    outcome: Outcome = "rating"
+
+
+def read_outcome(
+    source: Source, *, name: str, base: Path = Path(), outcome: Outcome = "rating", **options: Any
+) -> Typicality:
+    """Ratings, or the column `rt` or `correct` in their place. Only correct answers' times are kept."""
+    if outcome not in get_args(Outcome):
+        raise InputError(f"outcome is {outcome!r}. Choose from {', '.join(get_args(Outcome))}.")
+    if outcome == "rating":
+        return read_trials(Typicality, source, name=name, base=base, **options)
+    chosen, role = checked(RatingOptions, options), COLUMNS[outcome]
+    if chosen.reverse:
+        raise InputError(f"{name!r}: faster and more accurate answers already mean more. Remove `reverse`.")
+    columns = dict(chosen.columns)
+    headings = {key: columns.pop(key, key) for key in COLUMNS.values()}
+    if chosen.layout in (None, "long"):
+        columns = {"rating": headings[role]} | columns
+    frame = read_trials(Typicality, source, name=name, base=base, **options | {"columns": columns}).to_frame()
+    if outcome == "accuracy":
+        return Accuracy(frame.assign(rating=_zero_or_one(frame["rating"], name, shares=True)), name)
+    if (frame["rating"] <= 0).any():
+        least = f"{frame['rating'].min():g}"
+        raise InputError(f"{name!r} has a response time of {least}. Correct it, or set missing = [{least}].")
+    found = [heading for heading in frame if label_key(heading) == label_key(headings["correct"])]
+    if not found and "correct" in chosen.columns:
+        raise InputError(f"{name!r} has no column {headings['correct']!r}. Give its heading in `columns`.")
+    if found and (wrong := _zero_or_one(frame[found[0]].fillna(0), name) == 0).any():
+        warn(f"{name!r}: the times of {wrong.sum():,} answers that were not correct were left out.")
+        frame = frame[~wrong]
+    return Speed(frame.assign(rating=-np.log(frame["rating"])), name)
+
+
+def _zero_or_one(column: Any, name: str, shares: bool = False) -> Any:
+    """Words such as yes and FALSE count too."""
+    words = {"true": 1, "yes": 1, "correct": 1, "false": 0, "no": 0, "incorrect": 0}
+    values = column.map(lambda cell: words.get(label_key(cell), np.nan) if isinstance(cell, str) else cell)
+    valid = values.astype(float).between(0, 1) if shares else values.isin([0, 1])
+    if not valid.all():
+        raise InputError(
+            f"{name!r}: `correct` holds {column[~valid].tolist()[0]!r}. Give 1 for a correct answer and 0 "
+            "for an error."
+        )
+    return values.astype(float)
