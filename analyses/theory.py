@@ -15,7 +15,7 @@ import numpy as np
 from phenomena import acquisition, coherence, deployment, neural, organization
 from PIL import Image
 
-from cogfit.plot.figures import render
+from cogfit.plot.sheets import render
 
 FIGURES = {
     figure.__name__: figure

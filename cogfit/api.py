@@ -3,18 +3,18 @@
 import hashlib
 import html
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from cogfit.analyses.recovery.runner import recover_study
+from cogfit.analyses.finished import KEPT, Archive
+from cogfit.analyses.registry import runnable
 from cogfit.analyses.runner import run_study
 from cogfit.analyses.study import Study
 from cogfit.errors import InputError, collect_warnings, warn, wrong_type
-from cogfit.io.folder import check_folder, read_folder, write_folder
-from cogfit.parallel import SERIAL, Progress, Workers, one_thread, open_workers
-from cogfit.report.page import ALWAYS_WRITTEN, RESULTS, draw_pictures, render_page, result_files
+from cogfit.io.folder import check_folder, files_in, read_folder, read_unedited, recover_folder, write_folder
+from cogfit.parallel import Progress, Workers, one_thread, open_workers
+from cogfit.report.files import ALWAYS_WRITTEN, RESULTS, SUBFOLDERS, may_be_written, result_files
+from cogfit.report.page import render_page
 from cogfit.results import Record, Result
 from cogfit.study.load import load_study
 
@@ -22,11 +22,14 @@ AnyPath = str | os.PathLike[str]
 
 
 class Results(Result):
-    """What a study found. As the last line of a notebook cell, it shows the report."""
+    """What a study found. As the last line of a notebook cell, it shows the report.
 
-    def __init__(self, record: Record) -> None:
+    `reused` names the analyses that were taken from the output folder, and not run again.
+    """
+
+    def __init__(self, record: Record, reused: Sequence[str] = ()) -> None:
         super().__init__(record.sections, record.warnings)
-        self._record = record
+        self._record, self.reused = record, tuple(reused)
 
     @property
     def failures(self) -> dict[str, str]:
@@ -34,7 +37,7 @@ class Results(Result):
         return {failure.analysis: failure.message for failure in self._record.failures}
 
     def summary(self) -> str:
-        """The findings, as plain text."""
+        """The verdict table and then the findings, as plain text."""
         lines = [self._record.title + (" (simulated data)" if self._record.simulated else "")]
         lines += ["", super().summary()] if self._sections else []
         for analysis, message in self.failures.items():
@@ -43,11 +46,21 @@ class Results(Result):
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
-        return render_page(self._record, draw_pictures(self._record))
+        return render_page(self._record)
 
     def save(self, folder: AnyPath) -> None:
         """Write report.html, results.json, tables/ and figures/: all of them, or none."""
-        _save(self._record, Path(folder), SERIAL)
+        _save(self._record, Path(folder))
+
+    def export(self, folder: AnyPath, width: str | None = None, jobs: int = 1) -> None:
+        """Write figures, tables and methods for a paper. `width` is "single" or "double", in columns."""
+        from cogfit.report.paper import paper_files
+
+        if (Path(folder) / RESULTS).exists():
+            raise InputError(
+                f"{folder} holds results. Name a folder for the paper, such as {Path(folder, 'paper')}."
+            )
+        write_folder(Path(folder), paper_files(self._record, width, Workers(jobs)))
 
     def _repr_html_(self) -> str:
         # Without a base, links inside the frame would lead to the notebook's own address.
@@ -64,13 +77,27 @@ def run(
     jobs: int = 1,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    fresh: bool = False,
 ) -> Results:
     """Run the analyses of a `Study` or a study file, and save the results if `out` names a folder.
 
     `jobs` is a number of local processes and `scheduler` the address of a Dask scheduler; neither changes a
-    result. `progress` is called with a label, the steps done and the steps in all.
+    result. `progress` is called with a label, the steps done and the steps in all. An analysis that was
+    finished in `out` is reused if nothing that it rests on has changed, unless the run is `fresh`.
     """
-    return _results(study, run_study, out, open_workers(jobs, scheduler, progress))
+    loaded = _loaded(study, out)
+    archive, earlier = None, {}
+    if out is not None:
+        _check_names(Path(out), [analysis.name for analysis in runnable(loaded)])
+        earlier = {} if fresh else read_unedited(Path(out))
+        archive = Archive(Path(out), loaded, earlier, reuse=not fresh)
+    with open_workers(jobs, scheduler, progress) as workers, one_thread():
+        record = run_study(loaded, workers, archive)
+    if out is not None and archive:
+        _save(record, Path(out), archive.files, earlier)
+        archive.close()
+    _pass_on_warnings(record, study)
+    return Results(record, archive.reused if archive else ())
 
 
 def recover(
@@ -85,37 +112,48 @@ def recover(
     """Simulate a study's design from each model and refit: parameter recovery, confusion and power.
 
     The study needs no responses yet. `runs` is the number of simulated studies behind each figure, and
-    overrides that under [recover]. The other arguments are those of `run`.
+    overrides that under [recover]. The other arguments are as in `run`.
     """
-    workers = open_workers(jobs, scheduler, progress)
-    return _results(study, partial(recover_study, runs=runs), out, workers, planned=True)
+    from cogfit.analyses.recovery.runner import recover_study
 
-
-def _results(
-    study: Study | AnyPath,
-    analyse: Callable[[Study, Workers], Record],
-    out: AnyPath | None,
-    pool: AbstractContextManager[Workers],
-    planned: bool = False,
-) -> Results:
+    loaded = _loaded(study, out, planned=True)
     if out is not None:
+        _check_names(Path(out), ["recovery"])
+    with open_workers(jobs, scheduler, progress) as workers, one_thread():
+        record = recover_study(loaded, workers, runs)
+    if out is not None:
+        _save(record, Path(out))
+    _pass_on_warnings(record, study)
+    return Results(record)
+
+
+def _loaded(study: Study | AnyPath, out: AnyPath | None, planned: bool = False) -> Study:
+    """The folder is looked at first, since reading a study can be slow."""
+    if out is not None:
+        recover_folder(Path(out))
         check_folder(Path(out), ALWAYS_WRITTEN)
-    issued = study.warnings if isinstance(study, Study) else ()
-    if isinstance(study, str | os.PathLike):
-        with collect_warnings():
-            study = load_study(Path(study), planned)
-    elif not isinstance(study, Study):
+    if isinstance(study, Study):
+        return study
+    if not isinstance(study, str | os.PathLike):
         raise wrong_type(
             "study", study, "the path of a study file, or a cogfit.Study(features=..., typicality=...)"
         )
-    with pool as workers, one_thread():
-        record = analyse(study, workers)
-        if out is not None:
-            _save(record, Path(out), workers)
+    with collect_warnings():
+        return load_study(Path(study), planned)
+
+
+def _check_names(folder: Path, analyses: Sequence[str]) -> None:
+    """Refuse a clash with the user's files now, before any time is spent on fitting."""
+    check_folder(
+        folder, [*may_be_written(files_in(folder, SUBFOLDERS), analyses), "figures/01", f"{KEPT}/01"]
+    )
+
+
+def _pass_on_warnings(record: Record, study: Study | AnyPath) -> None:
+    issued = study.warnings if isinstance(study, Study) else ()
     for message in record.warnings:
         if message not in issued:
             warn(message)
-    return Results(record)
 
 
 def load_results(path: AnyPath) -> Results:
@@ -126,9 +164,10 @@ def load_results(path: AnyPath) -> Results:
 def rebuild_report(path: Path) -> Path:
     """Redraw the page, figures and tables from results.json, which stays as it is. Returns its folder."""
     source = _results_file(path)
+    recover_folder(source.parent)
     files = result_files(_read_record(source))
     del files[RESULTS]
-    write_folder(source.parent, files, keep=[RESULTS])
+    write_folder(source.parent, files, keep=[RESULTS, *files_in(source.parent, [KEPT])])
     return source.parent
 
 
@@ -143,9 +182,15 @@ def _read_record(path: Path) -> Record:
         raise InputError(f"{path}: {error.strerror}. Give the folder that `cogfit run` wrote.") from None
 
 
-def _save(record: Record, folder: Path, workers: Workers) -> None:
+def _save(
+    record: Record,
+    folder: Path,
+    kept: Mapping[str, bytes] | None = None,
+    reusable: Mapping[str, bytes] | None = None,
+) -> None:
     """Results with a failure never take the place of earlier ones: those move to a folder of their own."""
-    files = result_files(record, workers)
+    files = result_files(record, reusable) | dict(kept or {})
+    recover_folder(folder)
     earlier = folder / RESULTS
     if record.failures and earlier.is_file() and (content := earlier.read_bytes()) != files[RESULTS]:
         check_folder(folder, ALWAYS_WRITTEN)

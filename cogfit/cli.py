@@ -1,5 +1,7 @@
 """The `cogfit` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -96,13 +98,21 @@ def check(study: StudyFile) -> None:
 
 
 @app.command()
-def run(study: StudyFile, out: Out = None, jobs: Jobs = 1, scheduler: Scheduler = None) -> None:
+def run(
+    study: StudyFile,
+    out: Out = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Redo even the analyses that have not changed.")
+    ] = False,
+) -> None:
     """Analyse a study, and write its report, tables and figures."""
     folder = out or Path(study.stem)
     with _messages(), _progress_bars() as progress:
         from cogfit import api
 
-        results = api.run(study, folder, jobs=jobs, scheduler=scheduler, progress=progress)
+        results = api.run(study, folder, jobs=jobs, scheduler=scheduler, progress=progress, fresh=fresh)
     _finish(results, folder)
 
 
@@ -137,8 +147,33 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
         typer.echo(f"Report: {rebuild_report(folder) / 'report.html'}")
 
 
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Folder to write to.", show_default="paper, inside DIR")
+    ] = None,
+    width: Annotated[
+        str | None,
+        typer.Option(metavar="single|double", help="Columns for every figure.", show_default="as each needs"),
+    ] = None,
+    jobs: Jobs = 1,
+) -> None:
+    """Write print figures, APA tables, a workbook and the methods, for a paper."""
+    out = out or (folder if folder.is_dir() else folder.parent) / "paper"
+    with _messages():
+        from cogfit.api import load_results
+
+        load_results(folder).export(out, width, jobs)
+    typer.echo(f"For the paper: {out}")
+
+
 def _finish(results: "Results", folder: Path) -> None:
-    typer.echo(f"{results.summary()}\n\nReport: {folder / 'report.html'}")
+    typer.echo(f"{results.summary()}\n")
+    if results.reused:
+        typer.echo(f"Unchanged, and so reused: {', '.join(results.reused)}. Use --fresh to redo them.")
+    typer.echo(f"Report: {folder / 'report.html'}")
+    typer.echo(f"For print figures, APA tables and methods: cogfit export {folder}")
     if results.failures:
         typer.echo(f"Error: {', '.join(results.failures)} failed. The other results were written.", err=True)
         raise typer.Exit(SOME_FAILED)
@@ -190,4 +225,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # τ and × must not stop a run on a console that lacks them
             stream.reconfigure(errors="backslashreplace")
+    # Importing the scientific libraries makes many objects and no garbage, and collecting only slows it.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="cogfit")

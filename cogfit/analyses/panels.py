@@ -7,6 +7,7 @@ import numpy as np
 
 from cogfit.results import Estimates, Panel, Points, Score
 from cogfit.results.rows import CEILINGS
+from cogfit.stats.ranks import mid_ranks
 
 THEORY_COLOR, RIVAL_COLOR, EXTENSION_COLOR = 0, 1, 2
 ROLE_COLORS = {"theory": THEORY_COLOR, "extension": EXTENSION_COLOR, "rival": RIVAL_COLOR}
@@ -54,6 +55,4 @@ def scatter_panel(
 
 def rank_errors(predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """Predicted minus observed rank, as a share of the number of cases."""
-    from scipy.stats import rankdata
-
-    return (rankdata(predicted) - rankdata(observed)) / len(observed)
+    return (mid_ranks(predicted) - mid_ranks(observed)) / len(observed)

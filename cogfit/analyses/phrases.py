@@ -4,40 +4,18 @@ import math
 from collections.abc import Sequence
 
 from cogfit.results import Comparison, Keys, Score
+from cogfit.results.digits import alike
+from cogfit.results.digits import number as number
 from cogfit.stats.intervals import ALPHA
 
 SEPARATE_STRATA = "Groups and times are scored apart. Different verdicts do not show that they differ."
-
-
-def number(value: float, digits: int = 2) -> str:
-    """A number for a sentence: `digits` decimals, or three significant digits if large or tiny."""
-    if math.isnan(value):
-        return "undefined"
-    if math.isinf(value):
-        return "∞" if value > 0 else "−∞"
-    if 100 <= abs(value) < 1e7:
-        text = f"{float(f'{value:.3g}'):,.0f}"
-    elif abs(value) >= 1e7 or 1e-12 < abs(value) < 10.0**-digits:
-        text = f"{value:.2g}"
-    else:
-        text = f"{round(value, digits) + 0.0:.{digits}f}"
-    return "−" + text[1:] if text.startswith("-") else text
 
 
 def effect(estimate: float, low: float, high: float, digits: int = 2) -> str:
     """Such as "0.67 (95% CI 0.61 to 0.73)"."""
     if math.isnan(low) and math.isnan(high):
         return f"{number(estimate, digits)} (no interval)"
-    values = (estimate, low, high)
-    # Beside a value of ordinary size, one near zero gets a single further decimal and no more.
-    ordinary = low <= 0 and max(map(abs, values)) >= 10.0**-digits
-    middle, bottom, top = (
-        number(round(value, digits + 1), digits + 1)
-        if ordinary and 0 < abs(value) < 10.0**-digits
-        else number(value, digits)
-        for value in values
-    )
-    return f"{middle} (95% CI {bottom} to {top})"
+    return "{} (95% CI {} to {})".format(*alike((estimate, low, high), digits))
 
 
 def p_value(p: float) -> str:

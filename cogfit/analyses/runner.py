@@ -4,19 +4,21 @@ import platform
 import re
 import traceback
 from collections.abc import Sequence
-from importlib.metadata import version
+from functools import partial
 
 from cogfit._version import __version__
+from cogfit.analyses.fingerprints import library_versions
+from cogfit.analyses.finished import Archive
 from cogfit.analyses.registry import runnable
 from cogfit.analyses.study import Study
 from cogfit.errors import InputError, collect_warnings
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Failure, Record, Section
+from cogfit.results.overview import losses
 
-LIBRARIES = ("numpy", "scipy", "pandas", "statsmodels", "rsatoolbox", "nibabel", "matplotlib")
 
-
-def run_study(study: Study, workers: Workers = SERIAL) -> Record:
+def run_study(study: Study, workers: Workers = SERIAL, archive: Archive | None = None) -> Record:
+    """Each analysis is taken from the `archive` if it can be, and is otherwise added to it."""
     chosen = runnable(study)
     sections: list[Section] = []
     failures = []
@@ -25,7 +27,8 @@ def run_study(study: Study, workers: Workers = SERIAL) -> Record:
             if workers.progress:
                 workers.progress("Analyses", done, len(chosen))
             try:
-                sections += analysis.sections(study, workers)
+                analyse = partial(analysis.sections, workers=workers)
+                sections += archive.sections(analysis.name, analyse) if archive else analyse(study)
             except Exception as error:
                 failures.append(_failure(analysis.name, error))
     if workers.progress:
@@ -39,16 +42,16 @@ def make_record(
     study: Study, sections: Sequence[Section], failures: Sequence[Failure], messages: Sequence[str]
 ) -> Record:
     """The sections, with what is needed to repeat them."""
+    lost = [message for section in sections for message in losses(section)]
     return Record(
         title=study.title,
         description=study.description,
         simulated=study.simulated,
         seed=study.seed,
         resamples=study.resamples,
-        versions={"cogfit": __version__, "python": platform.python_version()}
-        | {library: version(library) for library in LIBRARIES},
+        versions={"cogfit": __version__, "python": platform.python_version()} | library_versions(),
         inputs=study.sources,
-        warnings=tuple(dict.fromkeys([*study.warnings, *messages])),
+        warnings=tuple(dict.fromkeys([*study.warnings, *lost, *messages])),
         failures=tuple(failures),
         sections=tuple(sections),
     )

@@ -1,20 +1,36 @@
 """Writing a set of files into a folder: all or none, and never over a file that is not cogfit's.
 
 A ledger in the folder lists what cogfit wrote there, with checksums. Only those files are ever replaced or
-removed, and one that was edited since is kept under another name.
+removed, and one that was edited since is kept under another name. While files are swapped, a journal says
+how to swap them back, so that the next run can undo a swap that was killed.
 """
 
 import hashlib
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from cogfit.errors import InputError, warn
 
 LEDGER = "cogfit-files.json"
+STAGING = ".cogfit-staging"
+JOURNAL = "journal.json"
+
+
+def recover_folder(folder: Path) -> None:
+    """If a run was killed while it saved here, put back the files that it found."""
+    if (folder / STAGING).is_dir():
+        with _writing(folder):
+            _undo(folder)
+
+
+def files_in(folder: Path, subfolders: Iterable[str]) -> list[str]:
+    """The names of all that lies in these subfolders, whoever wrote it."""
+    return [f"{name}/{path.name}" for name in subfolders for path in sorted((folder / name).glob("*"))]
 
 
 def check_folder(folder: Path, names: Iterable[str]) -> None:
@@ -39,70 +55,116 @@ def read_folder(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in _read_ledger(folder) if (folder / name).is_file()}
 
 
+def read_unedited(folder: Path) -> dict[str, bytes]:
+    """Those of `read_folder` that are still as they were written."""
+    ledger = _read_ledger(folder)
+    return {
+        name: content for name, content in read_folder(folder).items() if ledger[name] == _digest(content)
+    }
+
+
 def write_folder(folder: Path, files: Mapping[str, bytes], keep: Iterable[str] = ()) -> None:
     """Make `files` cogfit's files in `folder`. Of its earlier files, only those in `keep` stay."""
-    ledger = _read_ledger(folder)
-    changed = {name: content for name, content in files.items() if _held(folder / name) != _digest(content)}
-    check_folder(folder, changed)
-    kept = {name: ledger[name] for name in keep if name in ledger}
-    stale = [name for name in ledger if name not in files and name not in kept]
-    edited = {
-        name
-        for name in (*changed, *stale)
-        if name in ledger and _held(folder / name) not in (None, ledger[name])
-    }
-    copies = {name: _spare_name(folder, name) for name in edited if name in changed}
-    changed = {copy: (folder / name).read_bytes() for name, copy in copies.items()} | changed
-    entries = kept | {name: _digest(content) for name, content in files.items()}
-    changed[LEDGER] = json.dumps(entries, indent=1, sort_keys=True).encode()
+    if not folder.is_dir():
+        check_folder(folder, files)
+    with _writing(folder):
+        _undo(folder)
+        ledger = _read_ledger(folder)
+        held = {name: _held(folder / name) for name in (*files, *ledger)}
+        entries = {name: ledger[name] for name in keep if name in ledger}
+        entries |= {name: _digest(content) for name, content in files.items()}
+        changed = [name for name in files if held[name] != entries[name]]
+        check_folder(folder, changed)
+        edited = [name for name in changed if name in ledger and held[name] not in (None, ledger[name])]
+        copies = {name: _spare_name(folder, name) for name in edited}
+        changes: dict[str, bytes | None] = {copies[name]: (folder / name).read_bytes() for name in edited}
+        changes |= {name: files[name] for name in changed}
+        changes |= {name: None for name in ledger if name not in entries and held[name] == ledger[name]}
+        changes[LEDGER] = json.dumps(entries, indent=1, sort_keys=True).encode()
+        try:
+            _swap(folder, changes)
+        finally:
+            _undo(folder)
+    for name, copy in copies.items():
+        warn(f"{folder / name} was edited after cogfit wrote it. The edited file is kept as {copy}.")
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    """Keep other runs out of the folder, where the system has locks that end with their process."""
     try:
-        _replace_all(folder, changed)
+        folder.mkdir(parents=True, exist_ok=True)
+        if sys.platform == "win32":
+            yield
+            return
+        import fcntl
+
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # some network file systems have no locks
+                fcntl.flock(handle, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(handle)
     except OSError as error:
         raise InputError(
             f"Could not write to {folder} ({error}). Its files are as they were. Free some space, close any "
             "program that has them open, or choose another output folder."
         ) from None
-    for name in stale:
-        if name not in edited and (folder / name).is_file():
+
+
+def _swap(folder: Path, changes: Mapping[str, bytes | None]) -> None:
+    """Write everything aside, then swap it in; None removes a file. Deleting the journal makes it final.
+
+    The staging folder is an ordinary one: on Windows, files from a private temporary folder stay private.
+    """
+    staging = folder / STAGING
+    staging.mkdir()
+    for place, (name, content) in enumerate(changes.items()):
+        if content is not None:
+            (staging / f"{place}.new").write_bytes(content)
+        if (folder / name).exists():
+            shutil.copy2(folder / name, staging / f"{place}.old")
+    journal = {name: None if content is None else _digest(content) for name, content in changes.items()}
+    (staging / "draft").write_bytes(json.dumps(journal).encode())
+    (staging / "draft").replace(staging / JOURNAL)
+    for place, (name, content) in enumerate(changes.items()):
+        if content is None:
             (folder / name).unlink()
-    for name, copy in copies.items():
-        warn(f"{folder / name} was edited after cogfit wrote it. The edited file is kept as {copy}.")
+        else:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (staging / f"{place}.new").replace(folder / name)
+    (staging / JOURNAL).unlink()
 
 
-def _replace_all(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write everything aside first, then swap it in, and swap back if anything interrupts."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".cogfit-", dir=folder) as staging:
-        swaps = [
-            (folder / name, Path(staging, f"{place}.new"), Path(staging, f"{place}.old"))
-            for place, name in enumerate(files)
-        ]
-        for (target, new, old), content in zip(swaps, files.values(), strict=True):
-            new.write_bytes(content)
-            if target.exists():
-                shutil.copy2(target, old)
-        try:
-            for target, new, _ in swaps:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                new.replace(target)
-        except BaseException:
-            for target, new, old in swaps:
-                if new.exists():
-                    break
-                if old.exists():
-                    old.replace(target)
-                else:
-                    target.unlink()
-            raise
+def _undo(folder: Path) -> None:
+    """Take back an unfinished swap, except from files that were edited since. It may be repeated."""
+    staging = folder / STAGING
+    for place, (name, digest) in enumerate(_read_listing(staging / JOURNAL, folder).items()):
+        old = staging / f"{place}.old"
+        if _held(folder / name) != digest or (staging / f"{place}.new").exists():
+            continue
+        if old.exists():
+            shutil.copy2(old, staging / "draft")
+            (staging / "draft").replace(folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)
+    if staging.is_dir():
+        (staging / JOURNAL).unlink(missing_ok=True)
+        shutil.rmtree(staging)
 
 
 def _read_ledger(folder: Path) -> dict[str, str]:
-    path = folder / LEDGER
+    return _read_listing(folder / LEDGER, folder)
+
+
+def _read_listing(path: Path, folder: Path) -> dict[str, str]:
+    """Checksums by file name."""
     if not path.is_file():
         return {}
     try:
-        entries = dict(json.loads(path.read_bytes()))
-        inside = all((folder / name).resolve().is_relative_to(folder.resolve()) for name in entries)
+        entries, root = dict(json.loads(path.read_bytes())), folder.resolve()
+        inside = all((folder / name).resolve().is_relative_to(root) for name in entries)
     except (ValueError, TypeError):
         inside = False
     if not inside:

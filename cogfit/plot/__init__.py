@@ -1,1 +1,1 @@
-"""Results to Matplotlib figures."""
+"""Results to figures."""

@@ -1,8 +1,7 @@
-"""Charts to Matplotlib figures: in the caller's style, or in the report's as SVG and PNG."""
+"""Charts to Matplotlib figures: in the caller's style, or at a journal's column widths."""
 
 import io
 import math
-import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,31 +15,36 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from cogfit.errors import wrong_type
+from cogfit.plot import style
 from cogfit.plot.marks import draw_layer, literal, place_names
-from cogfit.results import Chart, Estimates, Heatmap, Panel, Points
+from cogfit.results import Chart, Estimates
 
-# Okabe and Ito's colour-blind-safe palette, with a darker yellow and Tol's indigo, which show on white.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#000000")
-
-WIDTH_INCHES = 9.0
 LEGEND_INSIDE = 4
-STYLE: dict[Any, Any] = {
+COLUMN_INCHES = {"single": 85 / 25.4, "double": 175 / 25.4}
+PRINT_DPI = 300
+PRINT_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=style.PALETTE),
+    "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "cogfit",
-    "font.size": 9,
-    "axes.titlesize": 9.5,
+    "font.size": 7.5,
+    "axes.titlesize": 8,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": "#555555",
-    "legend.fontsize": 8,
+    "axes.edgecolor": style.EDGE,
+    "legend.fontsize": 7,
     "legend.frameon": False,
-    "lines.linewidth": 1.6,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
+    "lines.linewidth": 1.3,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+}
+UNDATED: dict[str, dict[str, Any]] = {
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None, "Creator": None},
+    "png": {"Software": None},
 }
 
 
@@ -48,21 +52,25 @@ STYLE: dict[Any, Any] = {
 def _style() -> Iterator[None]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(STYLE)
+        matplotlib.rcParams.update(PRINT_STYLE)
         # The SVG keeps text as text, so the browser's fonts show any script that the PNG's font lacks.
         warnings.filterwarnings("ignore", message="Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
-def render(chart: Chart) -> dict[str, bytes]:
-    """The chart's files by suffix."""
+def for_print(chart: Chart, width: str | None = None) -> dict[str, bytes]:
+    """The chart's files by suffix. Unless a `width` is named, it takes one column if it has room there."""
+    alone = len(chart.panels) == 1 and not style.is_crowded(chart.panels[0])
+    width = width or ("single" if alone else "double")
     files = {}
     with _style():
-        figure = draw(chart)
+        stacked = chart.model_copy(update={"columns": 1}) if width == "single" else chart
+        figure = draw(stacked, inches=COLUMN_INCHES[width])
+        figure.draw_without_rendering()
         figure.set_layout_engine("none")
-        for suffix, metadata in (("svg", {"Date": None, "Creator": None}), ("png", {"Software": None})):
+        for suffix, metadata in UNDATED.items():
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix, dpi=150, metadata=metadata)
+            figure.savefig(buffer, format=suffix, dpi=PRINT_DPI, metadata=metadata)
             files[suffix] = buffer.getvalue()
     return files
 
@@ -77,62 +85,56 @@ def plot(chart: Chart, ax: Axes | Sequence[Axes] | None = None) -> Figure:
     if not axes or not all(isinstance(each, Axes) for each in axes):
         raise wrong_type("ax", ax, "Matplotlib axes, or a list of them")
     figure = axes[0].figure.figure
-    for each, panel in zip(axes, chart.panels, strict=False):
-        _add_legend(each, _draw_panel(each, panel, each.bbox.width / figure.dpi))
+    for place, each in enumerate(axes[: len(chart.panels)]):
+        _add_legend(each, _draw_panel(each, chart, place, each.bbox.width / figure.dpi))
     _name_points(figure, axes, chart)
     return figure
 
 
-def draw(chart: Chart, figure: Figure | None = None) -> Figure:
-    """The chart, in the style of `rcParams`, filling a figure whose size follows from its panels and type."""
+def draw(chart: Chart, figure: Figure | None = None, inches: float | None = None) -> Figure:
+    """The chart, in the style of `rcParams`. Its width is `inches`, or follows from its panels and type."""
     figure = figure or FigureCanvasAgg(Figure()).figure
-    scale = max(matplotlib.rcParams["font.size"] / STYLE["font.size"], 1)
+    scale = matplotlib.rcParams["font.size"] / style.FONT_SIZE
     columns = max(1, min(chart.columns, len(chart.panels)))
-    width = min(WIDTH_INCHES / columns, 6.8)
+    width = inches / columns if inches else max(scale, 1) * min(style.WIDTH_INCHES / columns, 6.8)
     rows = [chart.panels[start : start + columns] for start in range(0, len(chart.panels), columns)]
-    heights = [max(_height(panel, width) for panel in row) for row in rows]
-    figure.set_size_inches(scale * width * columns, scale * sum(heights))
+    heights = [scale * max(style.panel_height(panel, width / scale) for panel in row) for row in rows]
+    figure.set_size_inches(width * columns, sum(heights))
     figure.set_layout_engine("constrained")
     grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
     axes = [figure.add_subplot(grid[place]) for place in range(len(chart.panels))]
-    legends = [_draw_panel(ax, panel, scale * width) for ax, panel in zip(axes, chart.panels, strict=True)]
-    _add_legends(figure, axes, legends, shared=_labels_agree(chart))
+    legends = [_draw_panel(ax, chart, place, width) for place, ax in enumerate(axes)]
+    _add_legends(figure, axes, legends, shared=style.shares_legend(chart))
     _name_points(figure, axes, chart)
     return figure
 
 
 def _name_points(figure: Figure, axes: Sequence[Axes], chart: Chart) -> None:
-    figure.draw_without_rendering()
-    for ax, panel in zip(axes, chart.panels, strict=False):
-        place_names(ax, [layer for layer in panel.layers if isinstance(layer, Points)])
+    named = [(ax, panel) for ax, panel in zip(axes, chart.panels, strict=False) if style.named_points(panel)]
+    if named:
+        figure.draw_without_rendering()
+    for ax, panel in named:
+        place_names(ax, panel)
 
 
-def _height(panel: Panel, width: float) -> float:
-    first = panel.layers[0] if panel.layers else None
-    if isinstance(first, Estimates):
-        return 1.0 + 0.22 * len(first.names)
-    if isinstance(first, Heatmap) and first.rows and len(first.rows) <= 40:
-        if len(first.rows) == len(first.columns) and not first.annotate:
-            return min(0.85 * width, 5.5)
-        return max(min(0.85 * width, 1.6 + 0.4 * len(first.rows)), 1.4 + 0.14 * len(first.rows))
-    return min(max(0.74 * width, 2.5), 4.0)
-
-
-def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
-    """Draw the panel and return its legend's entries."""
+def _draw_panel(ax: Axes, chart: Chart, place: int, width: float) -> dict[str, Any]:
+    """Draw one panel and return its legend's entries."""
+    panel, size = chart.panels[place], matplotlib.rcParams["font.size"]
     for log, set_scale in ((panel.xlog, ax.set_xscale), (panel.ylog, ax.set_yscale)):
         if log:
             set_scale("log")
     entries: dict[str, Any] = {}
     for layer in panel.layers:
-        entries |= draw_layer(ax, layer)
-    density = 100 / matplotlib.rcParams["font.size"]
-    letters = max(int(density * width), 16)
-    ax.set_title(textwrap.fill(literal(panel.title, 160), letters - 4))
-    ax.set_xlabel(textwrap.fill(literal(panel.xlabel, 160), letters))
-    ax.set_ylabel(textwrap.fill(literal(panel.ylabel, 160), max(int(density * _height(panel, width)), 12)))
-    if panel.ylim and all(map(math.isfinite, panel.ylim)) and panel.ylim[0] != panel.ylim[1]:
-        ax.set_ylim(panel.ylim)
+        entries |= draw_layer(ax, layer, chart)
+    across = (0.6 if isinstance(panel.layers[0] if panel.layers else None, Estimates) else 0.8) * width
+    for set_text, text, room in (
+        (ax.set_title, panel.title, 0.9 * across),
+        (ax.set_xlabel, panel.xlabel, across),
+        (ax.set_ylabel, panel.ylabel, 0.75 * style.panel_height(panel, width)),
+    ):
+        set_text("\n".join(literal(line, 160) for line in style.wrapped(text, room, size)))
+    ax.set_xlim(style.axis_limits(chart, "x")[place])
+    ax.set_ylim(style.axis_limits(chart, "y")[place])
     for log, axis in ((panel.xlog, ax.xaxis), (panel.ylog, ax.yaxis)):
         if log:
             _plain_log_ticks(axis)
@@ -144,42 +146,20 @@ def _draw_panel(ax: Axes, panel: Panel, width: float) -> dict[str, Any]:
 
 
 def _plain_log_ticks(axis: Any) -> None:
-    """Matplotlib writes log ticks as mathematics, which the report switches off so that labels stay
-    literal."""
-    low, high = sorted(axis.get_view_interval())
-    if low > 0 and high / low < 200:
-        steps = (1.0, 2.0, 5.0) if high / low > 6 else (1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)
-        axis.set_major_locator(LogLocator(subs=steps))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("e-0", "e-")))
+    """Matplotlib writes log ticks as mathematics, which is off in print so that labels stay literal."""
+    axis.set_major_locator(LogLocator(subs=style.log_steps(*sorted(axis.get_view_interval()))))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: style.log_tick(value)))
     axis.set_minor_formatter(NullFormatter())
-
-
-def _labels_agree(chart: Chart) -> bool:
-    """Whether each label is drawn one way in all panels."""
-    looks = {
-        (layer.label, layer.mark, layer.color, getattr(layer, "style", ""))
-        for panel in chart.panels
-        for layer in panel.layers
-        if not isinstance(layer, Estimates | Heatmap) and layer.label
-    }
-    return len(looks) == len({look[0] for look in looks})
 
 
 def _add_legends(figure: Figure, axes: list[Axes], legends: list[dict[str, Any]], shared: bool) -> None:
     """One legend under the figure when panels agree on their entries, and otherwise one in each panel."""
-    used = [entries for entries in legends if entries]
-    if not used:
-        return
-    fullest = max(used, key=len)
-    if shared and all(entries.keys() <= fullest.keys() for entries in used):
-        across = max(
-            1,
-            int(
-                figure.get_figwidth() * 126 / matplotlib.rcParams["font.size"] / (max(map(len, fullest)) + 8)
-            ),
-        )
-        figure.legend(fullest.values(), fullest.keys(), loc="outside lower center", ncols=across)
-        figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(fullest) / across))
+    every = {label: handle for entries in legends for label, handle in entries.items()}
+    if shared and every:
+        letters = figure.get_figwidth() * 126 / matplotlib.rcParams["font.size"]
+        across = max(1, int(letters / (max(map(len, every)) + 8)))
+        figure.legend(every.values(), every.keys(), loc="outside lower center", ncols=across)
+        figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(every) / across))
         return
     for ax, entries in zip(axes, legends, strict=True):
         _add_legend(ax, entries)

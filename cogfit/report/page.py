@@ -1,53 +1,48 @@
-"""Results as one self-contained HTML page, and the files of a results folder."""
+"""Results as one self-contained HTML page: the verdicts, then a paragraph and a figure or two for each."""
 
-import base64
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cogfit.io.brain.images import map_bytes
-from cogfit.parallel import SERIAL, Workers
-from cogfit.plot.figures import render
-from cogfit.report.glossary import glossary_for
-from cogfit.report.tables import section_grids, to_csv
-from cogfit.results import Record
-from cogfit.results.record import tables_of
+from cogfit.report.methods import data_credits, methods_of, references_for
+from cogfit.report.pictures import Picture, pictures_of, slug
+from cogfit.report.tables import PageTable, section_grids
+from cogfit.results import Record, Section
+from cogfit.results.glossary import GLOSSARY
+from cogfit.results.names import Names, models_in, term_for
+from cogfit.results.overview import LEADING, answers, findings, leading_first, losses
+
+OPEN_FINDINGS, OPEN_WORDS, OPEN_WARNINGS = 3, 130, 3
+FEW_SECTIONS = 6
+"""In a longer report, only the leading analyses show a second figure."""
 
 
 @dataclass(frozen=True)
-class Picture:
-    """A drawn chart of section number `section`, with its files by suffix."""
+class Figure:
+    """`opening` shows under the figure, and the `rest` of its caption on request."""
 
-    section: int
-    number: int
-    stem: str
-    caption: str
-    files: dict[str, bytes]
-
-    @property
-    def address(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.files["svg"]).decode()
+    picture: Picture
+    opening: str
+    rest: str
 
 
-def slug(text: str) -> str:
-    """A short name that is safe for a file on any system."""
-    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:70].strip("-")
+@dataclass(frozen=True)
+class Part:
+    """A section as the page shows it. What is `further` starts folded."""
+
+    title: str
+    paragraph: Sequence[str]
+    further_findings: Sequence[str]
+    figures: Sequence[Figure]
+    further_figures: Sequence[Figure]
+    tables: Sequence[PageTable]
+    caveats: Sequence[str]
 
 
-def draw_pictures(record: Record, workers: Workers = SERIAL) -> list[Picture]:
-    charts = [(place, chart) for place, section in enumerate(record.sections) for chart in section.charts]
-    drawn = workers.map(render, [chart for _, chart in charts], "Figures")
-    return [
-        Picture(place, number, slug(f"{number:02d} {chart.name}"), chart.caption, files)
-        for number, ((place, chart), files) in enumerate(zip(charts, drawn, strict=True), start=1)
-    ]
-
-
-def render_page(record: Record, pictures: Sequence[Picture]) -> str:
+def filled(template: str, **values: Any) -> str:
     templates = Environment(
         loader=PackageLoader("cogfit.report"),
         autoescape=True,
@@ -55,52 +50,76 @@ def render_page(record: Record, pictures: Sequence[Picture]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    methods: dict[str, list[int]] = {}
-    for place, section in enumerate(record.sections):
-        if section.methods:
-            methods.setdefault(section.methods, []).append(place)
-    return templates.get_template("report.html").render(
+    return templates.get_template(template).render(**values)
+
+
+def render_page(record: Record) -> str:
+    sections = record.sections
+    figures, table = _figures(pictures_of(sections)), answers(sections)
+    parts = [
+        _part(section, [each for each in figures if each.picture.section == place], len(sections))
+        for place, section in enumerate(sections)
+    ]
+    lost = {message for section in sections for message in losses(section)}
+    return filled(
+        "report.html",
         record=record,
-        pictures=pictures,
-        grids=[section_grids(section) for section in record.sections],
-        methods=methods,
-        credits=_credits(record),
-        glossary=glossary_for(record.sections),
+        answers=table,
+        headlines=[]
+        if table
+        else [(k, parts[k]) for k, section in leading_first(sections) if section.findings],
+        warnings=sorted(record.warnings, key=lambda message: message not in lost),
+        open_warnings=OPEN_WARNINGS,
+        parts=parts,
+        glossary=_glossary(sections),
+        methods=methods_of(record),
+        references=references_for(record),
+        credits=data_credits(record),
         slug=slug,
     )
 
 
-def _credits(record: Record) -> list[str]:
-    """Each credit once, with the repository that the files came from."""
-    return list(
-        dict.fromkeys(
-            f"{source.credit.rstrip('.')}. Files from {_repository(source.address)}"
-            if source.address
-            else source.credit
-            for source in record.inputs
-            if source.credit
-        )
+def _part(section: Section, figures: Sequence[Figure], sections: int) -> Part:
+    told = findings(section)
+    shown = 1 + len(losses(section))
+    most = shown + OPEN_FINDINGS - 1
+    while shown < min(len(told), most) and len(" ".join(told[: shown + 1]).split()) <= OPEN_WORDS:
+        shown += 1
+    seen = 2 if sections <= FEW_SECTIONS or section.analysis in LEADING else 1
+    caveats = [each for each in map(Names(section).sentence, section.caveats) if each not in told]
+    return Part(
+        section.title,
+        told[:shown],
+        told[shown:],
+        figures[:seen],
+        figures[seen:],
+        section_grids(section),
+        caveats,
     )
 
 
-def _repository(address: str) -> str:
-    return re.sub(r"https://raw\.githubusercontent\.com/([^/]+/[^/]+)/.*", r"github.com/\1", address)
-
-
-RESULTS = "results.json"
-REPORT = "report.html"
-ALWAYS_WRITTEN = (RESULTS, REPORT, "tables/scores.csv", "tables/parameters.csv", "tables/comparisons.csv")
-
-
-def result_files(record: Record, workers: Workers = SERIAL) -> dict[str, bytes]:
-    pictures = draw_pictures(record, workers)
-    files = {RESULTS: record.model_dump_json().encode(), REPORT: render_page(record, pictures).encode()}
-    files |= {f"tables/{slug(name)}.csv": to_csv(frame) for name, frame in tables_of(record.sections).items()}
+def _figures(pictures: Sequence[Picture]) -> list[Figure]:
+    """A caption is given once."""
+    first: dict[str, int] = {}
+    figures = []
     for picture in pictures:
-        files |= {f"figures/{picture.stem}.{suffix}": content for suffix, content in picture.files.items()}
-    for place, volume in enumerate(volume for section in record.sections for volume in section.volumes):
-        stem = slug(volume.name)
-        if not stem or f"maps/{stem}.nii.gz" in files:
-            stem = f"{stem}-{place + 1}"
-        files[f"maps/{stem}.nii.gz"] = map_bytes(volume)
-    return files
+        earlier = first.setdefault(picture.chart.caption, picture.number)
+        opening, *rest = re.split(r"(?<=\.) (?=[A-Z])", picture.chart.caption, maxsplit=1)
+        repeated = earlier < picture.number
+        figures.append(
+            Figure(
+                picture, f"As Figure {earlier}." if repeated else opening, "" if repeated else "".join(rest)
+            )
+        )
+    return figures
+
+
+def _glossary(sections: Sequence[Section]) -> list[tuple[str, str, str]]:
+    """Each model's name, identifier and meaning."""
+    scored = dict.fromkeys(row.model for each in sections for row in each.scores)
+    named = {model for section in sections for model in models_in(section)}
+    models = [
+        *(m for m in GLOSSARY if m in named),
+        *(m for m in scored if m not in GLOSSARY and term_for(m).name != m),
+    ]
+    return [(term_for(model).name, model, term_for(model).meaning) for model in models]

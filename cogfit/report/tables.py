@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from cogfit.analyses.phrases import number
 from cogfit.results import Comparison, Dropped, Keys, Parameter, ResultTable, Score, Section
+from cogfit.results.digits import alike, number
+from cogfit.results.names import MODEL_COLUMNS, Names
 
-OPEN_ROWS = 16
-"""Longer tables start folded."""
 MOST_ROWS = 300
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -25,7 +24,6 @@ class PageTable:
     numeric: Sequence[bool]
     file: str
     omitted: int = 0
-    folded: bool = False
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:
@@ -46,33 +44,39 @@ def section_grids(section: Section) -> list[PageTable]:
     by_block = [row for row in section.scores if row.block != "all"]
     grids = [
         _parameters(section.parameters),
-        _scores(overall, "Scores, with 95% intervals", folded=False),
-        _scores(by_block, "Scores in each block, with 95% intervals", folded=bool(overall)),
+        _scores(overall, "Scores, with 95% intervals"),
+        _scores(by_block, "Scores in each block, with 95% intervals"),
         _comparisons(section.comparisons),
         *(_further(table) for table in section.tables if table.shown),
         _dropped(section.dropped),
     ]
-    return [grid for grid in grids if grid.rows]
+    names = Names(section)
+    return [_readable(grid, names) for grid in grids if grid.rows]
 
 
-def _grid(
-    caption: str, header: list[str], rows: list[list[str]], texts: int, file: str, folded: bool = False
-) -> PageTable:
+def _readable(grid: PageTable, names: Names) -> PageTable:
+    """Other columns may hold the user's own names, which stay as they are."""
+    ways = dict.fromkeys(MODEL_COLUMNS, names.label) | {"note": names.sentence}
+    rows = [
+        [ways.get(name, str)(cell) for name, cell in zip(grid.header, row, strict=True)] for row in grid.rows
+    ]
+    return replace(grid, caption=names.sentence(grid.caption), rows=rows)
+
+
+def _grid(caption: str, header: list[str], rows: list[list[str]], texts: int, file: str) -> PageTable:
     numeric = [place >= texts for place in range(len(header))]
     omitted = max(len(rows) - MOST_ROWS, 0)
-    return PageTable(
-        caption, header, rows[:MOST_ROWS], numeric, file, omitted, folded or len(rows) > OPEN_ROWS
-    )
+    return PageTable(caption, header, rows[:MOST_ROWS], numeric, file, omitted)
 
 
-def _varying(rows: Sequence[Keys]) -> list[str]:
+def varying_keys(rows: Sequence[Keys]) -> list[str]:
     """The keys that tell these rows apart, and the model where there is one."""
     names = ("data", "reference", "block", "group", "time")
-    varying = [name for name in names if len({_key(row, name) for row in rows}) > 1]
+    varying = [name for name in names if len({key_text(row, name) for row in rows}) > 1]
     return [*varying, "model"] if any(row.model for row in rows) else varying
 
 
-def _key(row: Keys, name: str) -> str:
+def key_text(row: Keys, name: str) -> str:
     value = getattr(row, name)
     if name == "time":
         return "" if math.isnan(value) else "∞" if math.isinf(value) else f"{value:g}"
@@ -96,27 +100,30 @@ def _p(value: float) -> str:
     return "< 0.001" if value < 0.001 else _fixed(value)
 
 
-def _scores(scores: Sequence[Score], caption: str, folded: bool) -> PageTable:
-    keys = _varying(scores)
+def _scores(scores: Sequence[Score], caption: str) -> PageTable:
+    keys = varying_keys(scores)
     metrics = list(dict.fromkeys(row.metric for row in scores))
     gap = "\n" if len(metrics) > 4 else " "
     cells: dict[tuple[str, ...], dict[str, str]] = {}
     for row in scores:
         text = f"{_fixed(row.estimate) or 'undefined'}{gap}{_range(_fixed(row.ci_low), _fixed(row.ci_high))}"
-        cells.setdefault(tuple(_key(row, name) for name in keys), {})[row.metric] = text.strip()
+        cells.setdefault(tuple(key_text(row, name) for name in keys), {})[row.metric] = text.strip()
     rows = [[*key, *(found.get(metric, "") for metric in metrics)] for key, found in cells.items()]
-    return _grid(
-        caption, keys + [metric.replace("_", " ") for metric in metrics], rows, len(keys), "scores", folded
-    )
+    return _grid(caption, keys + [metric.replace("_", " ") for metric in metrics], rows, len(keys), "scores")
+
+
+def estimate_cells(row: Parameter) -> tuple[str, str]:
+    values = row.estimate, row.ci_low, row.ci_high
+    texts = ["" if math.isnan(value) else text for value, text in zip(values, alike(values), strict=True)]
+    return texts[0] if row.identified else "not identified", _range(*texts[1:])
 
 
 def _parameters(parameters: Sequence[Parameter]) -> PageTable:
-    keys = [*_varying(parameters), "parameter"]
+    keys = [*varying_keys(parameters), "parameter"]
     rows = [
         [
-            *(_key(row, name) for name in keys),
-            _cell(row.estimate) if row.identified else "not identified",
-            _range(_cell(row.ci_low), _cell(row.ci_high)),
+            *(key_text(row, name) for name in keys),
+            *estimate_cells(row),
             row.note,
         ]
         for row in parameters
@@ -124,17 +131,15 @@ def _parameters(parameters: Sequence[Parameter]) -> PageTable:
     header = [*keys, "estimate", "95% interval", "note"]
     numeric = [name in ("estimate", "95% interval") for name in header]
     omitted = max(len(rows) - MOST_ROWS, 0)
-    return PageTable(
-        "Parameters", header, rows[:MOST_ROWS], numeric, "parameters", omitted, len(rows) > 2 * OPEN_ROWS
-    )
+    return PageTable("Parameters", header, rows[:MOST_ROWS], numeric, "parameters", omitted)
 
 
 def _comparisons(comparisons: Sequence[Comparison]) -> PageTable:
     shown = [row for row in comparisons if row.block == "all"] or comparisons
-    keys = [*_varying(shown), "rival", "metric"]
+    keys = [*varying_keys(shown), "rival", "metric"]
     rows = [
         [
-            *(_key(row, name) for name in keys),
+            *(key_text(row, name) for name in keys),
             _fixed(row.difference),
             _range(_fixed(row.ci_low), _fixed(row.ci_high)),
             _p(row.p),
@@ -166,9 +171,7 @@ def _further(table: ResultTable) -> PageTable:
             numeric.append(column.kind in ("number", "integer"))
     rows = list(zip(*columns, strict=True))
     shown = rows[: table.shown]
-    return PageTable(
-        table.caption, header, shown, numeric, table.name, len(rows) - len(shown), len(shown) > OPEN_ROWS
-    )
+    return PageTable(table.caption, header, shown, numeric, table.name, len(rows) - len(shown))
 
 
 def _dropped(dropped: Sequence[Dropped]) -> PageTable:

@@ -3,17 +3,32 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cogfit.errors import InputError
+from cogfit.errors import InputError, warn
 from cogfit.results.charts import Chart
+from cogfit.results.names import Names
+from cogfit.results.overview import answers_as_text, findings_as_text, losses
 from cogfit.results.record import Section, tables_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+
+class _Warnings:
+    """Those that a result was given, and those about lost cases, which follow from its verdicts."""
+
+    def __get__(self, result: "Result | None", owner: type) -> tuple[str, ...]:
+        if result is None:
+            raise AttributeError("warnings")  # a dataclass would take anything else for a default
+        lost = (message for section in result._sections for message in losses(section))
+        return tuple(dict.fromkeys([*vars(result)["warnings"], *lost]))
+
+    def __set__(self, result: "Result", given: Sequence[str]) -> None:
+        vars(result)["warnings"] = tuple(given)
 
 
 class Result:
@@ -22,10 +37,13 @@ class Result:
     `warnings` holds the doubts about the input, and the rules that were applied to it.
     """
 
-    warnings: tuple[str, ...]
+    warnings: Any = _Warnings()
 
     def __init__(self, sections: Sequence[Section], warnings: Sequence[str] = ()) -> None:
         vars(self).update(_sections=tuple(sections), warnings=tuple(warnings))
+        for message in self.warnings:
+            if message not in warnings:
+                warn(message)
 
     @cached_property
     def _sections(self) -> tuple[Section, ...]:
@@ -61,7 +79,9 @@ class Result:
     @cached_property
     def _charts(self) -> dict[str, Chart]:
         """A name that several sections use is qualified by the section's title."""
-        charts = [(section.title, chart) for section in self._sections for chart in section.charts]
+        charts = [
+            (each.title, chart) for each in self._sections for chart in map(Names(each).chart, each.charts)
+        ]
         uses, named = Counter(chart.name for _, chart in charts), dict[str, Chart]()
         for title, chart in charts:
             name = chart.name if uses[chart.name] == 1 else f"{title}: {chart.name}"
@@ -87,11 +107,8 @@ class Result:
         return plot(self._charts[name or self.figures[0]], ax)
 
     def summary(self) -> str:
-        """The findings, as plain text."""
-        parts = (
-            ["", section.title, *(f"  {line}" for line in section.findings)] for section in self._sections
-        )
-        return "\n".join(line for part in parts for line in part).strip("\n")
+        """The verdict table and then the findings, as plain text."""
+        return "\n\n".join(filter(None, (answers_as_text(self._sections), findings_as_text(self._sections))))
 
     def __repr__(self) -> str:
         return self.summary()

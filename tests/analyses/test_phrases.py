@@ -4,8 +4,8 @@ from statsmodels.stats.multitest import multipletests
 
 from cogfit.analyses.phrases import effect, listed, number, verdict
 from cogfit.models.registry import RESERVED
-from cogfit.report.glossary import GLOSSARY
 from cogfit.results import Keys
+from cogfit.results.glossary import GLOSSARY
 from cogfit.stats.intervals import holm
 
 
@@ -41,7 +41,7 @@ def test_numbers_in_sentences(value, text):
 
 
 def test_every_built_in_model_is_explained():
-    assert RESERVED - GLOSSARY.keys() == {"ceiling_upper"}
+    assert not RESERVED - GLOSSARY.keys()
 
 
 @pytest.mark.parametrize(

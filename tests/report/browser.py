@@ -5,6 +5,15 @@ from types import SimpleNamespace
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+LAPTOP, PHONE = (1366, 650), (375, 600)
+
+
+def _verdicts_in_view(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    return page.evaluate(
+        "[...document.querySelectorAll('.verdicts tbody tr')]"
+        ".filter(row => row.getBoundingClientRect().bottom <= innerHeight).map(row => row.innerText).join()"
+    )
 
 
 def inspect_page(path, chromium):
@@ -16,7 +25,16 @@ def inspect_page(path, chromium):
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
+        shown = page.inner_text("body")
+        first_screens = [_verdicts_in_view(page, *size) for size in (LAPTOP, PHONE)]
+        overflows = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+        page.set_viewport_size({"width": LAPTOP[0], "height": LAPTOP[1]})
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        page.evaluate("Promise.allSettled([...document.images].map(each => each.decode()))")
         return SimpleNamespace(
+            shown=shown,
+            first_screens=first_screens,
+            overflows=overflows,
             errors=errors,
             requests=[url for url in requests if url != path.as_uri() and not url.startswith("data:")],
             scripts=page.locator("script").count(),

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from cogfit.errors import InputError
-from cogfit.report.page import result_files
+from cogfit.report.files import result_files
 from cogfit.results import (
     Chart,
     Dropped,

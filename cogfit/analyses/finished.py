@@ -1,0 +1,169 @@
+"""Finished analyses, each kept with checksums of what it read, so that a later run need not repeat it.
+
+What an analysis reads is recorded as it runs, and not declared, so no list can fall out of date.
+"""
+
+import gzip
+import os
+import shutil
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from cogfit.analyses.fingerprints import fingerprint, software
+from cogfit.analyses.study import Study
+from cogfit.data import Kind, RDMs
+from cogfit.data.trials import Trials
+from cogfit.errors import collect_warnings, warn
+from cogfit.models.tasks import Task
+from cogfit.results import Section
+from cogfit.results.rows import Frozen
+
+KEPT = ".cogfit-kept"
+"""The subfolder that is saved with the results."""
+UNSAVED = ".cogfit-unsaved"
+"""Where analyses wait for the end of their run."""
+
+
+class Finished(Frozen):
+    reads: dict[str, str]
+    warnings: tuple[str, ...]
+    sections: tuple[Section, ...]
+
+
+class Archive:
+    """The finished analyses in an output folder. `saved` holds those of its files that may be reused."""
+
+    def __init__(self, folder: Path, study: Study, saved: Mapping[str, bytes], reuse: bool = True) -> None:
+        self._folder, self._study, self._saved, self._reuse = folder, study, saved, reuse
+        self._now = {name: fingerprint(part) for name, part in _parts(study).items()} | {
+            "software": software()
+        }
+        self.files: dict[str, bytes] = {}
+        self.reused: list[str] = []
+
+    def sections(self, name: str, analyse: Callable[[Study], list[Section]]) -> list[Section]:
+        """`analyse(study)`, or what it gave before if nothing that it read has changed."""
+        for content in self._earlier(name) if self._reuse else ():
+            found = _unpacked(content)
+            if found and all(self._now.get(part, _ABSENT) == then for part, then in found.reads.items()):
+                self.files[f"{KEPT}/{name}"] = content
+                self.reused.append(name)
+                for message in found.warnings:
+                    warn(message)
+                return list(found.sections)
+        read = {"software"}
+        with collect_warnings(passed_on=True) as messages:
+            sections = analyse(_Watched.of(self._study, read))
+        reads = {part: self._now.get(part, _ABSENT) for part in sorted(read)}
+        if None not in reads.values():
+            self._keep(
+                name, Finished.model_validate({"reads": reads, "warnings": messages, "sections": sections})
+            )
+        return sections
+
+    def _earlier(self, name: str) -> Iterator[bytes]:
+        if (waiting := self._folder / UNSAVED / name).is_file():
+            yield waiting.read_bytes()
+        if f"{KEPT}/{name}" in self._saved:
+            yield self._saved[f"{KEPT}/{name}"]
+
+    def _keep(self, name: str, finished: Finished) -> None:
+        content = self.files[f"{KEPT}/{name}"] = gzip.compress(
+            finished.model_dump_json().encode(), 1, mtime=0
+        )
+        with suppress(OSError):  # a full disk is reported when the results are saved
+            draft = self._folder / UNSAVED / f"{name}.{os.getpid()}"
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(content)
+            draft.replace(draft.with_name(name))
+
+    def close(self) -> None:
+        """Call once `files` are saved."""
+        shutil.rmtree(self._folder / UNSAVED, ignore_errors=True)
+
+
+_ABSENT = "absent"
+
+
+def _unpacked(content: bytes) -> Finished | None:
+    try:
+        return Finished.model_validate_json(gzip.decompress(content))
+    except (ValueError, OSError, EOFError, zlib.error):
+        return None
+
+
+def _parts(study: Study) -> dict[str, Any]:
+    """What can be read of a study: each field, each table of options, and each kind of RDMs."""
+    parts = {name: getattr(study, name) for name in Study.__dataclass_fields__}
+    parts |= {f"options {table}": keys for table, keys in study.options.items()}
+    for rdms in study.rdms:
+        parts.setdefault(f"rdms {rdms.kind}", []).append(rdms)
+    parts["names of rdms"] = [(rdms.name, rdms.kind) for rdms in study.rdms]
+    return parts
+
+
+class _WatchedOptions(Mapping[str, Any]):
+    def __init__(self, options: Mapping[str, Any], note: Callable[[str], None]) -> None:
+        self._options, self._note = options, note
+
+    def __getitem__(self, table: str) -> Any:
+        self._note(f"options {table}")
+        return self._options[table]
+
+    def __iter__(self) -> Iterator[str]:
+        self._note("options")
+        return iter(self._options)
+
+    def __len__(self) -> int:
+        return len(list(iter(self)))
+
+
+class _Watched(Study):
+    """A study that notes which of its `_parts` are read."""
+
+    _read: set[str]
+
+    @classmethod
+    def of(cls, study: Study, read: set[str]) -> Self:
+        watched = object.__new__(cls)
+        vars(watched).update(vars(study), _read=read)
+        return watched
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if name == "options":
+            return _WatchedOptions(value, self._read.add)
+        if name in Study.__dataclass_fields__:
+            self._read.add(name)
+        return value
+
+    def __copy__(self) -> Self:
+        return self.of(self, self._read)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        """What another process reads cannot be seen, so a study that is sent there counts as read whole."""
+        self._read.update(Study.__dataclass_fields__)
+        return partial(object.__new__, Study), (), vars(self._unwatched())
+
+    def _unwatched(self) -> Study:
+        plain = object.__new__(Study)
+        vars(plain).update({name: value for name, value in vars(self).items() if name != "_read"})
+        return plain
+
+    def trials(self, task: type[Task] | None = None) -> list[Trials]:
+        """Data of one of the standard kinds can only be in its own field, or among the further responses."""
+        if task is None or task.name not in ("typicality", "induction"):
+            return super().trials(task)
+        self._read.update((task.name, "responses"))
+        return self._unwatched().trials(task)
+
+    def rdm_sets(self, *kinds: Kind) -> dict[str, tuple[RDMs, ...]]:
+        found = self._unwatched().rdm_sets(*kinds)
+        self._read.update(
+            ["names of rdms", *(f"rdms {each.kind}" for sets in found.values() for each in sets)]
+        )
+        return found

@@ -1,0 +1,197 @@
+"""The few shapes that a report's figures are made of, each of which writes itself as SVG and paints itself.
+
+Lengths are in points, from the top left corner.
+"""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from html import escape
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
+
+from cogfit.arrays import Array
+
+DPI = 144
+FINE = 2
+"""Pillow draws without smoothing, so all but text is painted this much larger and then reduced."""
+PIXELS = DPI / 72
+DASHES = {"solid": (), "dashed": (3.7, 1.6), "dotted": (1.0, 1.65)}
+"""Lengths of ink and gap, in line widths."""
+
+
+@cache
+def _font(size: float, bold: bool) -> ImageFont.FreeTypeFont:
+    path = Path(matplotlib.get_data_path(), "fonts", "ttf", f"DejaVuSans{'-Bold' if bold else ''}.ttf")
+    return ImageFont.truetype(str(path), size * PIXELS)
+
+
+@lru_cache(4096)
+def text_width(text: str, size: float, bold: bool = False) -> float:
+    """In DejaVu Sans. The fonts that a browser may put in its place are narrower."""
+    return _font(size, bold).getlength(text) / PIXELS
+
+
+@lru_cache(1024)
+def _lettering(text: str, size: float, bold: bool) -> Image.Image:
+    mask = Image.new("L", (math.ceil(text_width(text, size, bold) * PIXELS) + 2, round(1.5 * size * PIXELS)))
+    ImageDraw.Draw(mask).text((1, mask.height / 2), text, 255, _font(size, bold), anchor="lm")
+    return mask
+
+
+@dataclass(frozen=True)
+class Text:
+    """`align` is the share of its length that lies before (x, y). Turned text reads upwards."""
+
+    x: float
+    y: float
+    text: str
+    size: float
+    align: float = 0.5
+    turned: bool = False
+    bold: bool = False
+    color: str = "#000000"
+
+    def svg(self) -> str:
+        x, y = (self.x + 0.35 * self.size, self.y) if self.turned else (self.x, self.y + 0.35 * self.size)
+        place = (
+            f'transform="translate({x:.1f} {y:.1f}) rotate(-90)"'
+            if self.turned
+            else f'x="{x:.1f}" y="{y:.1f}"'
+        )
+        anchor = ("start", "middle", "end")[round(2 * self.align)]
+        weight = ' font-weight="bold"' if self.bold else ""
+        look = f'font-size="{self.size:.3g}" text-anchor="{anchor}" fill="{self.color}"{weight}'
+        return f"<text {place} {look}>{escape(self.text)}</text>"
+
+    def paint(self, image: Image.Image) -> None:
+        mask = _lettering(self.text, self.size, self.bold)
+        mask = mask.transpose(Image.Transpose.ROTATE_90) if self.turned else mask
+        across, down = (0.5, 1 - self.align) if self.turned else (self.align, 0.5)
+        corner = round(self.x * PIXELS - across * mask.width), round(self.y * PIXELS - down * mask.height)
+        image.paste(self.color, corner, mask)
+
+
+@dataclass(frozen=True, eq=False)
+class Strokes:
+    """Each of the `paths` is an array (vertices, 2)."""
+
+    paths: Sequence[Array] | Array
+    color: str
+    width: float = 1.0
+    style: str = "solid"
+
+    def svg(self) -> str:
+        steps = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in path.tolist()) for path in self.paths)
+        dashes = " ".join(f"{length * self.width:.1f}" for length in DASHES[self.style]) or "none"
+        look = f'stroke="{self.color}" stroke-width="{self.width:g}" stroke-dasharray="{dashes}"'
+        return f'<path d="{steps}" fill="none" stroke-linejoin="round" {look}/>'
+
+    def paint(self, image: Image.Image) -> None:
+        pen, scale = ImageDraw.Draw(image), FINE * PIXELS
+        for path in self.paths:
+            for piece in self._dashed(path) if DASHES[self.style] else [path]:
+                pen.line((piece * scale).ravel().tolist(), self.color, round(self.width * scale))
+
+    def _dashed(self, path: Array) -> Array:
+        ink, gap = np.multiply(DASHES[self.style], self.width)
+        along = np.r_[0, np.hypot(*np.diff(path, axis=0).T).cumsum()]
+        ends = np.arange(0, along[-1], ink + gap)[:, None] + [0, ink]
+        return np.stack([np.interp(ends, along, side) for side in path.T], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """`area` is the square of the diameter, as in Matplotlib."""
+
+    centres: Array
+    color: str
+    area: float
+    opacity: float = 1.0
+
+    def svg(self) -> str:
+        radius = f"{self.area**0.5 / 2:.2g}"
+        dots = "".join(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}"/>' for x, y in self.centres.tolist())
+        return f'<g fill="{self.color}" fill-opacity="{self.opacity:g}">{dots}</g>'
+
+    def paint(self, image: Image.Image) -> None:
+        pen, radius = ImageDraw.Draw(image, "RGBA"), self.area**0.5 / 2
+        ink = (*ImageColor.getrgb(self.color), round(255 * self.opacity))
+        for box in (np.hstack([self.centres - radius, self.centres + radius]) * FINE * PIXELS).tolist():
+            pen.ellipse(box, ink)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A rectangle between the two corners of `box`, filled with a colour or pixels (rows, columns, 3)."""
+
+    box: Array
+    fill: str | np.ndarray
+
+    def svg(self) -> str:
+        (x, y), (width, height) = self.box[0], self.box[1] - self.box[0]
+        place = f'x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}"'
+        if isinstance(self.fill, str):
+            return f'<rect {place} fill="{self.fill}"/>'
+        # Some editors smooth an image whatever it asks for, so its cells are enlarged first.
+        rows, columns = (count * max(200 // count, 1) for count in self.fill.shape[:2])
+        cells = Image.fromarray(self.fill).resize((columns, rows), Image.Resampling.NEAREST)
+        address = "data:image/png;base64," + base64.b64encode(_encoded(cells)).decode()
+        look = 'preserveAspectRatio="none" style="image-rendering:pixelated"'
+        return f'<image {place} {look} xlink:href="{address}"/>'
+
+    def paint(self, image: Image.Image) -> None:
+        left, top, right, bottom = (FINE * round(edge * PIXELS) for edge in self.box.ravel().tolist())
+        size = max(right - left, 1), max(bottom - top, 1)
+        if isinstance(self.fill, str):
+            image.paste(self.fill, (left, top, left + size[0], top + size[1]))
+        else:
+            image.paste(Image.fromarray(self.fill).resize(size, Image.Resampling.NEAREST), (left, top))
+
+
+Shape = Text | Strokes | Dots | Block
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    width: float
+    height: float
+    shapes: Sequence[Shape]
+
+    def svg(self) -> bytes:
+        """Text stays text, so the browser's fonts show any script that the PNG's font lacks."""
+        width, height = f"{self.width:.0f}", f"{self.height:.0f}"
+        opening = (
+            '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
+            f'width="{width}pt" height="{height}pt" viewBox="0 0 {width} {height}" '
+            'font-family="DejaVu Sans, Helvetica, Arial, sans-serif">'
+            '<rect width="100%" height="100%" fill="#fff"/>'
+        )
+        return "\n".join([opening, *(shape.svg() for shape in self.shapes), "</svg>"]).encode()
+
+    def png(self, comment: str = "") -> bytes:
+        size = FINE * round(self.width * PIXELS), FINE * round(self.height * PIXELS)
+        image = Image.new("RGB", size, "white")
+        for shape in self.shapes:
+            if not isinstance(shape, Text):
+                shape.paint(image)
+        image = image.reduce(FINE)
+        for shape in self.shapes:
+            if isinstance(shape, Text):
+                shape.paint(image)
+        notes = PngInfo()
+        notes.add_text("Comment", comment)
+        return _encoded(image, dpi=(DPI, DPI), pnginfo=notes)
+
+
+def _encoded(image: Image.Image, **options: object) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "png", compress_level=2, **options)
+    return buffer.getvalue()

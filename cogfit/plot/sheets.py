@@ -1,0 +1,317 @@
+"""Charts laid out as shapes, for the report.
+
+A report has dozens of figures, and Matplotlib's axes take longer to lay out and draw than the analyses take
+to run. Here each margin is worked out once, from the lengths of its labels.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import matplotlib
+import numpy as np
+from matplotlib.ticker import LogLocator, MaxNLocator
+from numpy.typing import ArrayLike
+
+from cogfit.arrays import Array
+from cogfit.plot import style
+from cogfit.plot.shapes import Block, Dots, Shape, Sheet, Strokes, Text, text_width
+from cogfit.plot.style import FONT_SIZE, NAME_SIZE, Entry, Limits, Side
+from cogfit.results import Chart, Estimates, Heatmap, Line, Panel, Points, Rule
+
+TICK_SIZE, TITLE_SIZE, LEADING = 8, 9.5, 11.5
+TICK, PAD, BAR, KEY = 3.5, 5, 8, 24
+"""Lengths in points: of a tick, between things, across a colour bar, and of a legend's key."""
+MESH = 240
+"""Pixels along each side of a heat map whose cells may be uneven."""
+
+
+def lay_out(chart: Chart, columns: int | None = None, inches: float = style.WIDTH_INCHES) -> Sheet:
+    columns = max(1, min(columns or chart.columns, len(chart.panels)))
+    width = 72 * min(inches / columns, 6.8)
+    limits = zip(style.axis_limits(chart, "x"), style.axis_limits(chart, "y"), strict=True)
+    frames = [Frame(panel, chart, *ends, width) for panel, ends in zip(chart.panels, limits, strict=True)]
+    together = style.shares_legend(chart)
+    shapes: list[Shape] = []
+    top = 0.0
+    for start in range(0, len(frames), columns):
+        row = frames[start : start + columns]
+        above, below = max(frame.above for frame in row), max(frame.below for frame in row)
+        height = max(frame.height for frame in row)
+        for column, frame in enumerate(row):
+            left = max(other.left for other in frames[column::columns] if other.named == frame.named)
+            right = (column + 1) * width - frame.right
+            frame.settle(np.array([[column * width + left, top + above], [right, top + above + height]]))
+            shapes += frame.shapes(column * width, width)
+        top += above + height + below
+        legends = [] if together else [_legend(f.entries, k * width, top, width) for k, f in enumerate(row)]
+        shapes += [shape for legend, _ in legends for shape in legend]
+        top += max((depth for _, depth in legends), default=0)
+    entries = {label: layer for frame in frames for label, layer in frame.entries.items() if together}
+    legend, depth = _legend(entries, 0, top, columns * width)
+    return Sheet(columns * width, max(top + depth, 1), [*shapes, *legend])
+
+
+def render(chart: Chart) -> dict[str, bytes]:
+    """The chart's files by suffix."""
+    sheet = lay_out(chart)
+    return {"svg": sheet.svg(), "png": sheet.png()}
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis. If it is `named`, its ticks are names at 0, 1, 2 and so on."""
+
+    limits: Limits
+    log: bool
+    ticks: Sequence[float]
+    labels: Sequence[str]
+    size: float = TICK_SIZE
+    named: bool = False
+
+    @property
+    def widest(self) -> float:
+        return max((text_width(label, self.size) for label in self.labels), default=0)
+
+    def shares(self, values: ArrayLike) -> Array:
+        """From 0 at the first limit to 1 at the second."""
+        at, ends = np.asarray(values, dtype=float), np.array(self.limits)
+        if self.log:
+            at, ends = np.log(np.maximum(at, 1e-300)), np.log(ends)
+        return (at - ends[0]) / (ends[1] - ends[0])
+
+
+def _numbered(limits: Limits, most: int, log: bool = False, whole: bool = False) -> Scale:
+    low, high = sorted(limits)
+    if log:
+        ticks = np.array(LogLocator(subs=style.log_steps(low, high), numticks=9).tick_values(low, high))
+        ticks = ticks[(ticks >= low) & (ticks <= high)]
+        if len(ticks) > 1:
+            ticks = ticks[:: math.ceil(len(ticks) / (most + 2))]
+            return Scale(limits, log, ticks.tolist(), [style.log_tick(tick) for tick in ticks])
+    ticks = np.array(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high))
+    decimals = max(-math.floor(math.log10(ticks[1] - ticks[0]) + 1e-6), 0)
+    ticks = ticks[np.abs(ticks - (low + high) / 2) <= (high - low) * (0.5 + 1e-9)]
+    form = f".{decimals}f" if decimals < 6 and max(-low, high) < 1e7 else ".4g"
+    labels = [format(round(tick, decimals) + 0.0, form).replace("-", "−") for tick in ticks.tolist()]
+    return Scale(limits, log, ticks.tolist(), labels)
+
+
+def _scale(panel: Panel, side: Side, limits: Limits, most: int) -> Scale:
+    for layer in panel.layers:
+        if isinstance(layer, Estimates) and side == "y":
+            names = [style.fitted(name, 34) for name in layer.names]
+            return Scale(limits, False, range(len(names)), names, named=True)
+        if isinstance(layer, Heatmap) and not layer.x:
+            names, size = style.cell_names(layer.columns if side == "x" else layer.rows)
+            return Scale(limits, False, range(len(names)), names, size * FONT_SIZE, named=True)
+    return _numbered(limits, most, style.is_log(panel, side), side == "x" and panel.whole_x)
+
+
+def _color(position: int | None) -> str:
+    return style.GREY if position is None else style.PALETTE[position % len(style.PALETTE)]
+
+
+class Frame:
+    """One panel: the room that it needs around its `box`, and its shapes once that is settled."""
+
+    def __init__(self, panel: Panel, chart: Chart, xlim: Limits, ylim: Limits, width: float) -> None:
+        self.panel, self.entries = panel, style.legend_entries(panel)
+        self.height = 72 * style.panel_height(panel, width / 72) - 56
+        self.y = _scale(panel, "y", ylim, 6)
+        self.named = self.y.named
+        self.title = style.wrapped(panel.title, width / 72 - 0.3, 1.05 * TITLE_SIZE)
+        self.ylabel = style.wrapped(panel.ylabel, self.height / 72 + 0.3)
+        self.left = min(LEADING * len(self.ylabel) + self.y.widest + TICK + 3 * PAD, 0.62 * width)
+        self.heatmap = next((layer for layer in panel.layers if isinstance(layer, Heatmap)), None)
+        self.right = 3.0 * PAD
+        if self.heatmap:
+            ends, diverging = style.color_scale(self.heatmap, chart)
+            self.bar = _numbered(ends, 5)
+            self.colors = matplotlib.colormaps["RdBu_r" if diverging else "viridis"]
+            self.right += BAR + self.bar.widest + 2 * PAD + (LEADING if self.heatmap.label else 0)
+        across = width - self.left - self.right
+        self.x = _scale(panel, "x", xlim, int(np.clip(across // 30, 4, 8)))
+        self.xlabel = style.wrapped(panel.xlabel, (across + 2 * self.right) / 72)
+        self.turned = self.x.named and (self.x.widest + 2) * len(self.x.labels) > across
+        self.equal = panel.equal_aspect or bool(self.heatmap and style.is_square(self.heatmap))
+        spans = [
+            abs(np.diff(np.log(each.limits) if each.log else each.limits)[0]) for each in (self.x, self.y)
+        ]
+        self.aspect = spans[1] / spans[0]
+        if self.equal:
+            self.height = min(self.height + 20, across * self.aspect)
+        self.above = LEADING * len(self.title) + 2 * PAD
+        self.ticks_below = TICK + PAD + (self.x.widest if self.turned else self.x.size)
+        self.below = self.ticks_below + LEADING * len(self.xlabel) + 2 * PAD
+        self.box = np.zeros((2, 2))
+
+    def settle(self, room: Array) -> None:
+        size = room[1] - room[0]
+        if self.equal:
+            size = min(size[0], size[1] / self.aspect) * np.array([1, self.aspect])
+        self.box = np.array([room[0], room[0] + size])
+
+    def at(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """(..., 2): where these data lie on the sheet."""
+        shares = np.stack(np.broadcast_arrays(self.x.shares(x), 1 - self.y.shares(y)), axis=-1)
+        return self.box[0] + shares * (self.box[1] - self.box[0])
+
+    def shapes(self, start: float, width: float) -> Iterator[Shape]:
+        """`start` and `width` are those of its column."""
+        behind = (Heatmap, Estimates, Rule, Line, Points)
+        layers = sorted(self.panel.layers, key=lambda layer: behind.index(type(layer)))
+        for layer in layers:
+            if isinstance(layer, Heatmap):
+                yield from self._cells(layer)
+            elif isinstance(layer, Estimates):
+                yield from self._behind_estimates(layer)
+            else:
+                yield from self._marks(layer)
+        for layer in layers:
+            yield from self._estimates(layer) if isinstance(layer, Estimates) else ()
+        yield from self._axes(start, width)
+        yield from self._names()
+
+    def _inside(self, places: Array) -> Array:
+        return places[((places >= self.box[0] - 0.5) & (places <= self.box[1] + 0.5)).all(-1)]
+
+    def _bars(self, first: Array, second: Array) -> Array:
+        """Upright or level lines, cut at the frame. An infinite end reaches it."""
+        ends = np.stack([first, second], axis=-2).reshape(-1, 2, 2)
+        ends = np.clip(ends[~np.isnan(ends).any((1, 2))], *self.box)
+        return ends[(ends[:, 0] != ends[:, 1]).any(-1)]
+
+    def _marks(self, layer: Line | Points | Rule) -> Iterator[Shape]:
+        color = _color(layer.color)
+        if isinstance(layer, Line):
+            yield Strokes(_clipped(self.at(layer.x, layer.y), self.box), color, 1.6, layer.style)
+        elif isinstance(layer, Rule):
+            ends = self.at(layer.at, self.y.limits) if layer.axis == "x" else self.at(self.x.limits, layer.at)
+            yield Strokes(_clipped(ends, self.box), color, 1, "dashed")
+        else:
+            if layer.low:
+                yield Strokes(self._bars(self.at(layer.x, layer.low), self.at(layer.x, layer.high)), color)
+            yield Dots(self._inside(self.at(layer.x, layer.y)), color, *style.point_look(layer))
+
+    def _behind_estimates(self, layer: Estimates) -> Iterator[Shape]:
+        yield Strokes(self._bars(*(self.at(self.x.ticks, end) for end in self.y.limits)), style.GRID, 0.7)
+        if layer.ceiling and np.isfinite(layer.ceiling).all():
+            corners = np.sort(self.at(layer.ceiling, self.y.limits), axis=0)
+            yield Block(corners + np.array([[-0.4, 0], [0.4, 0]]), style.BAND)
+
+    def _estimates(self, layer: Estimates) -> Iterator[Shape]:
+        colors = np.array(layer.colors or [0] * len(layer.names))
+        for position in dict.fromkeys(colors.tolist()):
+            rows = np.flatnonzero(colors == position)
+            if layer.low:
+                ends = (self.at(np.take(end, rows), rows) for end in (layer.low, layer.high))
+                yield Strokes(self._bars(*ends), _color(position), 1.6)
+            yield Dots(self._inside(self.at(np.take(layer.estimate, rows), rows)), _color(position), 26)
+
+    def _cells(self, layer: Heatmap) -> Iterator[Shape]:
+        values = np.array(layer.values, dtype=float)
+        pixels = self.colors(self.bar.shares(values), bytes=True)[..., :3]
+        pixels[~np.isfinite(values)] = 255
+        if layer.x:
+            middles = (np.arange(MESH) + 0.5) / MESH
+            rows = np.abs(1 - self.y.shares(layer.y) - middles[:, None]).argmin(1)
+            columns = np.abs(self.x.shares(layer.x) - middles[:, None]).argmin(1)
+            yield Block(self.box, pixels[np.ix_(rows, columns)])
+        else:
+            yield Block(self.box, pixels)
+        for row, column in np.argwhere(np.isfinite(values)) if layer.annotate else ():
+            x, y = self.at(column, row)
+            text = f"{values[row, column]:.2f}".replace("-", "−")
+            size = min(7.5, (self.box[1, 0] - self.box[0, 0]) / values.shape[1] / 2.9)
+            yield Text(x, y, text, round(size, 1), color=style.ink_on(pixels[row, column] / 255))
+        (_, top), (right, bottom) = self.box
+        left, top, bottom = right + PAD, top + PAD, bottom - PAD
+        ramp = self.colors(np.linspace(1, 0, 128)[:, None], bytes=True)[..., :3]
+        yield Block(np.array([[left, top], [left + BAR, bottom]]), ramp)
+        for share, label in zip(self.bar.shares(self.bar.ticks), self.bar.labels, strict=True):
+            yield Text(left + BAR + 3, bottom + share * (top - bottom), label, TICK_SIZE, align=0)
+        beyond = left + BAR + self.bar.widest + 2 * PAD
+        yield Text(beyond, (top + bottom) / 2, style.fitted(layer.label, 40), 7.5, turned=True)
+
+    def _axes(self, start: float, width: float) -> Iterator[Shape]:
+        (left, top), (right, bottom) = self.box
+        along, up = self.at(self.x.ticks, self.y.limits[0]), self.at(self.x.limits[0], self.y.ticks)
+        lines = [] if self.x.named else [np.array([[left, top], [left, bottom], [right, bottom]])]
+        for scale, places, outward in ((self.x, along, (0, TICK)), (self.y, up, (-TICK, 0))):
+            lines += [] if scale.named else list(np.stack([places, places + outward], axis=1))
+        yield Strokes(lines, style.EDGE, 0.8)
+        for (x, _), label in zip(along, self.x.labels, strict=True):
+            if self.turned:
+                yield Text(x, bottom + TICK, label, self.x.size, align=1, turned=True)
+            else:
+                yield Text(x, bottom + TICK + 6, label, self.x.size)
+        for (_, y), label in zip(up, self.y.labels, strict=True):
+            yield Text(left - TICK - 2, y, label, self.y.size, align=1)
+        for line, text in enumerate(self.xlabel):
+            yield Text(
+                (left + right) / 2, bottom + self.ticks_below + LEADING * (line + 0.5), text, FONT_SIZE
+            )
+        for line, text in enumerate(reversed(self.ylabel)):
+            x = left - TICK - PAD - self.y.widest - LEADING * (line + 0.5)
+            yield Text(x, (top + bottom) / 2, text, FONT_SIZE, turned=True)
+        longest = max((text_width(text, TITLE_SIZE, True) for text in self.title), default=0)
+        x = max(min(left, start + width - longest - PAD), start)
+        for line, text in enumerate(reversed(self.title)):
+            yield Text(x, top - 3 - LEADING * (line + 0.5), text, TITLE_SIZE, align=0, bold=True)
+
+    def _names(self) -> Iterator[Shape]:
+        named = style.named_points(self.panel)
+        dots = self.at(*style.marked_places(self.panel).T) if named else np.empty((0, 2))
+        taken: list[Array] = []
+        for name, point in named:
+            anchor, size = self.at(*point), np.array([text_width(name, NAME_SIZE), NAME_SIZE + 1])
+            gap, way = style.place_name(anchor, size, self.box, taken, dots)
+            if gap > style.GAPS[0]:
+                yield Strokes([np.array([anchor, anchor + np.multiply(way, gap)])], style.GREY, 0.5)
+            x, y = anchor + np.multiply(way, (gap, gap + size[1] / 2))
+            yield Text(x, y, name, NAME_SIZE, align=(1 - way[0]) / 2)
+
+
+def _clipped(path: Array, box: Array) -> list[Array]:
+    """The stretches of a path that are defined and inside the box."""
+    if ((path >= box[0] - 0.5) & (path <= box[1] + 0.5)).all():
+        return [path] if len(path) > 1 else []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        starts, steps = path[:-1], np.diff(path, axis=0)
+        crossings = np.sort((box[:, None] - starts) / np.where(steps == 0, 1e-12, steps), axis=0)
+        enter, leave = np.maximum(crossings[0].max(-1), 0), np.minimum(crossings[1].min(-1), 1)
+        kept = np.flatnonzero((enter < leave) & np.isfinite(steps).all(-1))
+        first, last = (starts + share[:, None] * steps for share in (enter, leave))
+    breaks = np.flatnonzero((np.diff(kept) > 1) | (leave[kept[:-1]] < 1)) + 1
+    runs = (kept[a:b] for a, b in pairwise([0, *breaks, len(kept)]) if a < b)
+    return [np.vstack([first[run[0]], last[run]]) for run in runs]
+
+
+def _legend(entries: dict[str, Entry], left: float, top: float, width: float) -> tuple[list[Shape], float]:
+    """Centred rows of entries, and their depth."""
+    lengths = {label: KEY + text_width(label, TICK_SIZE) + 2 * PAD for label in entries}
+    rows: list[list[str]] = []
+    for label, length in lengths.items():
+        if not rows or sum(map(lengths.__getitem__, rows[-1])) + length > width:
+            rows.append([])
+        rows[-1].append(label)
+    shapes: list[Shape] = []
+    for line, row in enumerate(rows):
+        x, y = left + max(width - sum(map(lengths.__getitem__, row)), 0) / 2, top + LEADING * (line + 0.3)
+        for label in row:
+            shapes += [_key(entries[label], x + PAD, y), Text(x + KEY + 2, y, label, TICK_SIZE, align=0)]
+            x += lengths[label]
+    return shapes, LEADING * len(rows) + PAD if rows else 0
+
+
+def _key(layer: Entry, x: float, y: float) -> Shape:
+    ends = np.array([[x, y], [x + KEY - 8, y]])
+    if isinstance(layer, Estimates):
+        return Block(ends + np.array([[0, -3], [0, 3]]), style.BAND)
+    if isinstance(layer, Points):
+        return Dots(ends.mean(0, keepdims=True), _color(layer.color), 20)
+    if isinstance(layer, Rule):
+        return Strokes([ends], _color(layer.color), 1, "dashed")
+    return Strokes([ends], _color(layer.color), 1.6, layer.style)

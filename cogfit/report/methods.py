@@ -1,0 +1,60 @@
+"""What a paper's methods section needs: what was run, and the works to cite."""
+
+import re
+
+from cogfit.report.references import REFERENCES
+from cogfit.results import Record
+from cogfit.results.names import Names, models_in, term_for
+
+THEORY = "Saxe et al., 2019"
+
+
+def methods_of(record: Record) -> list[tuple[str, str]]:
+    """Paragraphs and their headings. Sections that were run in the same way share one."""
+    titles: dict[str, list[str]] = {}
+    for section in record.sections:
+        if section.methods:
+            titles.setdefault(Names(section).sentence(section.methods), []).append(section.title)
+    terms = (term_for(model) for section in record.sections for model in models_in(section))
+    cited = [(term.name, re.search(r"\([^()]*\d{4}\)", term.meaning)) for term in dict.fromkeys(terms)]
+    rivals = "; ".join(f"{name} {found[0]}" for name, found in cited if found)
+    opening = (
+        f"The deep linear theory of semantic development ({THEORY}) was tested with cogfit "
+        f"{record.versions.get('cogfit', '')} (random seed {record.seed}), which uses NumPy "
+        "(Harris et al., 2020) and SciPy (Virtanen et al., 2020). Intervals are 95% confidence intervals."
+    )
+    if rivals:
+        opening += f" Published rivals were: {rivals}."
+    if any(section.comparisons for section in record.sections):
+        opening += " Corrected p-values follow Holm (1979); intervals are not corrected."
+    return [("Overview", opening), *(("; ".join(each), text) for text, each in titles.items())]
+
+
+def references_for(record: Record) -> list[str]:
+    """Each work whose authors and year the methods or the data's credits mention together."""
+    text = " ".join([*(paragraph for _, paragraph in methods_of(record)), *data_credits(record)])
+    return [reference for reference in sorted(REFERENCES, key=str.casefold) if _is_cited(reference, text)]
+
+
+def _is_cited(reference: str, text: str) -> bool:
+    authors, year = re.findall(r"(.*?) \((\d{4})\)", reference)[0]
+    first, *others = re.findall(r"(?:^|, )(?:& )?([^,.&]+), [A-Z]\.", authors)
+    rest = rf"(?: et al\.|(?:,| and| &) {re.escape(others[0])}[^;:()\d]*)" if others else ""
+    return bool(re.search(rf"\b{re.escape(first)}(?:'s)?{rest},? \(?{year}", text))
+
+
+def data_credits(record: Record) -> list[str]:
+    """Each credit once, with the repository that the files came from."""
+    return list(
+        dict.fromkeys(
+            f"{source.credit.rstrip('.')}. Files from {_repository(source.address)}"
+            if source.address
+            else source.credit
+            for source in record.inputs
+            if source.credit
+        )
+    )
+
+
+def _repository(address: str) -> str:
+    return re.sub(r"https://raw\.githubusercontent\.com/([^/]+/[^/]+)/.*", r"github.com/\1", address)

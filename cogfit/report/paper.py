@@ -1,0 +1,81 @@
+"""What goes into a paper: print figures, APA tables, the methods, and a workbook of every table."""
+
+import io
+import math
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from functools import partial
+
+import pandas as pd
+import xlsxwriter
+
+from cogfit.errors import check_choice, warn
+from cogfit.parallel import SERIAL, Workers
+from cogfit.plot.figures import COLUMN_INCHES, for_print
+from cogfit.report.apa import SYMBOLS, apa_tables, latex
+from cogfit.report.methods import data_credits, methods_of, references_for
+from cogfit.report.page import filled
+from cogfit.report.pictures import pictures_of, slug
+from cogfit.results import Record
+from cogfit.results.record import tables_of
+
+SHEET_ROWS, SHEET_NAME = 1_048_575, 31
+"""Excel's limits: rows under a heading, and letters in a sheet's name."""
+
+
+def paper_files(record: Record, width: str | None = None, workers: Workers = SERIAL) -> dict[str, bytes]:
+    if width is not None:
+        check_choice("width", width, list(COLUMN_INCHES))
+    pictures, tables = pictures_of(record.sections), apa_tables(record.sections)
+    methods, references, credits = methods_of(record), references_for(record), data_credits(record)
+    page = filled(
+        "paper.html",
+        record=record,
+        methods=methods,
+        references=references,
+        credits=credits,
+        tables=tables,
+        symbols=SYMBOLS,
+        pictures=pictures,
+    )
+    paragraphs = [*(f"{heading}. {text}" for heading, text in methods), *credits, "References", *references]
+    files = {
+        "paper.html": page.encode(),
+        "methods.txt": ("\n\n".join(paragraphs) + "\n").encode(),
+        "tables.xlsx": workbook(tables_of(record.sections)),
+    }
+    for number, table in enumerate(tables, start=1):
+        files[f"tables/{slug(f'{number:02d} {table.title}')}.tex"] = latex(table).encode()
+    drawn = workers.map(partial(for_print, width=width), [picture.chart for picture in pictures], "Figures")
+    for picture, forms in zip(pictures, drawn, strict=True):
+        files |= {f"figures/{picture.stem}.{suffix}": content for suffix, content in forms.items()}
+    return files
+
+
+def workbook(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """A sheet for each table. Text is stored as text, so that none is taken for a date, number or formula."""
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        book.set_properties({"created": datetime(2000, 1, 1)})  # the same results give the same file
+        bold, text = book.add_format({"bold": True}), book.add_format({"num_format": "@"})
+        for number, (name, frame) in enumerate(tables.items(), start=1):
+            title = re.sub(r"\W+", "_", name)[:SHEET_NAME]
+            if title.casefold() in map(str.casefold, book.sheetnames):
+                title = f"{title[: SHEET_NAME - 4]} {number}"
+            sheet = book.add_worksheet(title)
+            sheet.freeze_panes(1, 0)
+            if len(frame) > SHEET_ROWS:
+                warn(f"The workbook has only the first {SHEET_ROWS:,} rows of {name}. Use its CSV file.")
+            for column, (heading, cells) in enumerate(frame.head(SHEET_ROWS).items()):
+                sheet.write_string(0, column, str(heading), bold)
+                longest = max(len(cell) for cell in (str(heading), *cells) if isinstance(cell, str))
+                sheet.set_column(column, column, min(max(longest + 2, 10), 50))
+                for row, cell in enumerate(cells.tolist(), start=1):
+                    if isinstance(cell, bool):
+                        sheet.write_boolean(row, column, cell)
+                    elif not isinstance(cell, str) and math.isfinite(cell):
+                        sheet.write_number(row, column, cell)
+                    elif cell != "" and not pd.isna(cell):
+                        sheet.write_string(row, column, str(cell), text)
+    return buffer.getvalue()

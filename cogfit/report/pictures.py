@@ -1,0 +1,54 @@
+"""The report's figures, numbered and drawn."""
+
+import base64
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from cogfit.analyses.fingerprints import fingerprint, software
+from cogfit.plot.sheets import lay_out
+from cogfit.results import Chart, Section
+from cogfit.results.names import Names
+
+PHONE_INCHES = 4.4
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A chart of section number `section`."""
+
+    section: int
+    number: int
+    chart: Chart
+
+    @property
+    def stem(self) -> str:
+        return slug(f"{self.number:02d} {self.chart.name}")
+
+    def address(self, narrow: bool = False) -> str:
+        """For the page. A `narrow` figure has one panel in each row."""
+        sheet = lay_out(self.chart, 1, PHONE_INCHES) if narrow else lay_out(self.chart)
+        return "data:image/svg+xml;base64," + base64.b64encode(sheet.svg()).decode()
+
+
+def slug(text: str) -> str:
+    """A short name that is safe for a file on any system."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9_]+", "-", plain.lower())[:70].strip("-")
+
+
+def pictures_of(sections: Sequence[Section]) -> list[Picture]:
+    charts = [(k, chart) for k, each in enumerate(sections) for chart in map(Names(each).chart, each.charts)]
+    return [Picture(place, number, chart) for number, (place, chart) in enumerate(charts, start=1)]
+
+
+def figure_files(pictures: Sequence[Picture], earlier: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """Each PNG holds a checksum of what it shows, by which one among the `earlier` files can be reused."""
+    code = software()
+    for picture in pictures:
+        sheet, name = lay_out(picture.chart), f"figures/{picture.stem}"
+        svg, png = sheet.svg(), earlier.get(f"{name}.png", b"")
+        mark = str(fingerprint([svg, code]))
+        yield f"{name}.svg", svg
+        yield f"{name}.png", png if code and mark.encode() in png else sheet.png(mark)

@@ -1,0 +1,148 @@
+"""What each built-in model is called in words, and what it means, for a reader who has only the report."""
+
+from typing import NamedTuple
+
+
+class Term(NamedTuple):
+    """In a sentence, the `name` follows "the" unless it is `proper`."""
+
+    name: str
+    meaning: str
+    proper: bool = False
+
+
+GLOSSARY = {
+    "deep_hidden": Term(
+        "hidden layer",
+        "The theory: how alike two items are in the network's hidden layer. Nothing is fitted.",
+    ),
+    "deep_output": Term(
+        "output layer", "The theory: how alike the network's outputs are, which is plain feature overlap."
+    ),
+    "deep_mode": Term(
+        "category mode",
+        "The theory's own typicality: an item's place on the mode that best matches its category.",
+    ),
+    "deep_time": Term(
+        "partly trained network", "The hidden layer part of the way through learning, with t/τ fitted."
+    ),
+    "deep_rank": Term(
+        "low-rank network",
+        "The hidden layer when only the strongest modes are kept, with their number fitted.",
+    ),
+    "deep_power": Term(
+        "fitted-power network",
+        "Extension: mode strengths raised to a fitted power (1 is the hidden layer, 2 the output).",
+    ),
+    "deep_weights": Term(
+        "weighted-mode network", "Extension: a fitted, non-negative weight for each of the strongest modes."
+    ),
+    "deep_brief": Term(
+        "briefly taught network", "Extension: the new feature is taught only for a fitted, limited time."
+    ),
+    "deep_nearest": Term(
+        "nearest-premise network", "Extension: hidden-layer similarity to the nearest premise."
+    ),
+    "family_resemblance": Term(
+        "family resemblance",
+        "Rival: how many of an item's features other members have (Rosch & Mervis, 1975).",
+        True,
+    ),
+    "family_resemblance_graded": Term(
+        "graded family resemblance",
+        "Rival: family resemblance on graded features. It equals the output layer.",
+        True,
+    ),
+    "cosine_prototype": Term(
+        "prototype model", "Rival: the cosine between an item's features and the category's mean."
+    ),
+    "exemplar": Term(
+        "exemplar model",
+        "Rival: summed similarity to the other members, with its decay fitted (Nosofsky, 1986).",
+    ),
+    "contrast_category": Term(
+        "contrast-category model",
+        "Rival: overlap with one's own category, less a fitted share of its contrast's.",
+    ),
+    "max_similarity": Term(
+        "maximum similarity", "Rival: the largest feature cosine between a premise and the conclusion.", True
+    ),
+    "similarity_coverage": Term(
+        "similarity-coverage", "Rival: a fitted mix of similarity and coverage (Osherson et al., 1990).", True
+    ),
+    "similarity_coverage_rated": Term(
+        "rated similarity-coverage", "Rival: similarity-coverage from people's own similarity ratings.", True
+    ),
+    "sloman": Term(
+        "Sloman's model",
+        "Rival: the share of the conclusion's features that the premises cover (Sloman, 1993).",
+        True,
+    ),
+    "feature_nearest": Term("nearest premise", "Rival: the largest feature overlap with a premise."),
+    "rated_nearest": Term("rated nearest premise", "Rival: the largest rated similarity to a premise."),
+    "rated_projection": Term(
+        "rated projection", "Extension: the theory's rule for induction, on people's similarity ratings."
+    ),
+    "gaussian_process": Term(
+        "Gaussian process",
+        "Rival: Bayesian generalisation from the premises, with a fitted Gaussian process.",
+    ),
+    "feature_cosine": Term("feature cosine", "Rival: the cosine between two items' features."),
+    "tversky": Term(
+        "Tversky's model",
+        "Rival: shared less distinctive features, with their balance fitted (Tversky, 1977).",
+        True,
+    ),
+    "deep": Term(
+        "deep network", "The theory over time: modes are learned one after another, strongest first."
+    ),
+    "shallow": Term(
+        "shallow network", "Rival: a network with no hidden layer, which learns all modes together."
+    ),
+    "static": Term("static model", "Rival: a structure that never changes, seen through more or less noise."),
+    "square": Term(
+        "square law", "The theory: behavioural similarity is the matrix square of neural similarity."
+    ),
+    "linear": Term(
+        "linear law", "Rival: behavioural similarity is neural similarity itself, as ordinary RSA assumes."
+    ),
+    "square_minus_linear": Term(
+        "square less linear", "In a searchlight, the fit of the square law less that of the linear.", True
+    ),
+    "power": Term(
+        "power law",
+        "Behavioural similarity is a fitted power γ of neural similarity (2 is square, 1 is linear).",
+    ),
+    "ceiling_lower": Term(
+        "noise ceiling, lower",
+        "The bounds enclose the best that any model could score, given how much people disagree.",
+    ),
+    "ceiling_upper": Term("noise ceiling, upper", ""),
+}
+
+WEIGHTINGS = {
+    "zscored": ("z-scored", "standardised over the table"),
+    "tfidf": ("tf-idf", "weighted by their rarity (Spärck Jones, 1972)"),
+    "ppmi": ("PPMI", "as positive pointwise mutual information (Bullinaria & Levy, 2007)"),
+}
+RULES = {
+    "overlap": ("overlap", "the theory's own rule"),
+    "cosine": ("cosine", "the cosine"),
+    "prototype": ("prototype", "the cosine with the category's mean"),
+    "nearest": ("nearest premise", "the largest overlap with a premise"),
+    "coverage": ("similarity-coverage", "similarity-coverage"),
+}
+GLOSSARY |= {
+    f"{weighting}_{rule}": Term(f"{adjective} {noun}", f"Rival: {what}, on features {how}.", True)
+    for weighting, (adjective, how) in WEIGHTINGS.items()
+    for rule, (noun, what) in RULES.items()
+}
+GLOSSARY |= {
+    f"deep_{rule}": Term(
+        f"hidden-layer {RULES[rule][0]}", f"Extension: {RULES[rule][1]}, on the hidden layer."
+    )
+    for rule in ("cosine", "prototype", "coverage")
+}
+
+ORDINARY_WORDS = {"chance", "deep", "shallow", "static", "square", "linear", "power"}
+"""Identifiers that sentences also use in their everyday sense, and that are therefore left as they are."""
