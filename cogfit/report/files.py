@@ -34,9 +34,10 @@ _TABLE_STEMS = {"mixed_models": "mixed", "predictions": "predicted"}
 
 def result_files(record: Record, earlier: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
     """Figures among the `earlier` files are not painted again."""
-    files = {RESULTS: record.model_dump_json().encode(), REPORT: render_page(record).encode()}
+    pictures = pictures_of(record.sections)
+    files = {RESULTS: record.model_dump_json().encode(), REPORT: render_page(record, pictures).encode()}
     files |= {f"tables/{slug(name)}.csv": to_csv(frame) for name, frame in tables_of(record.sections).items()}
-    files.update(figure_files(pictures_of(record.sections), earlier or {}))
+    files.update(figure_files(pictures, earlier or {}))
     for place, volume in enumerate(volume for section in record.sections for volume in section.volumes):
         stem = slug(volume.name)
         if not stem or f"maps/{stem}.nii.gz" in files:

@@ -53,9 +53,9 @@ def filled(template: str, **values: Any) -> str:
     return templates.get_template(template).render(**values)
 
 
-def render_page(record: Record) -> str:
+def render_page(record: Record, pictures: Sequence[Picture] = ()) -> str:
     sections = record.sections
-    figures, table = _figures(pictures_of(sections)), answers(sections)
+    figures, table = _figures(pictures or pictures_of(sections)), answers(sections)
     parts = [
         _part(section, [each for each in figures if each.picture.section == place], len(sections))
         for place, section in enumerate(sections)

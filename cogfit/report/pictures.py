@@ -5,8 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from cogfit.analyses.fingerprints import fingerprint, software
+from cogfit.plot.shapes import Sheet
 from cogfit.plot.sheets import lay_out
 from cogfit.results import Chart, Section
 from cogfit.results.names import Names
@@ -26,10 +28,18 @@ class Picture:
     def stem(self) -> str:
         return slug(f"{self.number:02d} {self.chart.name}")
 
+    @cached_property
+    def sheet(self) -> Sheet:
+        return lay_out(self.chart)
+
+    @cached_property
+    def svg(self) -> bytes:
+        return self.sheet.svg()
+
     def address(self, narrow: bool = False) -> str:
         """For the page. A `narrow` figure has one panel in each row."""
-        sheet = lay_out(self.chart, 1, PHONE_INCHES) if narrow else lay_out(self.chart)
-        return "data:image/svg+xml;base64," + base64.b64encode(sheet.svg()).decode()
+        svg = lay_out(self.chart, 1, PHONE_INCHES).svg() if narrow else self.svg
+        return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def slug(text: str) -> str:
@@ -47,8 +57,7 @@ def figure_files(pictures: Sequence[Picture], earlier: Mapping[str, bytes]) -> I
     """Each PNG holds a checksum of what it shows, by which one among the `earlier` files can be reused."""
     code = software()
     for picture in pictures:
-        sheet, name = lay_out(picture.chart), f"figures/{picture.stem}"
-        svg, png = sheet.svg(), earlier.get(f"{name}.png", b"")
-        mark = str(fingerprint([svg, code]))
-        yield f"{name}.svg", svg
-        yield f"{name}.png", png if code and mark.encode() in png else sheet.png(mark)
+        name, mark = f"figures/{picture.stem}", str(fingerprint([picture.svg, code]))
+        png = earlier.get(f"{name}.png", b"")
+        yield f"{name}.svg", picture.svg
+        yield f"{name}.png", png if code and mark.encode() in png else picture.sheet.png(mark)

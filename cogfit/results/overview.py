@@ -32,14 +32,18 @@ class Answer:
 
 
 def verdicts_in(section: Section) -> list[Verdict]:
-    frames = (table.to_frame() for table in section.tables if table.name == "verdicts")
-    fields = list(Verdict.model_fields)
-    return [
-        Verdict.model_validate(row)
-        for frame in frames
-        if len(frame)
-        for row in frame[fields].to_dict("records")
-    ]
+    found = []
+    for table in (table for table in section.tables if table.name == "verdicts"):
+        columns = {
+            each.name: each.texts or each.numbers
+            for each in table.columns
+            if each.name in Verdict.model_fields
+        }
+        found += [
+            Verdict.model_validate(dict(zip(columns, row, strict=True)))
+            for row in zip(*columns.values(), strict=True)
+        ]
+    return found
 
 
 def leading_first(sections: Sequence[Section]) -> list[tuple[int, Section]]:

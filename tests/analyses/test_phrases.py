@@ -47,7 +47,7 @@ def test_every_built_in_model_is_explained():
 @pytest.mark.parametrize(
     ("values", "text"),
     [
-        ((-8.6e-5, -0.031, 0.0043), "0.000 (95% CI −0.03 to 0.004)"),
+        ((-8.6e-5, -0.031, 0.0043), "0.000 (95% CI −0.031 to 0.004)"),
         ((3.2e-5, 1.1e-5, 0.02), "3.2e-05 (95% CI 1.1e-05 to 0.02)"),
     ],
 )
