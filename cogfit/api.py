@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cogfit.analyses.fingerprints import fingerprint, software
 from cogfit.analyses.finished import KEPT, Archive
 from cogfit.analyses.registry import runnable
 from cogfit.analyses.runner import run_study
@@ -154,6 +155,23 @@ def _pass_on_warnings(record: Record, study: Study | AnyPath) -> None:
     for message in record.warnings:
         if message not in issued:
             warn(message)
+
+
+def demo_study(folder: Path) -> Path:
+    """The demo's study file. It is simulated again unless this code wrote it and all is as it was."""
+    from cogfit.study.demo import write_demo
+
+    def stamp(files: Mapping[str, bytes]) -> bytes:
+        return str(
+            fingerprint([software(), sorted(each for each in files.items() if each[0] != KEPT)])
+        ).encode()
+
+    recover_folder(folder)
+    if software() and (files := read_folder(folder)).get(KEPT) == stamp(files):
+        return folder / "study.toml"
+    study, files = write_demo(folder), read_folder(folder)
+    write_folder(folder, files | {KEPT: stamp(files)})
+    return study
 
 
 def load_results(path: AnyPath) -> Results:

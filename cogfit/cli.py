@@ -60,9 +60,9 @@ def demo(
 ) -> None:
     """Try cogfit on simulated files. Needs no data and no network."""
     with _messages():
-        from cogfit.study.demo import write_demo
+        from cogfit.api import demo_study
 
-        study = write_demo(out / "study")
+        study = demo_study(out / "study")
         typer.echo(f"Wrote a simulated study: {study}\n")
     run(study, out, jobs)
 

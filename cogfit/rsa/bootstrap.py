@@ -10,6 +10,7 @@ import numpy as np
 from cogfit.arrays import Array
 from cogfit.parallel import SERIAL, Workers
 from cogfit.rsa.fitted import Fitted, held_out_scores, split
+from cogfit.rsa.ranks import RANK_METRICS
 from cogfit.rsa.scores import resampled_scores
 from cogfit.stats.intervals import TTest, defined_mean, dual_variance, sample_variance, t_test
 
@@ -111,7 +112,7 @@ def mean_of_blocks(blocks: Sequence[Inference], people: int, items: int) -> Infe
     return Inference(estimates, samples, people if groups else 1, items, size, blocks[0].over)
 
 
-BATCH = 250
+BATCH = 500
 HELD_OUT_BATCH = 100
 MOST_PRODUCTS = 2**24
 """Batches shrink so as to hold no more products than this, which matters with hundreds of people."""
@@ -166,11 +167,14 @@ def bootstrap(
     Without `rank_ceilings`, the ceilings of rank metrics have estimates and no intervals.
     """
     whole = resamples.whole()
-    estimates = resampled_scores(models, data, metrics, whole.items, whole.people)
+    score = partial(resampled_scores, models, data, metrics, rank_ceilings=rank_ceilings)
+    on_all_items = score(whole.items, np.vstack([whole.people, resamples.people]))
+    estimates = on_all_items[:, :1]
+    if not rank_ceilings and set(metrics) & set(RANK_METRICS):
+        estimates = resampled_scores(models, data, metrics, whole.items, whole.people)
     samples = np.full((len(metrics), 3, len(resamples), len(models) + 2), np.nan)
     if len(resamples):
-        score = partial(resampled_scores, models, data, metrics, rank_ceilings=rank_ceilings)
-        samples[:, 0] = score(whole.items, resamples.people)
+        samples[:, 0] = on_all_items[:, 1:]
         batches = resamples.batches(BATCH, len(models))
         samples[:, 1:] = np.concatenate(
             workers.map(partial(_with_items_drawn, score), batches, "Resampling RDMs"), axis=2

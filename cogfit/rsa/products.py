@@ -13,6 +13,8 @@ from cogfit.data.geometry import square
 
 CELLS = 2**20
 """The size of the arrays that are worked on at one time."""
+CACHED_CELLS = 2**16
+"""Arrays of this size stay in the processor's cache."""
 CONSTANT = 1e-11
 """An RDM counts as constant when centring leaves less than this share of its sum of squares."""
 
@@ -98,16 +100,21 @@ def inner_products(rdms: Array, wanted: Mask, counts: Array, form: InnerProduct)
 
 def _weighted_sums(rows: Array, first: Indices, second: Indices, counts: Array) -> tuple[Array, Array]:
     """Σ c_i c_j a_ij b_ij of shape (resamples, terms), and Σ c_i c_j a_ij of shape (resamples, rows)."""
-    i, j = np.triu_indices(counts.shape[1], 1)
-    by_item = np.ascontiguousarray(counts.T)
-    products, sums = np.zeros((len(counts), len(first))), np.zeros((len(counts), len(rows)))
-    step = max(CELLS // max(len(counts), len(first)), 64)
-    for start in range(0, len(i), step):
-        part = slice(start, start + step)
-        weights, values = (by_item[i[part]] * by_item[j[part]]).T, rows[:, part]
-        products += weights @ (values[first] * values[second]).T
-        sums += weights @ values.T
-    return products, sums
+    items, by_item = counts.shape[1], np.ascontiguousarray(counts.T)
+    totals = np.zeros((len(first) + len(rows), len(counts)))
+    room = max(CACHED_CELLS // max(len(counts), len(totals)), items)
+    weights, terms = np.empty((room, len(counts))), np.empty((len(totals), room))
+    start = filled = 0
+    for item in range(items - 1):
+        later = items - 1 - item
+        np.multiply(by_item[item + 1 :], by_item[item], out=weights[filled : filled + later])
+        filled += later
+        if filled + later > room or later == 1:
+            values = terms[len(first) :, :filled] = rows[:, start : start + filled]
+            np.multiply(values[first], values[second], out=terms[: len(first), :filled])
+            totals += terms[:, :filled] @ weights[:filled]
+            start, filled = start + filled, 0
+    return np.ascontiguousarray(totals[: len(first)].T), np.ascontiguousarray(totals[len(first) :].T)
 
 
 def _shared_item_terms(rows: Array, means: Array, first: Indices, second: Indices, counts: Array) -> Array:

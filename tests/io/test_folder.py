@@ -1,10 +1,11 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from cogfit.errors import InputError, InputWarning
-from cogfit.io.folder import LEDGER, write_folder
+from cogfit.io.folder import LEDGER, recover_folder, write_folder
 
 FIRST = {"report.html": b"one", "tables/a.csv": b"a1", "figures/old.png": b"old"}
 SECOND = {"report.html": b"two", "figures/new.png": b"new", "tables/a.csv": b"a2"}
@@ -77,3 +78,31 @@ def test_a_ledger_cannot_point_outside_its_folder(folder):
 def test_a_file_in_place_of_the_folder_is_refused(folder):
     with pytest.raises(InputError, match="is a file, where a folder is needed"):
         write_folder(folder / "report.html", SECOND)
+
+
+@pytest.mark.parametrize("step", range(1, 5))
+def test_a_swap_that_was_cut_off_is_taken_back_but_later_edits_stay(folder, monkeypatch, step):
+    real, calls = Path.replace, []
+
+    def dying(*arguments):
+        calls.append(arguments)
+        if len(calls) == step + 1:
+            shutil.copytree(folder, folder.with_name("killed"))
+        return real(*arguments)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", dying)
+        write_folder(folder, SECOND)
+    killed = folder.with_name("killed")
+    (killed / "tables/a.csv").write_bytes(b"my notes")
+    recover_folder(killed)
+    assert contents(killed) == FIRST | {"tables/a.csv": b"my notes"}
+
+
+def test_files_are_staged_in_a_folder_that_is_no_more_private_than_their_own(folder, monkeypatch):
+    real, modes = Path.replace, set()
+    monkeypatch.setattr(
+        Path, "replace", lambda new, to: modes.add(new.parent.stat().st_mode) or real(new, to)
+    )
+    write_folder(folder, SECOND)
+    assert modes == {folder.stat().st_mode}
