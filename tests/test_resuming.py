@@ -65,7 +65,7 @@ def test_an_unchanged_rerun_reuses_everything_and_writes_the_same_files(study, f
 
 def nudge(path):
     table = pd.read_csv(path)
-    table.iloc[0, -1] += 1
+    table.loc[0, table.select_dtypes("number").columns[-1]] += 1
     table.to_csv(path, index=False)
 
 
@@ -129,8 +129,8 @@ def cell(source, **names):
         "W = pd.Series([1], index=[{}])\ndef model(features): return W",
         "def helper(): return {}\ndef model(features): return helper()",
         "model = (lambda k: lambda features: features * k)({})",
-        "class Base(cogfit.Model):\n  k = {}\nclass model(Base):\n  def kernel(self, world, items): return self.k",
-        "class M(cogfit.Model):\n  def kernel(self, world, items): return self.k\nmodel = M()\nmodel.k = {}",
+        "class Base(cogfit.Model):\n  k = {}\nclass model(Base):\n  def kernel(self, *_): return self.k",
+        "class M(cogfit.Model):\n  def kernel(self, *_): return self.k\nmodel = M()\nmodel.k = {}",
     ],
 )
 def test_a_notebook_model_is_known_by_all_that_it_uses(source):
@@ -182,7 +182,7 @@ for folder in folders:
                     os.kill(os.getpid(), signal.SIGKILL)
 
         sys.addaudithook(strike)
-        cogfit.run(study, folder, fresh=True, progress=lambda label, done, _: sys.audit("step", f"{label} {done}"))
+        cogfit.run(study, folder, progress=lambda label, done, _: sys.audit("step", f"{label} {done}"))
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 """
@@ -197,7 +197,7 @@ STAGES = {
     "shutil.rmtree@staging@1": ANALYSES,
     "shutil.rmtree@unsaved@1": ANALYSES,
 }
-"""Where a run kills itself (while reading, fitting, keeping, staging, swapping, tidying), and what it had done."""
+"""Where a run kills itself (reading, fitting, keeping, staging, swapping, tidying), and what it had done."""
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -60,14 +60,14 @@ def _parts(value: Any, seen: dict[int, tuple[int, object]]) -> Iterator[str | by
         if value.is_file():
             with value.open("rb") as file:
                 yield hashlib.file_digest(file, "sha256").digest()
-    elif isinstance(value, FunctionType | type) and not _is_trusted(value) and id(value) in seen:
+    elif id(value) in seen:
         yield f"again {seen[id(value)][0]}"
     elif isinstance(value, ModuleType):
         yield _trusted_name(value.__name__)
     elif isinstance(value, FunctionType | type | BuiltinFunctionType | np.ufunc) and _is_trusted(value):
         yield _trusted_name(f"{getattr(value, '__module__', 'numpy')}.{value.__name__}")
     else:
-        if isinstance(value, FunctionType | type):
+        if hasattr(value, "__dict__"):
             seen[id(value)] = len(seen), value
         contents = _contents(value)
         yield f"{type(value).__name__} of {len(contents)}"

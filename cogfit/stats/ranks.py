@@ -48,7 +48,7 @@ def centred_ranks(values: np.ndarray, weights: Array) -> Array:
     if reach << bits > 2**63:
         return 2 * weighted_ranks(values, weights) - (weights.sum() + 1)
     kind = np.int32 if reach << bits <= 2**31 and weights.sum() < 2**30 else np.int64
-    keys = values.astype(kind)
+    keys: np.ndarray = values.astype(kind)
     keys <<= bits
     keys |= np.arange(cases, dtype=kind)
     keys.sort()
