@@ -40,6 +40,19 @@ def collect_warnings(passed_on: bool = False) -> Iterator[list[str]]:
             warnings.warn(message, InputWarning, stacklevel=4)
 
 
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Refuse data that are within the limits, but too large for this computer. It can decorate a reader."""
+    try:
+        yield
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        raise InputError(
+            f"These data need more memory than is free{detail}. Read fewer items or people at a time, and "
+            "check that the right columns name them."
+        ) from None
+
+
 def wrong_type(what: str, value: object, accepted: str) -> InputError:
     return InputError(f"{what} cannot be of type {type(value).__name__}. Give {accepted}.")
 

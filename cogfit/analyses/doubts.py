@@ -24,8 +24,20 @@ _FEWEST_ITEMS, _MOST_ITEMS, _MOST_BLOCKS = 5, 40, 12
 
 def report_doubts(study: "Study") -> None:
     """The study must be spelt one way."""
-    for doubt in (*_transposed_features(study), *_reversed_rdms(study), *_reversed_ratings(study)):
-        warn(doubt)
+    for check in (_transposed_features, _ambiguous_conclusions, _reversed_rdms, _reversed_ratings):
+        for doubt in check(study):
+            warn(doubt)
+
+
+def _ambiguous_conclusions(study: "Study") -> Iterator[str]:
+    items = {item for table in study.features for item in table.items}
+    for arguments in study.induction:
+        if both := sorted(items.intersection(study.categories, arguments.to_frame()["conclusion"])):
+            yield (
+                f"In {arguments.name!r}, a conclusion such as {both[0]!r} ({len(both)} in all) names both an "
+                "item and a category, and is taken as the category. If it means the item, give the category "
+                "another name, as with `aliases` in its entry."
+            )
 
 
 def _transposed_features(study: "Study") -> Iterator[str]:

@@ -65,8 +65,18 @@ def near_misses(label: str, available: Iterable[str]) -> tuple[str, ...]:
     spelling = {label_key(other): other for other in available}
     key = label_key(label)
     longer = [k for k in sorted(spelling) if min(len(k), len(key)) >= 3 and _extends(k, key)]
-    close = difflib.get_close_matches(key, sorted(spelling), n=3, cutoff=0.8)
+    close = difflib.get_close_matches(key, sorted(spelling), n=10, cutoff=0.8)
+    close = [other for other in close if _is_slip(key, other)]
     return tuple(spelling[k] for k in dict.fromkeys([*close, *longer]))[:3]
+
+
+def _is_slip(one: str, other: str) -> bool:
+    """Slips seldom change how a word starts, as from "water" to "sweater", or add much to it."""
+    same_start = one[:1] == other[:1] or one[:2] == other[1::-1]
+    nearly_all = difflib.SequenceMatcher(None, one, other).ratio() > 0.92 or (
+        one[1:] == other[1:] and len(one) > 6
+    )
+    return nearly_all or (same_start and abs(len(one) - len(other)) <= max(2, len(one) // 4))
 
 
 def _extends(one: str, other: str) -> bool:

@@ -11,6 +11,9 @@ from cogfit.errors import InputError
 
 SAME_PLACE = 0.01
 """Voxels of two grids coincide if their centres are within this share of a voxel."""
+ROUNDED_ORIGIN, ROUNDED_AXES = 0.05, 0.002
+"""How far rounding moves a grid, in voxels, and turns it, in radians. Near a half turn, as in most images,
+a qform's quaternion gives the angles to about 0.001."""
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,13 @@ class Recording:
     session: str = ""
     group: str = ""
     time: float | None = None
+    region: str = ""
+    latency: str = ""
 
     def __str__(self) -> str:
         time = "" if self.time is None else f"{self.time:g}"
         parts = {"subject": self.subject, "session": self.session, "group": self.group, "time": time}
+        parts |= {"region": self.region, "latency": self.latency}
         return ", ".join(f"{key} {value}" for key, value in parts.items() if value)
 
 
@@ -107,9 +113,15 @@ class Grid:
             [np.indices((2, 2, 2)).reshape(3, -1) * np.array(self.shape)[:, None], np.ones(8)]
         )
         moved = np.linalg.solve(self.affine, other.affine @ corners) - corners
-        return self.shape == other.shape and bool(np.abs(moved).max() <= SAME_PLACE)
+        turned = np.linalg.solve(self.affine, other.affine)[:3, :3] - np.eye(3)
+        rounded = np.abs(moved[:, 0]).max() <= ROUNDED_ORIGIN and np.abs(turned).max() <= ROUNDED_AXES
+        return self.shape == other.shape and bool(np.abs(moved).max() <= (0.4 if rounded else SAME_PLACE))
 
     def __str__(self) -> str:
         sizes = " × ".join(f"{size:.4g}" for size in np.linalg.norm(self.affine[:3, :3], axis=0))
-        origin = ", ".join(f"{place:.5g}" for place in self.affine[:3, 3])
-        return f"{' × '.join(map(str, self.shape))} voxels of {sizes} mm, the first at ({origin})"
+        first, last = (
+            ", ".join(f"{place:.5g}" for place in (self.affine @ [*corner, 1])[:3])
+            for corner in ((0, 0, 0), np.array(self.shape) - 1)
+        )
+        shape = " × ".join(map(str, self.shape))
+        return f"{shape} voxels of {sizes} mm, the first at ({first}) and the last at ({last})"

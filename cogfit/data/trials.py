@@ -1,5 +1,6 @@
 """Data with one row for each response."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -32,6 +33,14 @@ class Trials:
         object.__setattr__(self, "name", name or type(self).__name__.lower())
         object.__setattr__(self, "_frame", self._standard(table.reset_index(drop=True).copy()))
 
+    def _of(self, frame: pd.DataFrame, name: str) -> Self:
+        """Of the same type, with rows that are already standard."""
+        if frame.empty:
+            raise InputError(f"{name!r} has no rows. Give at least one response.")
+        other = copy.copy(self)
+        vars(other).update(_frame=frame.reset_index(drop=True), name=name or type(self).__name__.lower())
+        return other
+
     def _standard(self, frame: pd.DataFrame) -> pd.DataFrame:
         needed = [*self.labels, self.response]
         if absent := [column for column in needed if column not in frame]:
@@ -40,7 +49,9 @@ class Trials:
             raise InputError(f"{self.name!r} has no rows. Give at least one response.")
         for column in (*self.labels, *DESIGN_LABELS):
             cells = frame[column].tolist() if column in frame else [""] * len(frame)
-            frame[column] = pd.Series([_tidy_cell(cell) for cell in cells], dtype=object)
+            texts = {cell: tidy_label(cell) for cell in {cell for cell in cells if type(cell) is str}}
+            tidy = [texts[cell] if type(cell) is str else _tidy_cell(cell) for cell in cells]
+            frame[column] = pd.Series(tidy, dtype=object)
         for column in (self.response, "time"):
             try:
                 frame[column] = frame[column].astype(float) if column in frame else np.nan
@@ -84,10 +95,10 @@ class Trials:
 
     def take(self, mask: ArrayLike) -> Self:
         """The rows where `mask` is true."""
-        return type(self)(self._frame[np.asarray(mask, dtype=bool)], self.name)
+        return self._of(self._frame[np.asarray(mask, dtype=bool)], self.name)
 
     def renamed(self, name: str) -> Self:
-        return self if name == self.name else type(self)(self._frame, name)
+        return self if name == self.name else self._of(self._frame, name)
 
     def sorted(self) -> Self:
         """Rows in label order, so that nothing depends on the order in a file."""
@@ -95,13 +106,13 @@ class Trials:
         for column in ("subject", *reversed(self.labels), "block", "group"):
             order = sorted(set(self._frame[column]), key=lambda cell: sort_key(str(cell)))
             rank = {cell: place for place, cell in enumerate(order)}
-            keys.append(np.array([rank[cell] for cell in self._frame[column]]))
-        return type(self)(self._frame.iloc[np.lexsort(keys)], self.name)
+            keys.append(np.array([rank[cell] for cell in self._frame[column].tolist()]))
+        return self._of(self._frame.iloc[np.lexsort(keys)], self.name)
 
     def strata(self) -> Iterator[tuple[str, float, Self]]:
         """(group, time, their rows) for each group at each time."""
         for (group, time), rows in self._frame.groupby(["group", "time"], dropna=False):
-            yield str(group), float(str(time)), type(self)(rows, self.name)
+            yield str(group), float(str(time)), self._of(rows, self.name)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {len(self)} rows, {len(self.items)} items>"

@@ -4,18 +4,26 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Sequence
+import tarfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
+from uuid import uuid4
 
+from cogfit import limits
+from cogfit.datasets.transfer import TransferError, transfer
 from cogfit.errors import InputError
 
 HOST = "https://raw.githubusercontent.com"
-TIMEOUT_SECONDS = 30
+_MANY_FILES, _SEVERAL_FILES = 50, 5
+"""The host limits anonymous requests, so several of a commit's many files are taken from its archive."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,14 @@ class PublicFile:
     @property
     def address(self) -> str:
         return f"{HOST}/{quote(self.origin)}"
+
+    @property
+    def archive(self) -> str:
+        """The address of the whole commit, packed."""
+        owner, repository, commit, _ = self.origin.split("/", 3)
+        return (
+            f"{HOST.replace('raw.githubusercontent', 'codeload.github')}/{owner}/{repository}/tar.gz/{commit}"
+        )
 
 
 @cache
@@ -55,9 +71,9 @@ def checksum(path: Path) -> str:
 
 
 def cache_folder() -> Path:
-    import pooch
+    from platformdirs import user_cache_dir
 
-    return Path(os.environ.get("COGFIT_CACHE") or pooch.os_cache("cogfit")).expanduser()
+    return Path(os.environ.get("COGFIT_CACHE") or user_cache_dir("cogfit")).expanduser()
 
 
 def fetch(wanted: Sequence[PublicFile]) -> Path:
@@ -76,8 +92,20 @@ def fetch(wanted: Sequence[PublicFile]) -> Path:
     if local and held.keys() == set(wanted):
         return local
     folder = cache_folder()
-    for file in wanted:
-        _retrieve(file, folder / file.name, held.get(file))
+    absent = [file for file in wanted if not _is_cached(file, folder)]
+    try:
+        for archive, count in Counter(file.archive for file in absent if file not in held).items():
+            packed = [file for file in dict.fromkeys([*wanted, *registry()]) if file.archive == archive]
+            if count >= _SEVERAL_FILES and len(packed) > _MANY_FILES:
+                _retrieve_together(archive, packed, folder)
+        for file in absent:
+            if not _is_cached(file, folder):
+                _retrieve(file, folder / file.name, held.get(file))
+    except OSError as error:
+        raise InputError(
+            f"Could not save to {folder}: {error.strerror or error}. "
+            "Set COGFIT_CACHE to a folder that you can write to."
+        ) from None
     return folder
 
 
@@ -89,47 +117,54 @@ def _local_folder() -> Path | None:
     return folder
 
 
-def _retrieve(file: PublicFile, target: Path, local_copy: Path | None) -> None:
-    """Pooch writes to a temporary file, and renames it only if the checksum is right."""
-    if os.path.isfile(target) and checksum(target) == file.sha256:  # noqa: PTH113 (never raises)
-        return
-    import pooch
-    from requests import RequestException
+def _is_cached(file: PublicFile, folder: Path) -> bool:
+    path = folder / file.name
+    return os.path.isfile(path) and checksum(path) == file.sha256  # noqa: PTH113 (never raises)
 
-    def transfer(address: str, temporary: str, _: object) -> None:
-        if local_copy:
-            shutil.copyfile(local_copy, temporary)
-        else:
-            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(address, temporary, None)
 
-    by_hand = f"save {file.address} as {file.name} in a folder and set COGFIT_DATA to that folder"
+@contextmanager
+def _staged(target: Path) -> Iterator[Path]:
+    """A name beside the target. A file there gets the folder's permissions, unlike one from `tempfile`."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    part = target.with_name(f".{uuid4().hex[:12]}.part")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)
-        pooch.retrieve(file.address, file.sha256, target.name, target.parent, downloader=transfer)
-    except RequestException as error:
-        raise InputError(
-            f"Could not download {file.name}: {_reason(error)}. Try again, or {by_hand}."
-        ) from None
-    except OSError as error:
-        raise InputError(
-            f"Could not save {target}: {error.strerror or error}. "
-            "Set COGFIT_CACHE to a folder that you can write to."
-        ) from None
-    except ValueError:
-        raise InputError(
-            f"The download of {file.name} has the wrong checksum, so it was discarded. "
-            f"A proxy or a login page may be in the way. Try again, or {by_hand}."
-        ) from None
+        yield part
+    finally:
+        part.unlink(missing_ok=True)
 
 
-def _reason(error: Exception) -> str:
-    from requests import exceptions
+def _retrieve(file: PublicFile, target: Path, local_copy: Path | None) -> None:
+    by_hand = f"save {file.address} as {file.name} in a folder and set COGFIT_DATA to that folder"
+    with _staged(target) as part:
+        try:
+            if local_copy:
+                shutil.copyfile(local_copy, part)
+            else:
+                transfer(file.address, part)
+        except TransferError as error:
+            raise InputError(f"Could not download {file.name}: {error}. Try again, or {by_hand}.") from None
+        if checksum(part) != file.sha256:
+            raise InputError(
+                f"The download of {file.name} has the wrong checksum, so it was discarded. "
+                f"A proxy or a login page may be in the way. Try again, or {by_hand}."
+            )
+        part.replace(target)
 
-    if isinstance(error, exceptions.HTTPError) and error.response is not None:
-        return f"the server answered {error.response.status_code} {error.response.reason}"
-    if isinstance(error, exceptions.ChunkedEncodingError):
-        return "the transfer was cut short"
-    if isinstance(error, exceptions.SSLError):
-        return "the server's certificate could not be checked"
-    return "there is no connection to the server"
+
+def _retrieve_together(archive: str, packed: Sequence[PublicFile], folder: Path) -> None:
+    """Keep each file of the archive whose checksum is right. Any others are left to be fetched one by one."""
+    by_path = {file.origin.split("/", 3)[3]: file for file in packed if not _is_cached(file, folder)}
+    with (
+        _staged(folder / "archive") as whole,
+        suppress(TransferError, tarfile.TarError, EOFError, zlib.error),
+    ):
+        transfer(archive, whole)
+        with tarfile.open(whole, "r|gz") as members:
+            for member in members:
+                file = by_path.get(member.name.partition("/")[2])
+                small = member.isfile() and member.size <= limits.TABLE_BYTES.most
+                if file and small and (content := members.extractfile(member)):
+                    with _staged(folder / file.name) as part:
+                        part.write_bytes(content.read())
+                        if checksum(part) == file.sha256:
+                            part.replace(folder / file.name)

@@ -2,7 +2,7 @@
 
 import math
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +20,15 @@ from cogfit.io.tables.text import read_text
 
 Variable = Any
 """An array of numbers, or a list: of texts, of dicts (a struct array) or of variables (a cell array)."""
+
+
+class Entries(list[Variable]):
+    """A cell or struct array: its entries in MATLAB's order, and the lengths of its axes that exceed 1."""
+
+    def __init__(self, entries: Iterable[Variable], shape: Sequence[int]) -> None:
+        super().__init__(entries)
+        self.shape = tuple(size for size in shape if size > 1)
+
 
 _NPY, _HDF5 = b"\x93NUMPY", b"\x89HDF"
 
@@ -79,7 +88,12 @@ def _numpy_variables(path: Path, zipped: bool) -> dict[str, Variable]:
         if len(pickled) == len(arrays):
             raise InputError(doubt)
         warn(doubt)
-    return {name: _plain(array) for name, array in arrays.items() if array is not None}
+    variables = {name: _plain(array) for name, array in arrays.items() if array is not None}
+    if {"format", "shape", "data"} <= variables.keys():
+        from scipy.sparse import load_npz
+
+        return {"array": _dense(load_npz(path), path)}
+    return variables
 
 
 def _npy(file: IO[bytes], path: Path) -> NDArray[Any] | None:
@@ -102,11 +116,15 @@ def _plain(array: NDArray[Any]) -> Variable:
     return array
 
 
-def _cell_array(entries: list[Variable]) -> Variable:
-    """Cells that each hold one text are a list of texts."""
-    if all(isinstance(entry, list) and len(entry) <= 1 for entry in entries):
-        return [entry[0] if entry else "" for entry in entries]
-    return entries
+def is_empty(variable: Variable) -> bool:
+    return not (variable.size if isinstance(variable, np.ndarray) else variable)
+
+
+def _cell_array(entries: list[Variable], shape: Sequence[int]) -> Variable:
+    """Cells that each hold one text, or one struct, are a list of those."""
+    if all(is_empty(entry) or (isinstance(entry, list) and len(entry) == 1) for entry in entries):
+        entries = ["" if is_empty(entry) else entry[0] for entry in entries]
+    return Entries(entries, shape)
 
 
 def _report_object(kind: str, path: Path) -> None:
@@ -126,20 +144,27 @@ def _mat5_variables(path: Path) -> dict[str, Variable]:
     return {name: _from_mat5(value, path) for name, value in content.items() if not name.startswith("__")}
 
 
+def _dense(sparse: Any, path: Path) -> Variable:
+    limits.CELLS.check(math.prod(sparse.shape), path)
+    sparse = sparse.tocsc()
+    sparse.check_format(full_check=True)  # a damaged index would write outside the array
+    if (np.diff(sparse.indptr) < 0).any():
+        raise ValueError("a sparse matrix is damaged")
+    return sparse.toarray()
+
+
 def _from_mat5(value: Any, path: Path) -> Variable:
     if hasattr(value, "toarray"):
-        limits.CELLS.check(math.prod(value.shape), path)
-        value.check_format(full_check=True)  # a damaged index would write outside the array
-        if (np.diff(value.indptr) < 0).any():
-            raise ValueError("a sparse matrix is damaged")
-        return value.toarray()
+        return _dense(value, path)
     array = np.asarray(value)
-    if array.dtype.names:
-        return [
-            {name: _from_mat5(entry[name], path) for name in array.dtype.names} for entry in array.ravel("F")
-        ]
+    if names := array.dtype.names:
+        structs = ({name: _from_mat5(entry[name], path) for name in names} for entry in array.ravel("F"))
+        return Entries(structs, array.shape)
     if array.dtype.hasobject:
-        return _cell_array([_from_mat5(entry, path) for entry in array.ravel("F") if entry is not None])
+        cells: list[Variable] = [
+            [] if entry is None else _from_mat5(entry, path) for entry in array.ravel("F")
+        ]
+        return _cell_array(cells, array.shape)
     return _plain(array)
 
 
@@ -170,13 +195,18 @@ class _Hdf5Reader:
     def _variable(self, node: Any) -> Variable:
         import h5py
 
+        if "MATLAB_sparse" in node.attrs:
+            return self._sparse(node)
         if isinstance(node, h5py.Group):
             fields = self.fields(node)
             # A struct array stores each field as bare references; one struct stores its fields directly.
             if fields and all(
                 self._is_references(node[name]) and "MATLAB_class" not in node[name].attrs for name in fields
             ):
-                return [dict(zip(fields, entry, strict=True)) for entry in zip(*fields.values(), strict=True)]
+                structs = (
+                    dict(zip(fields, entry, strict=True)) for entry in zip(*fields.values(), strict=True)
+                )
+                return Entries(structs, node[next(iter(fields))].shape[::-1])
             return [fields]
         array = self._array(node)
         kind = node.attrs.get("MATLAB_class", b"")
@@ -187,12 +217,21 @@ class _Hdf5Reader:
             return []
         if self._is_references(node):
             entries = [self._variable(node.file[reference]) for reference in array.ravel()]
-            return _cell_array(entries) if kind else entries
+            return _cell_array(entries, array.shape[::-1]) if kind else entries
         if kind in (b"char", "char"):
             return [row.astype("<u2").tobytes().decode("utf-16-le") for row in np.atleast_2d(array.T)]
         if h5py.check_string_dtype(node.dtype):
             return _plain(array.astype(bytes))
         return array.T if self._matlab else array
+
+    def _sparse(self, group: Any) -> Variable:
+        """MATLAB stores the columns' starts, and, unless all are zero, the rows and values."""
+        from scipy.sparse import csc_array
+
+        parts = self.fields(group)
+        data, rows, starts = (np.ravel(parts.get(name, [])) for name in ("data", "ir", "jc"))
+        shape = (int(group.attrs["MATLAB_sparse"]), len(starts) - 1)
+        return _dense(csc_array((data, rows.astype(np.int64), starts.astype(np.int64)), shape), self._path)
 
     def _array(self, node: Any) -> NDArray[Any]:
         if node.external or node.is_virtual:
@@ -225,9 +264,19 @@ def is_numeric(variable: Variable) -> bool:
     return isinstance(variable, np.ndarray) and variable.dtype.kind in "biuf"
 
 
-def check_array_options(options: TableOptions, path: Path) -> None:
-    """Refuse options that would change a table, as they would do nothing to an array."""
-    for name in ("header", "sheet", "ignore_rows", "ignore_columns", "coordinates"):
+def check_array_options(options: TableOptions, path: object, *unused: str) -> None:
+    """Refuse the options of tables, and any others that are `unused`, as they would do nothing."""
+    of_tables = (
+        "header",
+        "sheet",
+        "ignore_rows",
+        "ignore_columns",
+        "coordinates",
+        "encoding",
+        "delimiter",
+        "decimal",
+    )
+    for name in (*of_tables, *unused):
         if getattr(options, name, None):
             raise InputError(f"{path} is not a table, so `{name}` does not apply. Drop it, or save a CSV.")
 
@@ -255,6 +304,12 @@ def as_labels(variable: Variable) -> list[str] | None:
     """The labels that a list of texts or a vector of numbers spells."""
     if is_numeric(variable) and variable.size == max(variable.shape, default=1):
         return [as_text(value) for value in variable.ravel().tolist()]
+    if (
+        isinstance(variable, list)
+        and variable
+        and all(is_numeric(cell) and cell.size == 1 for cell in variable)
+    ):
+        return [as_text(entry.item()) for entry in variable]
     if isinstance(variable, list) and all(isinstance(entry, str) for entry in variable):
         return [tidy_label(entry) for entry in variable]
     return None

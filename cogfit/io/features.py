@@ -1,6 +1,6 @@
 """The reader of feature tables, in any layout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ import pandas as pd
 from cogfit import limits
 from cogfit.arrays import Array, first_of
 from cogfit.data import Features
-from cogfit.errors import InputError, warn
+from cogfit.data.labels import label_key
+from cogfit.errors import InputError, warn, within_memory
 from cogfit.io.containers import (
     HAS_LABELS,
     ITEM_VARIABLES,
@@ -25,8 +26,8 @@ from cogfit.io.containers import (
     read_variables,
 )
 from cogfit.io.options import FeatureOptions, checked
-from cogfit.io.paths import expand
-from cogfit.io.tables.cells import MissingCodes, heading_key
+from cogfit.io.paths import DESIGN_PLACEHOLDERS, expand
+from cogfit.io.tables.cells import MissingCodes, heading_key, is_text, yes_or_no
 from cogfit.io.tables.design import Selection
 from cogfit.io.tables.opening import Source, check_roles, default_name, frame_table, open_table
 from cogfit.io.tables.table import Table
@@ -41,6 +42,7 @@ from cogfit.io.values import check_values, spellings
 
 AXES = ("item", "feature")
 COMBINE = 'set repeats = "mean", "sum" or "max" to combine them'
+_MOST_DOMINANT, _DOMINANCE = 3, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,7 @@ class Matrix:
     feature_place: Callable[[int], str] = lambda k: f"feature {k + 1}"
     tidied: bool = False
     """Aliases have been applied and values checked, as a long table must before it can be spread out."""
+    respaced: Collection[str] = ()
 
     def place(self, item: int, feature: int) -> str:
         return (
@@ -63,8 +66,13 @@ class Matrix:
         )
 
     def transposed(self) -> "Matrix":
-        return Matrix(
-            self.origin, self.features, self.items, self.values.T, self.feature_place, self.item_place
+        return replace(
+            self,
+            items=self.features,
+            features=self.items,
+            values=self.values.T,
+            item_place=self.feature_place,
+            feature_place=self.item_place,
         )
 
 
@@ -84,23 +92,60 @@ def table_matrix(table: Table, options: FeatureOptions, selection: Selection, ba
     if not len(table):
         return Matrix(str(table.origin), [], [], np.empty((0, 0)))
     if layout == "long":
-        return _from_long(table, options, described)
+        return _from_long(table, options, selection, described)
     data = table.others([*described, *([table.column(rows)] if labelled else [])])
     if not data:
         raise InputError(f"{table.origin} has only one column. Add the {columns}s, or set `delimiter`.")
     report_bookkeeping(table, data, columns)
+    down = list(table.labels(table.column(rows))) if labelled else []
+    across = [table.headings[k] for k in data] if table.origin.headings else []
+    # Rows and columns that are not wanted may hold anything.
+    kept_rows, kept_columns = (
+        np.flatnonzero(selection.wanted(axis, labels)) if labels else np.arange(count)
+        for axis, labels, count in ((rows, down, len(table)), (columns, across, len(data)))
+    )
+    if len(set(down)) < len(down):
+        _check_not_pairs(table, rows, [data[k] for k in kept_columns])
+    values = np.full((len(table), len(data)), np.nan)
+    if kept_rows.size and kept_columns.size:
+        kept = table if len(kept_rows) == len(table) else table.take(kept_rows)
+        values[np.ix_(kept_rows, kept_columns)] = kept.numbers([data[k] for k in kept_columns])
     matrix = Matrix(
         str(table.origin),
-        list(table.labels(table.column(rows))) if labelled else [],
-        [table.headings[k] for k in data] if table.origin.headings else [],
-        table.numbers(data),
+        down,
+        across,
+        values,
         table.line_name,
         lambda k: table.column_name(data[k]),
+        respaced=table.origin.respaced,
     )
     matrix = matrix if rows == "item" else matrix.transposed()
     return _labelled(
         matrix, options, given_labels(options.items, base), given_labels(options.feature_names, base)
     )
+
+
+def _check_not_pairs(table: Table, axis: str, data: Sequence[int]) -> None:
+    """Labels that repeat beside a second column of labels are a list of pairs, under other headings."""
+    text = [column.all() for column in table.parsed(data)[1].T]
+    words = [k for k, worded in zip(data, text, strict=True) if worded and not yes_or_no(table.cells[:, k])]
+    own = table.cells[:, table.column(axis)]
+    for other in words[:1]:
+        if 2 * len(set(zip(own, table.cells[:, other], strict=True))) > len(table) + len(set(own)):
+            names = {axis: table.column(axis), AXES[1 - AXES.index(axis)]: other}
+            numeric = [
+                k
+                for k, worded in zip(data, text, strict=True)
+                if not worded and not is_text(table.cells[0, k])
+            ]
+            names |= dict(zip(["value"], numeric, strict=False))
+            setting = ", ".join(
+                f'{role} = "{table.headings[names[role]]}"' for role in (*AXES, "value") if role in names
+            )
+            raise InputError(
+                f"{table.origin} seems to have a row for each pair of an item and a feature. Name its "
+                f"columns, as with columns = {{{setting}}}."
+            )
 
 
 def _likely_layout(table: Table) -> str:
@@ -111,33 +156,51 @@ def _likely_layout(table: Table) -> str:
     )
 
 
-def _from_long(table: Table, options: FeatureOptions, described: Sequence[int]) -> Matrix:
+def _from_long(
+    table: Table, options: FeatureOptions, selection: Selection, described: Sequence[int]
+) -> Matrix:
     """A pair that is not listed is 0. With no column of values, a pair that is listed is 1."""
     labels = [table.column(axis) for axis in AXES]
     if not table.has("value") and not table.others([*labels, *described]):
         table = table.added("value", "1")
     value = table.column("value")
-    values = table.numbers([value])[:, 0]
-    check_values(values, lambda row: table.place(row, value), None, refuse=False)
-    pairs = pd.DataFrame({"value": filled(values, lambda row: table.place(row, value), options)})
-    for axis, column in zip(AXES, labels, strict=True):
-        cells = pd.Series(table.labels(column))
+    pairs = pd.DataFrame({f"written {axis}": table.labels(k) for axis, k in zip(AXES, labels, strict=True)})
+    for axis in AXES:
+        cells = pairs[f"written {axis}"]
         pairs[axis] = cells.map(spellings(cells, table.origin, options.aliases if axis == "item" else None))
+    wanted = np.logical_and(*(selection.wanted(axis, pairs[axis].to_numpy()) for axis in AXES))
+    rows = np.flatnonzero(wanted)
+    values = table.take(rows).numbers([value])[:, 0] if rows.size else np.empty(0)
+    check_values(values, lambda row: table.place(int(rows[row]), value), None, refuse=False)
+    pairs["value"] = 0.0
+    pairs.loc[wanted, "value"] = filled(values, lambda row: table.place(int(rows[row]), value), options)
     limits.CELLS.check(pairs["item"].nunique() * pairs["feature"].nunique(), table.origin)
     grouped = pairs.groupby(list(AXES), sort=False)["value"]
-    pair = grouped.ngroup()
+    pair = pairs.groupby(["item", "written feature"], sort=False).ngroup()
+    pair = pair[wanted & ~pairs["written feature"].isin(table.origin.respaced)]
     if options.repeats is None and pair.duplicated().any():
-        first, second = np.flatnonzero(pair == pair[pair.duplicated()].iloc[0])[:2]
+        first, second = pair.index[pair == pair[pair.duplicated()].iloc[0]][:2]
         raise InputError(
             f"{table.origin}: {table.line_name(first)} and {table.line_name(second)} both give "
             f"{pairs['feature'][first]!r} of {pairs['item'][first]!r}. Remove one, or {COMBINE}."
         )
-    wide = grouped.agg(options.repeats or "first").unstack(fill_value=0.0)
+    if (
+        not options.repeats
+        and (row := first_of(np.flatnonzero(pairs.duplicated(list(AXES)) & wanted))) is not None
+    ):
+        warn(
+            f"{table.origin}: {table.line_name(row)} gives {pairs['feature'][row]!r} of "
+            f"{pairs['item'][row]!r} again, with other spacing or letter case. The larger value was kept; "
+            "choose with `repeats`."
+        )
+    wide = grouped.agg(options.repeats or "max").unstack(fill_value=0.0)
     return Matrix(str(table.origin), list(wide.index), list(wide.columns), wide.to_numpy(), tidied=True)
 
 
 def array_matrix(path: Path, options: FeatureOptions, base: Path) -> Matrix:
-    check_array_options(options, path)
+    check_array_options(options, path, "columns", "constants")
+    if options.layout == "long":
+        raise InputError(f'{path} holds a matrix, so its `layout` is "wide" or "features_as_rows".')
     variables = read_variables(path)
     name = pick_variable(
         variables, options.variable, lambda _, v: is_numeric(v) and v.squeeze().ndim == 2, path
@@ -193,6 +256,7 @@ def filled(values: Array, locate: Callable[..., str], options: FeatureOptions) -
     return values
 
 
+@within_memory()
 def read_features(
     source: Source | Features, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> Features:
@@ -214,17 +278,36 @@ def read_features(
             array_matrix(file.path, chosen, base)
             if is_container(file.path)
             else table_matrix(open_table(file.path, chosen, file.fields), chosen, selection, base)
-            for file in expand(source, base)
+            for file in expand(source, base, DESIGN_PLACEHOLDERS)
         ]
     frames = [_checked_frame(matrix, chosen, selection) for matrix in matrices]
     selection.finish(matrices[0].origin, sum(frame.size for frame in frames))
-    return Features.from_frame(_stacked(frames, [matrix.origin for matrix in matrices], chosen), name)
+    frame = _stacked(frames, [matrix.origin for matrix in matrices], chosen)
+    _report_dominant(frame, matrices[0].origin)
+    return Features.from_frame(frame, name)
+
+
+def _report_dominant(frame: pd.DataFrame, origin: str) -> None:
+    """Features are not rescaled, so a column in other units, such as word frequency, decides every model."""
+    values = frame.to_numpy(dtype=float)
+    variances = pd.Series((values / (np.abs(values).max(initial=0) or 1)).var(axis=0), frame.columns)
+    ranked = variances[variances > 0].sort_values(ascending=False)
+    for count in range(min(_MOST_DOMINANT, len(ranked) - _MOST_DOMINANT), 0, -1):
+        share = ranked.iloc[:count].sum() / ranked.sum()
+        if share > 0.5 and ranked.iloc[count - 1] > _DOMINANCE * ranked.iloc[count]:
+            names = list(ranked.index[:count])
+            warn(
+                f"{origin}: {share:.1%} of the variance of all {frame.shape[1]} features is in "
+                f"{' and '.join(map(repr, names))}, so the rest hardly count. Rescale the features, or set "
+                f"exclude = {{feature = {names}}}."
+            )
+            return
 
 
 def _checked_frame(matrix: Matrix, options: FeatureOptions, selection: Selection) -> pd.DataFrame:
     limits.ITEMS.check(len(matrix.items), matrix.origin)
     kept = [
-        np.flatnonzero(selection.mask({axis: np.array(labels, dtype=object)}, len(labels)))
+        np.flatnonzero(selection.wanted(axis, labels))
         for axis, labels in zip(AXES, (matrix.items, matrix.features), strict=True)
     ]
     values = matrix.values[np.ix_(*kept)]
@@ -246,6 +329,8 @@ def _with_row_labels(
     """Swap the frame's row numbers for labels, dealing with blank ones, totals and repeats."""
     rows: dict[str, int] = {}
     spelt = spellings((matrix.items[k] for k in frame.index), matrix.origin, aliases)
+    apart: dict[int, str] = {}
+    taken = set(map(label_key, spelt.values()))
     for k in frame.index:
         label, place = spelt[matrix.items[k]], f"{matrix.origin}, {matrix.item_place(k)}"
         if not label:
@@ -260,13 +345,26 @@ def _with_row_labels(
                 f"{place}: {label!r} was read as an ordinary {axis}. If it is a summary, ignore or "
                 "`exclude` it."
             )
-        if rows.setdefault(label, k) != k and options.repeats is None:
+        written = matrix.items[k]
+        variant = written != matrix.items[rows.setdefault(label, k)] or written in matrix.respaced
+        if rows[label] != k and options.repeats is None and axis == "feature" and variant:
+            apart[k] = next(
+                name for n in range(2, len(taken) + 3) if label_key(name := f"{label} ({n})") not in taken
+            )
+            taken.add(label_key(apart[k]))
+        elif rows[label] != k and options.repeats is None:
             raise InputError(
                 f"{place} repeats the {axis} {label!r} of {matrix.item_place(rows[label])}. Rename or "
                 f"remove one, or {COMBINE}. A table with a row for each pair needs `columns` to name item, "
                 "feature and value."
             )
-    frame = frame.set_axis([spelt[matrix.items[k]] for k in frame.index])
+    for k, name in list(apart.items())[:1]:
+        warn(
+            f"{matrix.origin}, {matrix.item_place(k)} repeats the feature of "
+            f"{matrix.item_place(rows[spelt[matrix.items[k]]])}, spacing and letter case aside, and was kept "
+            f"as {name!r} (repeats in all: {len(apart)}). If they are one feature, {COMBINE}."
+        )
+    frame = frame.set_axis([apart.get(k) or spelt[matrix.items[k]] for k in frame.index])
     return frame.groupby(level=0, sort=False).agg(options.repeats) if frame.index.has_duplicates else frame
 
 

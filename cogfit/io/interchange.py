@@ -3,21 +3,25 @@
 import io
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import is_valid_y, squareform
 
 from cogfit import limits
-from cogfit.arrays import first_of
+from cogfit.arrays import Array, first_of
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.geometry import item_count, predicted_rdm, squared_distances
 from cogfit.data.labels import distinct_labels, label_key, positions_of
 from cogfit.errors import InputError, warn
+from cogfit.io.containers import numbered
 from cogfit.io.packed import reading
 from cogfit.io.rdms.stack import Stack, joined
 from cogfit.io.tables.cells import any_number
+from cogfit.io.tables.design import APART
 from cogfit.models.network import DeepLinear
 
 MEASURE_NAMES: dict[Measure, str] = {
@@ -43,7 +47,10 @@ _DESCRIPTORS = {
     "session": ("session", "sessions", "sess", "ses", "run"),
     "group": ("group",),
     "time": ("time",),
+    "region": ("region", "roi"),
+    "latency": ("latency",),
 }
+_JUDGED_ITEMS = 200
 _GROUPS = ("descriptors", "rdm_descriptors", "pattern_descriptors")
 
 
@@ -70,7 +77,14 @@ def from_rsatoolbox(
     """
     if not hasattr(rdms, "pattern_descriptors"):
         raise InputError(f"Expected an rsatoolbox RDMs object, not {type(rdms).__name__}.")
-    return joined([_stack(rdms.to_dict(), repr(name), measure, items, columns or {})], measure, kind, name)
+    stack = _stack(rdms.to_dict(), repr(name), measure, items, columns or {})
+    for role in APART:
+        if len(set(stack.texts(role))) > 1:
+            warn(
+                f"The RDMs of {name!r} differ in {role}, but were pooled. To score one, pick it with "
+                "rdms.subset."
+            )
+    return joined([stack], measure, kind, name)
 
 
 def is_rsatoolbox_hdf5(path: Path) -> bool:
@@ -84,13 +98,19 @@ def is_rsatoolbox_hdf5(path: Path) -> bool:
 
 
 def rsatoolbox_stack(
-    path: Path, measure: Measure, items: Sequence[object] | None, columns: Mapping[str, object]
+    path: Path,
+    measure: Measure,
+    items: Sequence[object] | None,
+    columns: Mapping[str, object],
+    by_position: bool = False,
 ) -> Stack:
     """From a file that rsatoolbox's `RDMs.save` wrote. See `from_rsatoolbox` for the options."""
     import h5py
 
     with reading(path, "an HDF5 file"), h5py.File(path, "r") as file:
         content = _read_group(file, path, [])
+    if by_position:
+        items = numbered(item_count(np.shape(content["dissimilarities"])[-1]))
     return _stack(content, str(path), measure, items, columns)
 
 
@@ -146,11 +166,30 @@ def _stack(
         raise InputError(f"{source} has no table of `dissimilarities`. Save an RDMs object with rsatoolbox.")
     if (role := first_of(sorted(set(columns) - set(_DESCRIPTORS)))) is not None:
         raise InputError(f"{source} has no use for columns.{role}. Choose from {', '.join(_DESCRIPTORS)}.")
-    _check_measure(_text(content.get("dissimilarity_measure")), measure, source)
+    ours = "name" in _listed(content, "descriptors") and "item" in _listed(content, "pattern_descriptors")
+    stored = _text(content.get("dissimilarity_measure"))
+    if label_key(stored) != "euclidean" or ours or measure not in ("distance", "squared_distance"):
+        _check_measure(stored, measure, source)
+    elif measure == "distance" and _may_be_squared(content, values):
+        warn(
+            f'{source} says "euclidean", which is ambiguous: calc_rdm_unbalanced and calc_rdm_movie give '
+            'that name to squared distances. If they made it, set measure = "squared_distance".'
+        )
     shared = {k: [v] * len(values) for k, v in _listed(content, "descriptors").items() if k != "name"}
     by_rdm = {k: [cell[0] for cell in v] for k, v in shared.items() if len(v[0]) == 1}
     by_rdm |= _listed(content, "rdm_descriptors")
     chosen = {role: _descriptor(by_rdm, role, columns, source) for role in list(_DESCRIPTORS)[1:]}
+    if "time" not in columns and (key := chosen["time"]):
+        if key == chosen["latency"] or (
+            not ours and any((any_number(time) or 0) < 0 for time in by_rdm[key])
+        ):
+            chosen["time"], chosen["latency"] = None, key
+        elif not ours and len(set(by_rdm[key])) > 1:
+            warn(
+                f"The {key!r} of {source} was read as an age or a stage of learning. If it is time after a "
+                f'stimulus, set columns = {{latency = "{key}"}}. If not, confirm it with columns = {{time = '
+                f'"{key}"}}.'
+            )
     for key in sorted(set(by_rdm) - {"index", *chosen.values()}):
         if len(set(by_rdm[key])) > 1:
             warn(
@@ -171,9 +210,26 @@ def _stack(
     return Stack(source, distinct_labels(items, f"items of {source}"), values.astype(float), design)
 
 
+def _may_be_squared(content: Mapping[str, Any], values: Array) -> bool:
+    """Whether the descriptors show those functions' work, or the values are the squares of some distances."""
+    if "cv_descriptor" in content.get("descriptors", {}) or "time" in content.get("rdm_descriptors", {}):
+        return True
+    if not (values.size and np.isfinite(values[0]).all() and is_valid_y(values[0])):
+        return False
+    matrix = squareform(values[0], checks=False)[:_JUDGED_ITEMS, :_JUDGED_ITEMS]
+    centring = np.eye(len(matrix)) - 1 / len(matrix)
+    as_squares, as_distances = (np.linalg.eigvalsh(-centring @ matrix**power @ centring) for power in (1, 2))
+    return bool(as_squares[0] > -1e-6 * as_squares[-1] and as_distances[0] < -1e-3 * as_distances[-1])
+
+
 def _check_measure(stored: str, measure: Measure, source: str) -> None:
-    known = {name: ours for ours, name in MEASURE_NAMES.items()} | {"squared mahalanobis": "squared_distance"}
-    if (meant := known.get(label_key(stored), measure)) != measure:
+    known = {name: own for own, name in MEASURE_NAMES.items()} | {"squared mahalanobis": "squared_distance"}
+    if re.search("rank|transform", stored, re.IGNORECASE):
+        warn(
+            f"{source} says that it holds {stored!r}, which are not distances. Only comparisons by rank mean "
+            "anything for them, and the square law does not. Save the RDMs before they are transformed."
+        )
+    elif (meant := known.get(label_key(stored), measure)) != measure:
         warn(
             f"{source} says that it holds {stored} distances, which is {meant!r}, but measure is {measure!r}."
         )

@@ -36,6 +36,13 @@ Labels = Annotated[
 """The labels themselves, a file with one on each line, or a variable of the same MAT or npz file."""
 
 
+Axis = Literal[
+    "subject", "session", "group", "block", "time", "region", "latency", "run", "item", "pair", "channel"
+]
+Axes = Annotated[tuple[Axis, ...], ONE_OR_MORE]
+"""What each axis of an array runs over, a cell array's axes first. Axes of length 1 are passed over."""
+
+
 class TableOptions(BaseModel):
     """What every table accepts."""
 
@@ -45,6 +52,8 @@ class TableOptions(BaseModel):
     delimiter: Annotated[str, Field(min_length=1, max_length=1)] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: Place | None = None
+    variable: str | None = None
+    """Which of the arrays or tables in a MAT, npz, HDF5 or R file holds the data."""
     header: Number | Literal[False] | None = None
     """The line that holds the headings, or false if there are none. By default it is found."""
     ignore_rows: Places = ()
@@ -76,7 +85,6 @@ class TableOptions(BaseModel):
 class MatrixOptions(TableOptions):
     """What files that may lack labels accept."""
 
-    variable: str | None = None
     items: Labels | None = None
     by_position: bool = False
     """Label the items "1" to "n", for files that have no labels and share one order."""
@@ -124,6 +132,7 @@ class RDMOptions(MatrixOptions, ScaleOptions):
     layout: Literal["long", "wide", "square", "condensed"] | None = None
     coordinates: Places = ()
     """Columns that hold each item's position, from which distances are worked out."""
+    axes: Axes = ()
 
 
 Options = TypeVar("Options", bound=BaseModel)

@@ -1,7 +1,9 @@
 """Opening files safely: damage becomes an `InputError`, and unpacked sizes are checked before unpacking."""
 
 import base64
+import bz2
 import gzip
+import lzma
 import math
 import re
 import zipfile
@@ -9,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 from cogfit import limits
@@ -17,6 +20,11 @@ from cogfit.limits import Limit
 
 _CHUNK = 2**20
 _PACKED_CHUNK = 2**14  # deflate packs at most about 1,000 to 1
+_COMPRESSED: dict[bytes, tuple[str, Any]] = {
+    b"\x1f\x8b": ("a gzip file", gzip.open),
+    b"BZh[1-9]1AY": ("a bzip2 file", bz2.open),
+    b"\xfd7zXZ": ("an xz file", lzma.open),
+}
 
 
 @contextmanager
@@ -24,7 +32,7 @@ def reading(path: Path, expected: str) -> Iterator[None]:
     """Report whatever a library raises on a damaged file. They raise many types, and document few."""
     try:
         yield
-    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # a panic in the workbook reader's Rust code is no `Exception`
         raise InputError(
@@ -44,14 +52,45 @@ def check_format(path: Path) -> None:
         raise InputError(
             f"{path} is a pickle, which is never opened because it can run code. Save it as CSV, npz or HDF5."
         )
-    if path.suffix.lower() in (".sav", ".dta", ".rds", ".rdata", ".parquet", ".feather", ".numbers"):
+    if path.suffix.lower() in (".numbers", ".sas7bdat", ".psydat", ".edat2", ".edat3"):
         raise InputError(f"{path}: {path.suffix} files are not read. Export the table as CSV or xlsx.")
 
 
-def _check_gzip(path: Path, limit: Limit) -> None:
-    """Refuse a gzip file that unpacks to too much. It is counted, as the size that it states may be wrong."""
+def is_workbook(path: Path) -> bool:
+    """Any zip file but one that plainly holds something else, so that a damaged workbook is called one."""
+    if not first_bytes(path).startswith(b"PK\x03\x04"):
+        return first_bytes(path).startswith(b"\xd0\xcf\x11\xe0")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.lower().startswith(("xl/", "content.xml")) for name in archive.namelist())
+    except Exception:  # `zipfile` raises many types
+        return path.suffix.lower() != ".zip"
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Any]:
+    """The file's content as a stream, whether it is plain, compressed or alone in a zip file."""
+    start = first_bytes(path)
+    if start.startswith(b"PK\x03\x04"):
+        with reading(path, "a zip file"), zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+            if len(names) != 1:
+                raise InputError(
+                    f"{path} holds {len(names)} files. Unpack it, and name the files that you need."
+                )
+            with archive.open(names[0]) as file:
+                yield file
+        return
+    kind, opener = next((how for mark, how in _COMPRESSED.items() if re.match(mark, start)), ("a file", open))
+    with reading(path, kind), opener(path, "rb") as file:
+        yield file
+
+
+def check_unpacked(path: Path, limit: Limit) -> None:
+    """Refuse a file that unpacks to too much. It is counted, as the size that it states may be wrong."""
     size = 0
-    with reading(path, "a gzip file"), gzip.open(path) as file:
+    with _unpacked(path) as file:
+        limit.check(path.stat().st_size, path)
         while chunk := file.read(_CHUNK):
             size += len(chunk)
             limit.check(size, path)
@@ -87,9 +126,7 @@ def inflated_sizes(packed: bytes) -> Iterator[int]:
 
 
 def table_bytes(path: Path) -> bytes:
-    """The content of a text file, which may be gzipped."""
-    zipped = first_bytes(path).startswith(b"\x1f\x8b")
-    limits.TABLE_BYTES.check(path.stat().st_size, path)
-    if zipped:
-        _check_gzip(path, limits.TABLE_BYTES)
-    return gzip.decompress(path.read_bytes()) if zipped else path.read_bytes()
+    """The content of a text file, which may be packed."""
+    check_unpacked(path, limits.TABLE_BYTES)
+    with _unpacked(path) as file:
+        return bytes(file.read())

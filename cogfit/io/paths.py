@@ -12,7 +12,8 @@ from cogfit.data.labels import near_misses, sort_key
 from cogfit.errors import InputError, wrong_type
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-PLACEHOLDERS = ("subject", "session", "category", "block", "time", "group")
+DESIGN_PLACEHOLDERS = ("subject", "session", "category", "block", "time", "group")
+PLACEHOLDERS = (*DESIGN_PLACEHOLDERS, "region", "latency")
 
 _TOKEN = re.compile(r"(\{[^{}/]*\}|\*\*/|\*|\?|\[[^\[\]/]+\])")
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}

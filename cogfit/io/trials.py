@@ -1,7 +1,5 @@
 """Readers of ratings: typicality, induction, judged features and covariates; and of category members."""
 
-import ast
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,27 +7,27 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from cogfit.arrays import first_of
 from cogfit.data import Covariate, Induction, JudgedFeatures, Typicality
-from cogfit.data.labels import label_key, sorted_labels, tidy_label
+from cogfit.data.labels import label_key, sorted_labels
 from cogfit.data.trials import Trials
-from cogfit.errors import InputError, warn
+from cogfit.errors import InputError, warn, within_memory
 from cogfit.io.options import RatingOptions, TableOptions, checked
-from cogfit.io.tables.cells import Cells, each_distinct, is_na, is_text
+from cogfit.io.tables.cells import each_distinct, is_na, is_text, named_answers
 from cogfit.io.tables.design import (
     DESIGN,
     NoResponses,
     Selection,
     category_as_block,
     design_labels,
-    times,
     with_people,
     with_placeholders,
     with_responses,
 )
-from cogfit.io.tables.headings import is_qualtrics, session_columns
 from cogfit.io.tables.opening import Source, check_roles, default_name, open_tables
+from cogfit.io.tables.premises import PREMISES, read_premises
+from cogfit.io.tables.qualtrics import without_other_columns
 from cogfit.io.tables.table import Table
+from cogfit.io.tables.times import report_trial_blocks, report_trial_times, times
 from cogfit.io.tables.wide import (
     by_person,
     is_summary_name,
@@ -83,6 +81,7 @@ def read_covariate(
     )
 
 
+@within_memory()
 def read_categories(source: Source, *, base: Path = Path(), **options: Any) -> dict[str, tuple[str, ...]]:
     """The members of each category, from the columns item and category. An item may be in several."""
     chosen = checked(TableOptions, options)
@@ -102,6 +101,7 @@ def read_categories(source: Source, *, base: Path = Path(), **options: Any) -> d
     }
 
 
+@within_memory()
 def read_trials(kind: type[Data], source: Source, *, name: str, base: Path = Path(), **keywords: Any) -> Data:
     """Ratings of any kind, in the columns that it names."""
     options = checked(RatingOptions, keywords)
@@ -111,7 +111,9 @@ def read_trials(kind: type[Data], source: Source, *, name: str, base: Path = Pat
     tables = []
     for table in open_tables(source, base, options, name):
         table = table if kind is Typicality else category_as_block(table)
-        table = with_placeholders(long_form(table, kind, options, selection), kind.response, options)
+        table = with_placeholders(
+            long_form(selection.early(table), kind, options, selection), kind.response, options
+        )
         tables.append(selection.rows(table))
     what = describe_tables(tables)
     selection.finish(what, sum(map(len, tables)))
@@ -147,11 +149,13 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
         return pd.DataFrame(index=rows)
     table = table.take(rows)
     columns: dict[str, Any] = {kind.response: values[rows], "time": times(table, options)}
+    report_trial_times(table, labels)
+    report_trial_blocks(table, labels)
     for k in [*labels, *design]:
         if table.keys[k] not in ("time", *PREMISES) and (k in labels or any(table.cells[:, k])):
             columns[table.keys[k]] = table.labels(k) if k in labels else design_labels(table, k)
     if kind is Induction:
-        columns["premises"] = _premises(table, labels[:-1], columns["conclusion"])
+        columns["premises"] = read_premises(table, labels[:-1], columns["conclusion"])
     for k in table.others([*labels, response, *design]):
         if table.keys[k] and table.headings[k] not in columns:
             columns[table.headings[k]] = further_column(table, k)
@@ -161,41 +165,6 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
                 "ends of numbers with decimal commas, put those in quotation marks."
             )
     return pd.DataFrame(columns, index=rows)
-
-
-def _premises(table: Table, columns: Sequence[int], conclusions: Cells) -> Cells:
-    """Tuples of items. After the first premise, NA means none, unless an item is called that."""
-    first = table.labels(columns[0])
-    if table.keys[columns[0]] == "premises":
-        lists = each_distinct(_split_premises, first)
-        if (row := first_of(np.flatnonzero(~lists.astype(bool)))) is not None:
-            raise InputError(
-                f"{table.place(row, columns[0])} holds {first[row][:60]!r}, not a list of premises. Write "
-                "them like robin; sparrow, or in columns premise1, premise2."
-            )
-        return lists
-    items = {label_key(label) for label in {*first, *conclusions}}
-
-    def premise(label: str) -> str:
-        absent = is_na(label) or label_key(label) in table.origin.missing.texts
-        return "" if absent and label_key(label) not in items else label
-
-    later = [each_distinct(premise, table.labels(k, blank=True)) for k in columns[1:]]
-    return np.fromiter(
-        (tuple(filter(None, row)) for row in zip(first, *later, strict=True)), object, len(table)
-    )
-
-
-def _split_premises(text: str) -> tuple[str, ...]:
-    """From `a; b` or `('a', 'b')`. Empty if the text is neither."""
-    parts: Any = re.split(r"[;|+]" if re.search(r"[;|+]", text) else ",", text)
-    if re.match(r"""[(\[] ?['"0-9)\]]""", text):
-        try:
-            parts = ast.literal_eval(text)
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return ()
-    parts = parts if isinstance(parts, list | tuple) else [parts]
-    return tuple(label for part in parts if (label := tidy_label(part)))
 
 
 def further_column(table: Table, column: int) -> Any:
@@ -271,7 +240,6 @@ def _report_missing(tables: Sequence[Table], frames: Sequence[pd.DataFrame], kin
         )
 
 
-PREMISES = ("premises", "premise", *(f"premise{k}" for k in range(1, 10)))
 PERSON_HEADINGS = ("participant", "participantid", "subjectid", "subj", "pid", "ppt", "responseid")
 
 
@@ -298,11 +266,11 @@ def label_columns(table: Table, kind: type[Trials]) -> list[int]:
 def long_form(table: Table, kind: type[Trials], options: RatingOptions, selection: Selection) -> Table:
     """The table with a column of responses, whatever its layout."""
     if options.layout == "long" or (options.layout is None and table.has(kind.response)):
-        table = with_responses(table, kind.response, "", options)
+        table = _by_question(with_responses(table, kind.response, "", options), kind)
         return _without_summary_rows(table) if kind is Covariate else table
     if options.layout == "people_as_rows":
         return _from_people_as_rows(table, kind, options, selection)
-    if is_qualtrics(table.headings) and options.layout is None and kind is not Induction:
+    if table.origin.about_the_session and options.layout is None and kind is not Induction:
         raise InputError(
             f'{table.origin} is from Qualtrics, with a row for each person. Set layout = "people_as_rows".'
         )
@@ -324,6 +292,30 @@ def long_form(table: Table, kind: type[Trials], options: RatingOptions, selectio
         'layout = "wide".'
     )
     return with_responses(table, kind.response, mend, options)
+
+
+def _by_question(table: Table, kind: type[Trials]) -> Table:
+    """With no column of items, a response such as {"robin": 6, "hen": 3} gives a row for each of its own."""
+    if kind is Induction or table.has("item"):
+        return table
+    column = table.column(kind.response)
+    answers = [
+        (row, *pair)
+        for row, cell in enumerate(table.cells[:, column])
+        for pair in named_answers(cell).items()
+    ]
+    if all(
+        item.removeprefix("Q").isdecimal() for _, item, _ in answers
+    ):  # questions that were given no names
+        return table
+    rows, items, responses = zip(*answers, strict=True)
+    table = table.take(rows)
+    place = table.lines[:, column], table.columns[:, column]
+    return (
+        table.keep([k for k in range(len(table.headings)) if k != column])
+        .added("item", items, *place)
+        .added(kind.response, responses, *place)
+    )
 
 
 def _describing(table: Table, kind: type[Trials], selection: Selection) -> list[int]:
@@ -379,8 +371,7 @@ def _from_people_as_rows(
             "is an item. If it names the people, set columns = {subject = 1}."
         )
         table = table.added("subject", [f"row {line}" for line in table.lines[:, 0]])
-    unused = set(session_columns(table)) - set(selection.columns(table))
-    table = table.keep([k for k in range(len(table.headings)) if k not in unused])
+    table = without_other_columns(table, selection.columns(table))
     fixed = _settled(table, _describing(table, kind, selection), "item", options, selection)
     return melted(_without_summary_rows(table, "subject"), fixed, table.others(fixed), "item", kind.response)
 

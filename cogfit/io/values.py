@@ -15,13 +15,18 @@ from cogfit.io.options import ScaleOptions
 Locate = Callable[..., str]
 """From an index into the values to their place in the file."""
 
-_USUAL_CODES = (-1, -9, -99, -999, -9999, 99, 999, 9999)
+_CODE = re.compile(r"-[1789]|-?(?:([6-9])\1+|9+[6-9])")
+"""How codes for a missing value are written: -1, 88, 999, -98."""
+_MOST_STRAYS = 5
 
 
 def check_values(
     values: Array, locate: Locate, scale: tuple[float, float] | None, refuse: bool = True
 ) -> None:
-    """Refuse values outside the scale; with no scale, refuse or doubt what looks like a missing code."""
+    """Refuse values outside the scale; with no scale, question those far from the rest.
+
+    They are refused only if they are also written like codes for a missing value.
+    """
     if scale:
         if (index := first_of(np.argwhere((values < scale[0]) | (values > scale[1])))) is not None:
             value = values[tuple(index)]
@@ -29,27 +34,56 @@ def check_values(
                 f"{locate(*index)} holds {value:g}, outside the scale {scale[0]:g} to {scale[1]:g}. Correct "
                 f"it or `scale`; or, if it means no value, set missing = [{value:g}]."
             )
-    elif (code := _stray_code(values)) is not None:
+    elif strays := stray_values(values):
+        coded = all(map(_is_code, strays))
         doubt = (
-            f"{locate(*np.argwhere(values == code)[0])} holds {code}, which is apart from the other values "
-            f"and looks like a code for a missing one. If it is, set missing = [{code}]."
+            f"{locate(*np.argwhere(values == strays[0])[0])} holds {strays[0]:.10g}, which is apart from the "
+            f"other values and looks like {'a code for a missing one' if coded else 'a slip or a code'}. If "
+            f"it is, set missing = [{', '.join(f'{value:.10g}' for value in strays)}]."
         )
-        if refuse:
+        if refuse and coded:
             raise InputError(f"{doubt} If it is a real value, declare scale = [lowest, highest].")
         warn(doubt)
 
 
-def _stray_code(values: Array) -> int | None:
-    """A usual code that is the only negative value, or over three times as far from 0 as any other."""
-    present = [code for code in _USUAL_CODES if (values == code).any()]
-    rest = values[~np.isin(values, present) & ~np.isnan(values)] if present else np.empty(0)
-    for code in present if rest.size else ():
-        # -1 beside 0 and 1 may be a response, if it is about as common as they are.
-        balanced = rest.max() == -code and (rest.min() == -code or (values == code).sum() > rest.size / 4)
-        lone_negative = code < 0 <= rest.min() and not balanced
-        if lone_negative or (abs(code) > 9 and abs(code) > 3 * np.abs(rest).max()):
-            return code
-    return None
+def _is_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{value:.10g}"))
+
+
+def stray_values(values: Array, far: float = 5) -> list[float]:
+    """The few values that lie apart from the rest: much further from 0, or alone below it."""
+    rest, strays = values[np.isfinite(values)], list[float]()
+    while len(strays) < _MOST_STRAYS and (found := _outermost(rest, far) or _lone_negatives(rest)):
+        rest, strays = rest[~np.isin(rest, found)], strays + found
+    return strays
+
+
+def _outermost(values: Array, far: float) -> list[float]:
+    """Values `far` times as large as all the others, or three times if they are written like codes."""
+    sizes = np.abs(values)
+    outer = sizes > sizes.max(initial=0) / 3
+    if outer.all() or not outer.any() or (nearest := sizes[outer].min()) <= max(3 * sizes[~outer].max(), 8):
+        return []
+    found = np.unique(values[outer]).tolist()
+    if len(found) <= _MOST_STRAYS and all(map(_is_code, found)) and nearest > 9:
+        return list(found)
+    inner = np.unique(sizes[~outer & (sizes > 0)])[-3:]
+    steps = inner[1:] / inner[:-1]  # on a scale such as 1, 10, 100, the next step is expected
+    rare = len(found) <= _MOST_STRAYS and outer.mean() <= 1 / 3 and inner.size > 0
+    return list(found) if rare and nearest > inner[-1] * max(far, 2 * steps.max(initial=0)) else []
+
+
+def _lone_negatives(values: Array) -> list[float]:
+    """Negative codes among values that are otherwise never negative."""
+    negative = values < 0
+    if negative.all() or not negative.any() or (values[negative] % 1).any():
+        return []
+    found, rest = np.unique(values[negative]).tolist(), values[~negative]
+    # -1 beside 0 and 1 may be a response, if it is about as common as they are.
+    balanced = rest.max() == -found[0] and (rest.min() == -found[0] or negative.sum() > rest.size / 4)
+    beyond = len(found) <= _MOST_STRAYS and rest.min() - found[-1] > np.ptp(rest) > 0
+    coded = all(re.fullmatch("-(1|9+)", f"{value:.10g}") for value in found)
+    return list(found) if (coded or beyond) and not balanced else []
 
 
 def reversed_values(values: Array, options: ScaleOptions, observed: Array) -> Array:

@@ -1,14 +1,19 @@
 """Downloads, from a server on loopback that can misbehave."""
 
 import hashlib
+import io
+import os
 import socket
+import tarfile
 import threading
+import time
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from cogfit import datasets
-from cogfit.datasets import download
+from cogfit.datasets import download, transfer
 from cogfit.datasets.download import PublicFile, fetch
 from cogfit.errors import InputError
 
@@ -27,6 +32,15 @@ FILE, OTHER = public_file("rosch1975/all ratings.csv"), public_file("other/ratin
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.ranges.append(self.headers["Range"])
+        status, headers, body = self.server.script.pop(0) if self.server.script else (0, {}, b"")
+        if status:
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+            return
         fault = self.server.fault
         body = {"altered": CONTENT.replace(b"toy,1", b"toy,2"), "absent": b""}.get(fault, CONTENT)
         self.send_response(404 if fault == "absent" else 200)
@@ -50,13 +64,19 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.fault = [], ""
+        server.asked, server.ranges, server.script, server.fault = [], [], [], ""
         monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         yield server
         server.shutdown()
         thread.join()
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    monkeypatch.setattr(transfer, "sleep", (waited := []).append)
+    return waited
 
 
 @pytest.fixture
@@ -101,6 +121,69 @@ def test_a_bad_transfer_is_explained_and_leaves_nothing(server, cache, fault, me
     assert files_in(cache) == []
     server.fault = ""
     assert (fetch([FILE]) / FILE.name).read_bytes() == CONTENT
+
+
+def test_a_busy_server_is_given_the_time_that_it_asks_for(server, waits):
+    date = formatdate(time.time() + 60, usegmt=True)
+    server.script = [(429, {"Retry-After": 7}, b""), (503, {"Retry-After": date}, b""), (502, {}, b"")]
+    assert (fetch([FILE]) / FILE.name).read_bytes() == CONTENT
+    assert waits == [7, pytest.approx(55, abs=6), 2]
+
+
+@pytest.mark.parametrize(
+    ("answer", "message", "requests"),
+    [
+        ((500, {}, b""), "answered 500", 5),
+        ((429, {"Retry-After": 3600}, b""), "60 minutes", 1),
+        ((404, {}, b""), "404", 1),
+    ],
+)
+def test_waiting_has_an_end(server, answer, message, requests):
+    server.script = [answer] * 9
+    with pytest.raises(InputError, match=message):
+        fetch([FILE])
+    assert len(server.asked) == requests
+
+
+@pytest.mark.parametrize(
+    "rest", [(206, {}, CONTENT[2**15 :]), (200, {}, CONTENT)], ids=["resumed", "restarted"]
+)
+def test_a_cut_transfer_carries_on(server, rest):
+    server.script = [(200, {"Content-Length": len(CONTENT)}, CONTENT[: 2**15]), rest]
+    assert (fetch([FILE]) / FILE.name).read_bytes() == CONTENT
+    assert server.ranges == [None, "bytes=32768-"]
+
+
+def test_a_lab_can_share_the_files():
+    before = os.umask(0o002)
+    try:
+        assert (fetch([FILE]) / FILE.name).stat().st_mode & 0o777 == 0o664
+    finally:
+        os.umask(before)
+
+
+MANY = [public_file(f"norms/{k}.csv") for k in range(60)]
+
+
+def test_many_files_come_in_one_archive_and_each_is_checked(server, cache, monkeypatch):
+    monkeypatch.setattr(download, "registry", lambda: tuple(MANY))
+    contents = {file.name: CONTENT for file in MANY} | {MANY[3].name: b"altered", "README": b"not wanted"}
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz", compresslevel=1) as archive:
+        for name, content in contents.items():
+            member = tarfile.TarInfo(f"repo-abc/{name}")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    server.script = [(200, {}, packed.getvalue())]
+    fetch(MANY[:10])
+    fetch(MANY[10:])
+    assert server.asked == ["/lab/repo/tar.gz/abc", f"/{MANY[3].origin}"]
+    assert {name: (cache / name).read_bytes() for name in files_in(cache)} == {f.name: CONTENT for f in MANY}
+
+
+@pytest.mark.parametrize("answer", [(404, {}, b""), (200, {}, b"<html>Log in</html>")])
+def test_without_an_archive_files_come_one_by_one(server, cache, answer):
+    server.script = [answer]
+    assert len(files_in(fetch(MANY))) == len(MANY) == len(server.asked) - 1
 
 
 def test_no_network(monkeypatch, cache):

@@ -92,7 +92,7 @@ def test_different_numbers_raise_no_doubt(write):
 @pytest.mark.parametrize(
     ("text", "mend"),
     [
-        ("item,rating\ncat,2\ndog,7 - very typical\n", "numeric values"),
+        ("item,rating\ncat,2\ndog,very typical\n", "Correct it"),
         ("trial_type,item,rating\nslider,cat,2\nsurvey,,fine\n", "where = {trial_type"),
     ],
 )

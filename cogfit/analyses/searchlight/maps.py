@@ -15,7 +15,7 @@ from cogfit.arrays import Array, Indices
 from cogfit.data import Measure, RDMs, match_labels
 from cogfit.data.labels import positions_of
 from cogfit.data.patterns import Grid, Patterns
-from cogfit.errors import InputError
+from cogfit.errors import InputError, warn
 from cogfit.fit.samples import FEWEST_ITEMS, aligned, as_squared
 from cogfit.fit.spectra import law_models
 from cogfit.io.brain.scans import ImageSet, Scan
@@ -43,6 +43,7 @@ class SearchlightOptions(AnalysisOptions):
     """Save each person's maps even when there is a group map."""
 
 
+_NEARLY_ALL = 0.9
 BY_DEFAULT = ("deep_hidden", "deep_output")
 EUCLIDEAN = ("distance", "squared_distance", "crossnobis")
 
@@ -250,6 +251,11 @@ def scan_maps(
         values[list(models)], sizes = found.scores, found.sizes[found.sizes > 0]
     values = np.vstack([values, *(values[square] - values[linear] for square, linear in law_rows(targets))])
     sphere = float(np.median(sizes)) if len(sizes) else 0.0
+    if sphere > _NEARLY_ALL * len(sizes):
+        warn(
+            f"In {images.name!r}, a sphere of {options.radius:g} mm holds all or nearly all of the mask, so "
+            "the map is flat and shows nothing of where. Use a smaller `radius`, or a larger mask."
+        )
     return ScanMaps(scan, Maps(grid, voxels, values), sphere, frozenset(key[0] for key in passes))
 
 

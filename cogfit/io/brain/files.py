@@ -1,5 +1,6 @@
 """The keys of data that are images or patterns, and which file holds which person, run and item."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import compress
@@ -14,8 +15,9 @@ from cogfit.data.labels import label_key, positions_of, tidy_label
 from cogfit.data.patterns import Recording
 from cogfit.errors import InputError, warn
 from cogfit.io.containers import given_labels, numbered
-from cogfit.io.options import ONE_OR_MORE, MatrixOptions, TableOptions
+from cogfit.io.options import ONE_OR_MORE, Axes, MatrixOptions, TableOptions
 from cogfit.io.paths import Found, expand
+from cogfit.io.tables.cells import any_time
 from cogfit.io.tables.design import Selection
 from cogfit.io.tables.opening import check_roles
 from cogfit.io.values import aliased
@@ -26,7 +28,7 @@ Chosen = Annotated[tuple[StrictInt | str, ...], ONE_OR_MORE]
 
 _FOR_IMAGES = {"mask", "atlas", "regions", "resample", "residuals", "searchlight_mask"}
 _FOR_BOTH = {"constants", "where", "exclude", "aliases"}
-_FOR_TABLES = {"layout", "variable", *TableOptions.model_fields} - _FOR_BOTH
+_FOR_TABLES = {"layout", "axes", *TableOptions.model_fields} - _FOR_BOTH
 
 
 class PatternOptions(MatrixOptions):
@@ -37,6 +39,7 @@ class PatternOptions(MatrixOptions):
     patterns: Files = ()
     """Tables or arrays of items × channels."""
     layout: Literal["wide", "long", "channels_as_rows"] | None = None
+    axes: Axes = ()
     mask: str | Path | None = None
     atlas: str | Path | None = None
     regions: dict[str, Numbers] | Chosen = ()
@@ -85,7 +88,10 @@ def image_files(
     """The files of each run of each recording, after `constants`, `where` and `exclude`."""
     check_roles(options, PLACEHOLDERS[:4])
     constants = {key: str(value) for key, value in options.constants.items()}
-    files = [Found(f.path, {**constants, **f.fields}) for f in expand(options.images, base, PLACEHOLDERS)]
+    files = [
+        Found(f.path, {**constants, **f.fields})
+        for f in _one_for_each_image(expand(options.images, base, PLACEHOLDERS))
+    ]
     if options.mask:
         _check_everybody_found(files, options.mask, base)
     fields = {field for file in files for field in file.fields} - {"item"}
@@ -93,6 +99,25 @@ def image_files(
     kept = compress(files, selection.mask(columns, len(files)))
     recordings = grouped(kept, lambda file: recording_of(file.fields, file.path))
     return {recording: _runs(own) for recording, own in recordings.items()}
+
+
+_ENDING = re.compile(r"\.(nii|img|hdr|mat|json)(\.gz)?$", re.IGNORECASE)
+_PREFERRED = ("nii", "img", "hdr", "mat", "json")
+
+
+def _one_for_each_image(files: list[Found]) -> list[Found]:
+    """A pattern may match both halves of an hdr and img pair, a sidecar, or a packed copy."""
+
+    def rank(file: Found) -> int:
+        return _PREFERRED.index(ending[1].lower()) if (ending := _ENDING.search(file.path.name)) else 0
+
+    kept = []
+    for own in grouped(files, lambda file: _ENDING.sub("", str(file.path))).values():
+        first, *others = sorted(own, key=rank)
+        if others and rank(others[0]) <= _PREFERRED.index("img"):
+            warn(f"{others[0].path} was taken for a copy of {first.path.name}, and not read.")
+        kept.append(first)
+    return kept
 
 
 def _check_everybody_found(files: list[Found], mask: str | Path, base: Path) -> None:
@@ -106,17 +131,16 @@ def _check_everybody_found(files: list[Found], mask: str | Path, base: Path) -> 
 def recording_of(fields: Mapping[str, str], path: Path) -> Recording:
     time = None
     if "time" in fields:
-        try:
-            time = float(fields["time"])
-        except ValueError:
-            time = float("nan")
-        if not time >= 0:
+        time = any_time(fields["time"])
+        if time is None or not time >= 0:
             raise InputError(
                 f"{path}: the time {fields['time']!r} is not a number from zero up. Put any letters outside "
-                "the placeholder, as in age{time}."
+                "the placeholder, as in age{time}. For time after a stimulus, use {latency}."
             )
-    subject, session, group = (tidy_label(fields.get(key, "")) for key in ("subject", "session", "group"))
-    return Recording(subject or Recording.subject, session, group, time)
+    subject, session, group, region, latency = (
+        tidy_label(fields.get(key, "")) for key in ("subject", "session", "group", "region", "latency")
+    )
+    return Recording(subject or Recording.subject, session, group, time, region, latency)
 
 
 def companions(pattern: str | Path, base: Path, file: Found, what: str) -> list[Path]:
@@ -125,7 +149,7 @@ def companions(pattern: str | Path, base: Path, file: Found, what: str) -> list[
     for field, value in file.fields.items():
         text = text.replace(f"{{{field}}}", "".join(f"[{c}]" if c in "*?" else c for c in value))
     try:
-        return [found.path for found in expand(text, base, PLACEHOLDERS)]
+        return [found.path for found in _one_for_each_image(expand(text, base, PLACEHOLDERS))]
     except InputError as error:
         raise InputError(f"The {what} for {file.path} cannot be found. {error}") from None
 
@@ -199,7 +223,9 @@ def chosen_items(
     kept = selection.mask({"item": np.array(items, dtype=object)}, len(items))
     selection.finish(repr(name), int(kept.sum()))
     if isinstance(options.items, tuple):
-        listed = positions_of(renamed(options.items, options), items, f"items found for {name!r}")
+        listed = positions_of(
+            filter(None, renamed(options.items, options)), items, f"items found for {name!r}"
+        )
         kept &= np.isin(np.arange(len(items)), listed)
     limits.ITEMS.check(int(kept.sum()), name)
     if kept.sum() < 2:

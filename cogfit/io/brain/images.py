@@ -63,8 +63,21 @@ class Image:
         """The number of places."""
         return math.prod(self.space.shape) if isinstance(self.space, Grid) else self.source.shape[1]
 
+    @property
+    def step(self) -> float:
+        """The gap between the values that scaled integers can hold, or 0 for any other storage."""
+        slope, offset = (getattr(self.source, name, plain) for name, plain in (("slope", 1), ("inter", 0)))
+        return abs(float(slope)) if self.source.dtype.kind in "iu" and (slope, offset) != (1, 0) else 0.0
+
     def maps(self, places: Indices | None = None) -> Array:
-        """Of shape (maps, places). Volumes are read one by one, so only the wanted voxels are ever held."""
+        """Of shape (maps, places). Scaled integers may lack an exact 0, so the nearest stands for it."""
+        values = self._stored(places)
+        if self.step:
+            values[np.abs(values) <= 0.501 * self.step] = 0
+        return values
+
+    def _stored(self, places: Indices | None) -> Array:
+        """Volumes are read one by one, so only the wanted voxels are ever held."""
         with reading(self.path, FORMATS):
             if not isinstance(self.space, Grid):
                 whole = np.asarray(self.source, dtype=float)

@@ -12,7 +12,7 @@ import pandas as pd
 from cogfit.arrays import Array, Indices
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.patterns import Patterns, Recording
-from cogfit.errors import InputError, check_choice, collect_warnings, warn, wrong_type
+from cogfit.errors import InputError, check_choice, collect_warnings, warn, within_memory, wrong_type
 from cogfit.io.brain.files import PLACEHOLDERS, PatternOptions
 from cogfit.io.brain.images import open_image
 from cogfit.io.brain.regions import Atlas, mask_places
@@ -21,6 +21,7 @@ from cogfit.io.brain.tables import read_pattern_tables
 from cogfit.io.options import checked
 from cogfit.io.paths import expand
 from cogfit.io.rdms.stack import Stack, joined
+from cogfit.io.tables.design import APART, part_names
 from cogfit.rsa.distances import pattern_distances, whitened
 
 FEWEST_CORRELATED = 3
@@ -66,15 +67,19 @@ def read_patterns(
         held = {str(subject): patterns for subject, patterns in source.items()}
         if strays := [each for each in held.values() if not isinstance(each, np.ndarray | pd.DataFrame)]:
             raise wrong_type("A person's patterns", strays[0], "an array or a DataFrame of items × channels")
-    suffixes = set() if held else set(expand(source, base, PLACEHOLDERS)[0].path.suffixes)
+    suffixes = set() if held else set(expand(source, base, (*PLACEHOLDERS, *APART))[0].path.suffixes)
     key = "images" if suffixes & {".nii", ".gii", ".img", ".hdr"} else "patterns"
     chosen = checked(PatternOptions, {key: name if held else source} | options)
     first, *others = read_pattern_rdms(chosen, base, name=name, measure=measure, kind=kind, held=held).rdms
     if others:
-        raise InputError(f"`regions` names {1 + len(others)} regions. Read one at a time.")
+        raise InputError(
+            f"There are {1 + len(others)} regions or latencies. Read one at a time, with `regions` or "
+            "`where`."
+        )
     return first
 
 
+@within_memory()
 def read_pattern_rdms(
     options: PatternOptions,
     base: Path,
@@ -94,7 +99,12 @@ def read_pattern_rdms(
         )
     else:
         tables, files = read_pattern_tables(options, base, name, held)
-        regions = (_Region(name, recording, patterns) for recording, patterns in tables.items())
+        regions = (
+            _Region(data, recording, patterns)
+            for part, data in part_names([(who.region, who.latency) for who in tables], name).items()
+            for recording, patterns in tables.items()
+            if (recording.region, recording.latency) == part
+        )
     collectors: dict[str, _Collector] = {}
     for region in regions:
         collectors.setdefault(region.data, _Collector(region.data, options, measure)).add(region)
@@ -188,6 +198,14 @@ class _Collector:
                 region.recording,
                 kept,
             )
+        if unmasked and len(patterns.items) > 2:
+            flat = usable & ~silent & (np.ptp(patterns.values[patterns.measured], axis=0) == 0)
+            if flat.any():
+                self._note(
+                    "voxels that are constant, like a background, are kept; give a `mask`",
+                    region.recording,
+                    int(flat.sum()),
+                )
         return patterns.channels(usable), None if residuals is None else residuals[:, usable]
 
     def _note(self, what: str, recording: Recording, count: int) -> None:

@@ -55,7 +55,7 @@ class Atlas:
     @classmethod
     def laid_on(cls, image: Image, target: Image, resample: bool) -> "Atlas":
         values = _laid_on(image, target, resample)
-        if (np.abs(values - np.rint(values)) > 1e-3).any():
+        if (np.abs(values - np.rint(values)) > 1e-3 + min(0.51 * image.step, 0.3)).any():
             raise InputError(
                 f"The atlas {image.path} holds fractions, so it was interpolated or is a probability map. "
                 "Give one with a whole number for each region."
@@ -127,7 +127,11 @@ def _shared_grayordinates(axis: Any, target: Any) -> Indices | None:
         return None
     if any(target.nvertices.get(name, count) != count for name, count in axis.nvertices.items()):
         return None
-    if axis.affine is not None and target.affine is not None and not np.allclose(axis.affine, target.affine):
+    if (
+        axis.affine is not None
+        and target.affine is not None
+        and not np.allclose(axis.affine, target.affine, atol=1e-3)
+    ):
         return None
 
     def keys(of: Any) -> list[tuple[Any, ...]]:

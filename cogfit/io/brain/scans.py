@@ -1,6 +1,7 @@
 """A data set's images, person by person, read into activity patterns when they are needed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,22 +50,33 @@ class ScanPart:
     atlas: Path | None
     searchlight_mask: Path | None
     residuals: tuple[Path, ...]
+    repeats_are_runs: bool = False
+    """Nothing in the paths tells runs apart, so an item's second map is from the second run."""
 
     def template(self) -> Image:
         """The first image, whose order of places all the others are brought into."""
         return open_image(self.pieces[0].path)
 
     def values(self, items: tuple[str, ...], places: Indices) -> Array:
-        """Of shape (runs, items, places); NaN where a run lacks an item."""
+        """Of shape (runs, items, places); NaN where a run lacks an item. Repeats in a run are averaged."""
         template, row = self.template(), {label_key(item): k for k, item in enumerate(items)}
-        shape = (self.pieces[-1].run + 1, len(items), len(places))
-        limits.CELLS.check(shape[0] * shape[1] * shape[2], template.path)
-        values = np.full(shape, np.nan)
+        repeats = Counter(label_key(i) for piece in self.pieces for i in piece.items if label_key(i) in row)
+        runs = max(repeats.values(), default=1) if self.repeats_are_runs else self.pieces[-1].run + 1
+        limits.CELLS.check(runs * len(items) * len(places), template.path)
+        values, counts = np.zeros((runs, len(items), len(places))), np.zeros((runs, len(items)))
+        seen: Counter[int] = Counter()
         for piece in self.pieces:
             if wanted := [k for k, item in enumerate(piece.items) if label_key(item) in row]:
                 rows = [row[label_key(piece.items[k])] for k in wanted]
-                values[piece.run, rows] = maps = _maps_at(piece.path, template, places)[wanted]
+                maps = _maps_at(piece.path, template, places)[wanted]
                 _check_filled(maps, [items[k] for k in rows], piece.path)
+                for k, own in zip(rows, maps, strict=True):
+                    run = seen[k] if self.repeats_are_runs else piece.run
+                    seen[k] += 1
+                    if not np.isnan(own).all():
+                        values[run, k] += own
+                        counts[run, k] += 1
+        values /= np.where(counts, counts, np.nan)[:, :, None]
         return values
 
     def noise(self, places: Indices) -> Array:
@@ -129,11 +141,35 @@ def find_images(options: PatternOptions, base: Path, name: str, measure: Measure
     if len({len(scan.parts) for scan in scans}) > 1:
         short = min(scans, key=lambda scan: len(scan.parts))
         raise InputError(f"{short.parts[0].pieces[0].path} lacks its other hemisphere. Add the file.")
+    _report_repeats(scans, options, name)
     return ImageSet(name, measure, options, scans, tuple(dict.fromkeys(read)))
+
+
+def _report_repeats(scans: Sequence[Scan], options: PatternOptions, name: str) -> None:
+    for scan in scans:
+        part, kept = scan.parts[0], set(map(label_key, scan.items))
+        counts = Counter((p.run, label_key(i)) for p in part.pieces for i in p.items if label_key(i) in kept)
+        if (most := max(counts.values(), default=0)) > 1:
+            rule = (
+                "Each item's first map was taken for run 1, its second for run 2, and so on. If they are "
+                "repeats within a run, whose noise is shared, say so with {run} in `images`."
+                if part.repeats_are_runs
+                else "Those within a run were averaged."
+            )
+            warn(f"In {name!r} ({scan.recording}), an item has up to {most} maps. {rule}")
+            break
+    named = {label_key(new) for new in options.aliases.values()}
+    bare = [item for item in scans[0].items if item.isdecimal() and label_key(item) not in named]
+    if named and bare and not all(map(str.isdecimal, named)):
+        warn(
+            f"In {name!r}, {len(bare)} maps such as {bare[0]!r} have no alias, and were read as items. If "
+            "they are other regressors, list the real items as `items`."
+        )
 
 
 def _items(parts: Iterable[ScanPart]) -> tuple[str, ...]:
     spelling = {label_key(item): item for part in parts for piece in part.pieces for item in piece.items}
+    spelling.pop("", None)  # a map to leave out
     return sorted_labels(spelling.values())
 
 
@@ -153,8 +189,8 @@ def _parts(
             Piece(file.path, run_of[file.path], _map_items(file, image, options, base, read))
             for file, image in zip(files, images, strict=True)
         )
-        for run, own in enumerate(runs):
-            distinct_labels((i for p in pieces if p.run == run for i in p.items), f"items of {own[0].path}")
+        for piece in pieces:  # `a` twice is a repeat, but `a` and `A` may be two items
+            distinct_labels(dict.fromkeys(filter(None, piece.items)), f"items of {piece.path}")
         whole = Found(files[0].path, {k: v for k, v in files[0].fields.items() if k not in ("run", "item")})
         masks = [
             companion(pattern, base, whole, what) if (pattern := getattr(options, what)) else None
@@ -162,7 +198,14 @@ def _parts(
         ]
         residuals = companions(options.residuals, base, whole, "residuals") if options.residuals else []
         read += [*(piece.path for piece in pieces), *filter(None, masks), *residuals]
-        yield ScanPart(pieces, masks[0], masks[1], masks[2], tuple(residuals))
+        yield ScanPart(
+            pieces,
+            masks[0],
+            masks[1],
+            masks[2],
+            tuple(residuals),
+            len(runs) == 1 and "run" not in files[0].fields,
+        )
 
 
 def _check_alike(images: Sequence[Image]) -> None:
@@ -236,7 +279,7 @@ def _map_items(
             "If each item has a file of its own, put {item} in `images`: files are matched by name, never by "
             "their order. `aliases` can turn a name such as 0001 into an item."
             if image.count == 1
-            else "List one for each map; `exclude = { item = [...] }` drops those that are not wanted."
+            else 'List one for each map, again for each run, with "" for a map that is not wanted.'
         )
         raise InputError(f"{file.path} holds {image.count} map(s), but `items` lists {len(items)}. {mend}")
     own, given = list(map(label_key, names)), list(map(label_key, items))

@@ -12,22 +12,27 @@ from cogfit.arrays import first_of
 from cogfit.data.labels import label_key, sort_key, sorted_labels
 from cogfit.data.patterns import Patterns, Recording
 from cogfit.errors import InputError, warn
+from cogfit.io.axes import describing_variables, design_of, labelled_axes, setting, shape_text
 from cogfit.io.brain.files import PatternOptions, chosen_items, declared_items, recording_of, renamed
 from cogfit.io.containers import (
     ITEM_VARIABLES,
     NO_LABELS,
     as_labels,
+    check_array_options,
+    given_labels,
     is_container,
+    is_empty,
     is_numeric,
     numbered,
     pick_variable,
     read_variables,
 )
 from cogfit.io.paths import Found, expand
-from cogfit.io.tables.cells import MissingCodes
-from cogfit.io.tables.design import Selection, times
+from cogfit.io.tables.cells import MissingCodes, heading_key
+from cogfit.io.tables.design import APART, Selection, with_parts
 from cogfit.io.tables.opening import check_roles, frame_table, open_table
 from cogfit.io.tables.table import Table
+from cogfit.io.tables.times import times
 from cogfit.io.tables.wide import check_headings, is_summary_name, with_label_column, without_row_numbers
 from cogfit.io.values import check_values, spellings
 
@@ -36,6 +41,7 @@ _CHANNELS = ("channel", "neuron", "unit", "cell", "voxel", "vertex", "electrode"
 _NOT_CHANNELS = (
     *("trial", "trialnumber", "repetition", "repeat", "rep", "block", "category", "condition", "index", "id"),
     *("onset", "duration", "rt", "accuracy", "correct", "age", "participant", "subj", "sub"),
+    "latency",
 )
 
 Run = tuple[Recording, str, pd.DataFrame]
@@ -49,7 +55,7 @@ def read_pattern_tables(
 
     Patterns that are `held` in memory, by person, take the place of files.
     """
-    check_roles(options, (*DESIGN, "item", "channel", "value"))
+    check_roles(options, (*DESIGN, *APART, "item", "channel", "value"))
     selection, read = Selection(options), list[Path]()
     runs: list[Run] = []
     for subject, source in (held or {}).items():
@@ -59,7 +65,7 @@ def read_pattern_tables(
             runs += _from_table(table, place, options, selection, base, read)
         else:
             runs += _from_container({name: source}, place, options, selection, base, read)
-    for file in () if held else expand(options.patterns, base, DESIGN):
+    for file in () if held else expand(options.patterns, base, (*DESIGN, *APART)):
         read.append(file.path)
         if is_container(file.path):
             runs += _from_container(read_variables(file.path), file, options, selection, base, read)
@@ -94,6 +100,8 @@ def _stacked(
 def _from_table(
     table: Table, file: Found, options: PatternOptions, selection: Selection, base: Path, read: list[Path]
 ) -> Iterator[Run]:
+    if options.axes:
+        raise InputError(f"{table.origin} is a table, so `axes` does not apply. Drop it, or use `layout`.")
     table = without_row_numbers(table, options.by_position)
     if table.has("run"):  # so that it is never taken for the labels
         table = table.named(table.column("run"), "run")
@@ -111,6 +119,7 @@ def _from_table(
         table = table.added(
             "item", _fitting(declared_items(options, base, file, len(table), read), len(table), file)
         )
+    table = with_parts(table, [table.column(key) for key in ("item", "channel") if table.has(key)])
     table = selection.rows(table, later=("item",))
     if not len(table):
         return
@@ -156,6 +165,7 @@ def _unstacked(rows: pd.DataFrame) -> pd.DataFrame:
 def _wide(table: Table, by_row: str, described: Sequence[int]) -> pd.DataFrame:
     """The table's numbers, with the labels of its rows and its headings."""
     design = [table.column(key) for key in (*DESIGN, by_row) if table.has(key)]
+    design += [k for k, role in enumerate(table.roles) if role in APART]
     data = table.others([*design, *described])
     if not data:
         raise InputError(f"{table.origin} has no column of activity. Check the file, or set `delimiter`.")
@@ -185,15 +195,21 @@ def _wide(table: Table, by_row: str, described: Sequence[int]) -> pd.DataFrame:
 def _design(table: Table, file: Found, options: PatternOptions) -> dict[tuple[Recording, str], list[int]]:
     """The rows of each run of each recording."""
     columns = {}
-    for key in ("subject", "session", "group", "run"):
-        labels = table.labels(table.column(key)) if table.has(key) else [""] * len(table)
+    for key in ("subject", "session", "group", "run", *APART):
+        given = key in table.roles if key in APART else table.has(key)
+        labels = table.labels(table.column(key)) if given else [""] * len(table)
         columns[key] = list(map(spellings(labels, table.origin).get, labels))
     rows: dict[tuple[Recording, str], list[int]] = {}
-    for row, (subject, session, group, run, time) in enumerate(
+    for row, (subject, session, group, run, region, latency, time) in enumerate(
         zip(*columns.values(), times(table, options), strict=True)
     ):
         recording = Recording(
-            subject or Recording.subject, session or "", group or "", None if np.isnan(time) else float(time)
+            subject or Recording.subject,
+            session or "",
+            group or "",
+            None if np.isnan(time) else float(time),
+            region or "",
+            latency or "",
         )
         rows.setdefault((recording, run or str(file.path)), []).append(row)
     return rows
@@ -207,28 +223,122 @@ def _from_container(
     base: Path,
     read: list[Path],
 ) -> Iterator[Run]:
-    """An array of items × channels, or of runs × items × channels."""
-    fields = {key: str(value) for key, value in options.constants.items()} | dict(file.fields)
-    if not selection.mask({key: np.array([value], dtype=object) for key, value in fields.items()}, 1)[0]:
-        return
+    """An array of items × channels, with any further axes, or a cell array of such arrays."""
+    check_array_options(options, file.path)
+    if options.layout == "long":
+        raise InputError(f'{file.path} is an array, so its `layout` is "wide" or "channels_as_rows".')
     key = pick_variable(
-        variables, options.variable, lambda _, v: is_numeric(v) and v.squeeze().ndim > 1, file.path
+        variables,
+        options.variable,
+        lambda _, v: bool(_cells(v)) and _cells(v)[0][1].squeeze().ndim > 1,
+        file.path,
     )
-    if not is_numeric(variables[key]) or variables[key].ndim not in (2, 3):
+    origin = f"{file.path}: {key!r}"
+    if not (cells := _cells(variables[key])):
+        raise InputError(f"{origin} is not an array of items × channels or of runs × items × channels.")
+    described = describing_variables(variables, options, (*DESIGN, *APART, "item", "channel"), origin)
+    outer = getattr(variables[key], "shape", ()) if isinstance(variables[key], list) else ()
+    arrays = {k: _arranged(array, options.axes[len(outer) :], options, origin) for k, array in cells}
+    first = next(iter(arrays.values()))
+    if len({array.shape[:-1] for array in arrays.values()}) > 1:
         raise InputError(
-            f"{file.path}: {key!r} is not an array of items × channels or of runs × items × channels."
+            f"{origin} holds arrays with different numbers of patterns. Save each in a file of its own."
         )
-    values = MissingCodes.of(options.missing).blank_out(np.array(variables[key], dtype=float, ndmin=3))
-    if options.layout == "channels_as_rows":
-        values = values.transpose(0, 2, 1)
-    stored = ITEM_VARIABLES if options.items is None and not options.by_position else [str(options.items)]
-    labels = next((as_labels(variables[name]) for name in stored if name in variables), None)
-    items = _fitting(
-        labels or declared_items(options, base, file, values.shape[1], read), values.shape[1], file
+    shape, count = (*outer, *first.shape[:-2]), first.shape[-2]
+    items = _stored_items(variables, described.pop("item", ("", []))[1], options)
+    items = _fitting(items or declared_items(options, base, file, count, read), count, file)
+    channels = described.pop("channel", ("", []))[1]
+    by_row = {
+        role: labels
+        for role, (_, labels) in described.items()
+        if len(labels) == count
+        and role not in options.axes
+        and (count not in shape or len(set(labels)) < count)
+    }
+    named = set(map(heading_key, options.columns))
+    described = {
+        role: entry
+        for role, entry in described.items()
+        if role not in by_row and (role in named or len(entry[1]) in (1, *shape))
+    }
+    design = design_of(
+        shape, _further_axes(shape, bool(outer), described, options, origin), described, origin
     )
-    for run, matrix in enumerate(values):
-        frame = pd.DataFrame(matrix, index=renamed(items, options), columns=numbered(matrix.shape[1]))
-        yield recording_of(fields, file.path), f"{file.path} {run}", frame
+    fields = {key: str(value) for key, value in options.constants.items()} | dict(file.fields)
+    for place, which in enumerate(np.ndindex(shape)):
+        cell = int(np.ravel_multi_index(which[: len(outer)], outer, order="F")) if outer else 0
+        if cell not in arrays:
+            continue
+        matrix = MissingCodes.of(options.missing).blank_out(arrays[cell][which[len(outer) :]].astype(float))
+        labels = (
+            list(map(label_key, channels))
+            if len(set(channels)) == matrix.shape[1]
+            else numbered(matrix.shape[1])
+        )
+        frame = pd.DataFrame(matrix, index=renamed(items, options), columns=labels)
+        rows = pd.DataFrame(
+            {role: texts[place] for role, texts in design.items()} | by_row | fields | {"": ""},
+            range(count),
+            dtype=object,
+        )
+        rows = rows[selection.mask({role: rows[role].to_numpy() for role in rows}, count)]
+        for _, own in rows.groupby(list(rows), sort=False):
+            whose = own.iloc[0].to_dict()
+            run = design["run"][place] if "run" in design else by_row.get("run", [""] * count)[own.index[0]]
+            yield recording_of(whose, file.path), f"{file.path} {run}", frame.iloc[own.index]
+
+
+def _cells(variable: Any) -> list[tuple[int, Any]]:
+    """The arrays of a cell array by their places, or a plain array alone. None if it holds anything else."""
+    entries = variable if isinstance(variable, list) else [variable]
+    filled = [(k, entry) for k, entry in enumerate(entries) if not is_empty(entry)]
+    return filled if all(is_numeric(entry) and entry.ndim > 1 for _, entry in filled) else []
+
+
+def _arranged(array: Any, axes: Sequence[str], options: PatternOptions, origin: str) -> Any:
+    """Of shape (..., items, channels), without further axes of length 1."""
+    if {"item", "channel", "pair"} & set(axes):
+        if array.squeeze().ndim != len(axes) or (axes.count("item"), axes.count("channel")) != (1, 1):
+            raise InputError(
+                f"{origin} has shape {shape_text(array.shape)}, which does not fit {setting(axes)}. Name "
+                'each axis longer than 1, with "item" and "channel" among them.'
+            )
+        return np.moveaxis(array.squeeze(), (axes.index("item"), axes.index("channel")), (-2, -1))
+    array = array.swapaxes(-2, -1) if options.layout == "channels_as_rows" else array
+    return array.reshape(*(size for size in array.shape[:-2] if size > 1), *array.shape[-2:])
+
+
+def _stored_items(
+    variables: Mapping[str, Any], named: list[str], options: PatternOptions
+) -> list[str] | None:
+    if options.by_position or (options.items is not None and str(options.items) not in variables):
+        return None
+    if named and options.items is None:
+        return named
+    usual = next((as_labels(variables[name]) for name in ITEM_VARIABLES if name in variables), None)
+    return (usual if options.items is None else None) or given_labels(
+        options.items, Path(), variables, ITEM_VARIABLES
+    )
+
+
+def _further_axes(
+    shape: Sequence[int],
+    cells: bool,
+    described: Mapping[str, tuple[str, list[str]]],
+    options: PatternOptions,
+    origin: str,
+) -> list[str]:
+    """What the axes besides items and channels run over. The one such axis of a plain array is runs."""
+    if named := [str(axis) for axis in options.axes if axis not in ("item", "channel")]:
+        return named
+    known = labelled_axes(shape, {role: labels for role, (_, labels) in described.items()})
+    if known.count(None) > (0 if cells or "run" in known else 1):
+        example = [*["subject", "session", "latency"][: max(len(shape) - 1, 1)], "run"][: len(shape)]
+        raise InputError(
+            f"{origin} holds {shape_text(shape)} sets of patterns, and its axes are ambiguous. Name them in "
+            f"order, as in {setting([*example, 'item', 'channel'])}."
+        )
+    return [role or "run" for role in known]
 
 
 def _fitting(items: Sequence[str] | None, count: int, file: Found) -> list[str]:
@@ -238,6 +348,6 @@ def _fitting(items: Sequence[str] | None, count: int, file: Found) -> list[str]:
         raise InputError(
             f"{file.path} holds {count} patterns, but there are {len(items)} items. Give one for each, and "
             "set "
-            'layout = "channels_as_rows" if the items run across.'
+            'layout = "channels_as_rows" if the items run across, or name the `axes`.'
         )
     return list(items)

@@ -3,32 +3,39 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from cogfit.arrays import Array
 from cogfit.data.geometry import item_count
 from cogfit.data.labels import tidy_label
 from cogfit.errors import InputError, warn
+from cogfit.io.axes import describing_variables, design_of, labelled_axes, setting, shape_text
 from cogfit.io.containers import (
     ITEM_VARIABLES,
     NO_LABELS,
     Variable,
     as_labels,
     given_labels,
+    is_empty,
     is_numeric,
     numbered,
     pick_variable,
     read_variables,
 )
 from cogfit.io.rdms.stack import Request, Stack, check_pairs, check_size, condensed
-from cogfit.io.tables.cells import MissingCodes, heading_key
-from cogfit.io.tables.design import DESIGN
+from cogfit.io.tables.cells import MissingCodes
+from cogfit.io.tables.design import APART, DESIGN
 
 _SESSION = re.compile(r"session\s*:?\s*(\S.*)", re.IGNORECASE)
-_LABEL_VARIABLES = {*ITEM_VARIABLES, *DESIGN, *(f"{role}s" for role in DESIGN)}
+_ROLES = (*DESIGN, *APART)
+_LABEL_VARIABLES = {*ITEM_VARIABLES, *_ROLES, *(f"{role}s" for role in _ROLES), "latencies"}
+_OF_ONE_RDM = ("item", "pair")
 
 
 def read_arrays(path: Path, request: Request) -> Stack:
@@ -44,34 +51,92 @@ def read_arrays(path: Path, request: Request) -> Stack:
     items = given_labels(
         options.items, request.base, variables, () if options.by_position else ITEM_VARIABLES
     )
-    parts = [
-        array_stack(array, origin if len(arrays) == 1 else f"{origin}, RDM {k}", items, request)
-        for k, array in enumerate(arrays, start=1)
-    ]
-    if len({len(part.items) for part in parts}) > 1:
+    if is_numeric(variables[name]):
+        return array_stack(variables[name], origin, items, request, variables=variables)
+    cells = getattr(variables[name], "shape", (len(variables[name]),) if len(variables[name]) > 1 else ())
+    parts = {
+        k: _condensed(array, f"{origin}, RDM {k + 1}", items, request, options.axes[len(cells) :])
+        for k, array in arrays.items()
+    }
+    first = next(iter(parts.values()))
+    if len({part.shape[-1] for part in parts.values()}) > 1:
         raise InputError(
             f"{origin} holds RDMs of different sizes, so positions cannot match them. Save them apart."
         )
-    values = parts[0].values if len(parts) == 1 else np.vstack([part.values for part in parts])
-    names = _struct_names(variables[name]) if len(values) == len(arrays) else []
-    design = _design_from_names(names, origin, request)
-    design |= _design_from_variables(variables, len(values), origin, request)
-    return Stack(origin, parts[0].items, values, design)
+    if first.ndim > 2 and len({part.shape for part in parts.values()}) > 1:
+        raise InputError(f"{origin} holds stacks of different shapes. Save them apart.")
+    longest = max(part.size for part in parts.values()) // first.shape[-1]
+    inner = first.shape[:-1] if first.ndim > 2 else (longest,) if longest > 1 else ()
+    check_size(math.prod((*cells, *inner)), item_count(first.shape[-1]), origin)
+    values = np.full((math.prod(cells), math.prod(inner), first.shape[-1]), np.nan)
+    given = np.zeros(values.shape[:2], dtype=bool)
+    order = np.arange(len(values)).reshape(cells, order="F").ravel()
+    for place, k in enumerate(order):
+        if k in parts:
+            own = parts[k].reshape(-1, first.shape[-1])
+            values[place, : len(own)], given[place, : len(own)] = own, True
+    if len(parts) < len(values):
+        warn(f"{origin} has empty cells, which were left out: {len(values) - len(parts)} of {len(values)}.")
+    names = [] if inner or options.axes else _struct_names(variables[name], [k for k in order if k in parts])
+    named = _design_from_names(names, origin, request)
+    design = _design((*cells, *inner), variables, origin, request, guess=not named)
+    stack = Stack(
+        origin, items or numbered(item_count(first.shape[-1])), values.reshape(given.size, -1), design
+    )
+    stack = stack.take(given.ravel())
+    return stack.described(**{role: texts for role, texts in named.items() if role not in design})
+
+
+def _design(
+    shape: tuple[int, ...],
+    variables: Mapping[str, Variable],
+    origin: str,
+    request: Request,
+    guess: bool = True,
+) -> dict[str, list[str]]:
+    """Whose each RDM is, for RDMs that lie along axes of this shape."""
+    described = describing_variables(variables, request.options, _ROLES, origin)
+    labels = {role: own for role, (_, own) in described.items()}
+    if axes := [
+        {"run": "session"}.get(axis, axis) for axis in request.options.axes if axis not in _OF_ONE_RDM
+    ]:
+        if "channel" in axes:
+            raise InputError(f"{origin} is read as RDMs, which have no channels. Give it as `patterns`.")
+        return design_of(shape, axes, described, origin)
+    one_each = any(len(own) == math.prod(shape) for own in labels.values())
+    if not guess or one_each or len(shape) < 2:
+        design = design_of(shape, list(map(str, range(len(shape)))), described, origin)
+        return {role: design[role] for role in described}
+    known = labelled_axes(shape, labels)
+    spare = [role for role in ("subject", "session") if role not in known]
+    if known.count(None) > len(spare):
+        raise InputError(
+            f"{origin} holds {shape_text(shape)} RDMs, and its axes are ambiguous. Name them in order, as in "
+            f"{setting(['subject', 'session', 'latency', 'region', 'block'][: len(shape)])}."
+        )
+    guessed = [role or spare.pop(0) for role in known]
+    if len(shape) > 1 and known.count(None) > (1 if "subject" not in known and any(known) else 0):
+        warn(
+            f"{origin} holds {shape_text(shape)} RDMs, which were read as {' × '.join(guessed)}. Confirm it "
+            f"with {setting(guessed)}, or name the axes otherwise: {', '.join(_ROLES)}."
+        )
+    return design_of(shape, guessed, described, origin)
 
 
 def _field(entry: Variable, name: str) -> Variable:
     return next((v for k, v in entry.items() if k.lower() == name), None) if isinstance(entry, dict) else None
 
 
-def _arrays(variable: Variable) -> list[NDArray[Any]]:
-    """The numbers of an array, a cell array or a struct array; none if it holds anything else."""
+def _arrays(variable: Variable) -> dict[int, NDArray[Any]]:
+    """The numbers of an array, or of a cell or struct array by place; none if it holds anything else."""
     entries = variable if isinstance(variable, list) else [variable]
     arrays = [_field(entry, "rdm") if isinstance(entry, dict) else entry for entry in entries]
-    return arrays if all(is_numeric(array) and array.size > 1 for array in arrays) else []
+    filled = {k: array for k, array in enumerate(arrays) if array is None or not is_empty(array)}
+    return filled if all(is_numeric(array) and array.size > 1 for array in filled.values()) else {}
 
 
-def _struct_names(variable: Variable) -> list[str]:
-    names = [as_labels(_field(entry, "name")) for entry in variable] if isinstance(variable, list) else []
+def _struct_names(variable: Variable, places: Sequence[int]) -> list[str]:
+    names = [as_labels(_field(variable[k], "name")) for k in places]
     given = [name[0] for name in names if name and name[0]]
     return given if len(given) == len(names) else []
 
@@ -98,36 +163,38 @@ def _design_from_names(names: Sequence[str], origin: str, request: Request) -> d
     return {role: texts for role, texts in design.items() if any(texts)}
 
 
-def _design_from_variables(
-    variables: Mapping[str, Variable], count: int, origin: str, request: Request
-) -> dict[str, list[str]]:
-    """Variables such as `subjects` and `times`, or those that `columns` names, describe each RDM."""
-    names = {role: name for role in DESIGN for name in (role, f"{role}s") if name in variables}
-    names |= {heading_key(role): str(name) for role, name in request.options.columns.items()}
-    design = {}
-    for role, name in names.items():
-        labels = as_labels(variables.get(name)) or []
-        if role not in DESIGN or len(labels) not in (1, count):
-            raise InputError(
-                f"{origin}: {name!r} must be a variable that gives each of the {count} RDMs one of "
-                f"{', '.join(DESIGN)}. Correct it, or check `columns`."
-            )
-        design[role] = labels * (count // len(labels))
-    return design
-
-
 def array_stack(
     array: NDArray[Any],
     origin: str,
     items: Sequence[str] | None,
     request: Request,
     locate: Callable[[int, int], str] | None = None,
+    variables: Mapping[str, Variable] | None = None,
 ) -> Stack:
     """From one RDM or several, square or condensed. `locate` gives the place of a cell of a 2-D array."""
+    values = _condensed(array, origin, items, request, request.options.axes, locate)
+    if variables is None and locate:  # a table, whose `columns` are not variables
+        request = replace(request, options=request.options.model_copy(update={"columns": {}}))
+    design = _design(values.shape[:-1], variables or {}, origin, request)
+    pairs = values.shape[-1]
+    return Stack(origin, items or numbered(item_count(pairs)), values.reshape(-1, pairs), design)
+
+
+def _condensed(
+    array: NDArray[Any],
+    origin: str,
+    items: Sequence[str] | None,
+    request: Request,
+    named: Sequence[str],
+    locate: Callable[[int, int], str] | None = None,
+) -> Array:
+    """Of shape (..., pairs), with the array's other axes in their order, less those of length 1."""
     if items is None and not request.options.by_position:
         raise InputError(f"{origin} {NO_LABELS}")
+    if request.options.layout in ("long", "wide"):
+        raise InputError(f'{origin} is an array, so its `layout` is "square" or "condensed".')
     positions = np.arange(array.ndim)
-    axes = _axes(array, None if items is None else len(items), request.options.layout, origin)
+    axes = _axes(array, None if items is None else len(items), request.options.layout, named, origin)
     order = [*np.setdiff1d(positions, axes), *axes]
     arranged = array.transpose(order)
     leading, shape = arranged.shape[: -len(axes)], arranged.shape[-len(axes) :]
@@ -149,28 +216,69 @@ def array_stack(
         if len(axes) == 1:
             check_pairs(rdm, place, request)
         values[k] = rdm if len(axes) == 1 else condensed(rdm, place, request)
-    return Stack(origin, items or numbered(count), values)
+    return values.reshape(*(size for size in leading if size > 1), -1)
 
 
-def _axes(array: NDArray[Any], items: int | None, layout: str | None, origin: str) -> list[int]:
-    """The two axes of the items, or the one of the pairs. Besides them, one axis may run over the RDMs."""
+def _unlikeness(array: NDArray[Any], axes: tuple[int, int]) -> float:
+    """How far these axes are from being an RDM's: 0 if it is symmetric or has one triangle, 2 for noise."""
+    square = np.nan_to_num(np.moveaxis(array, axes, (0, 1)).astype(float), posinf=0, neginf=0)
+    rows, columns = np.triu_indices(len(square), 1)
+    upper, lower = square[rows, columns], square[columns, rows]
+    if not (upper.any() and lower.any()):
+        return 0.0
+    return float((np.abs(upper - lower).mean() + np.diagonal(square).std()) / (square.std() or 1))
+
+
+def _axes(
+    array: NDArray[Any], items: int | None, layout: str | None, named: Sequence[str], origin: str
+) -> list[int]:
+    """The two axes of the items, or the one of the pairs. Any others run over the RDMs."""
     shape = array.shape
     long = [k for k, size in enumerate(shape) if size > 1]
-    if layout != "condensed" and 2 <= len(long) <= 3:
-        squares = [(a, b) for a, b in (long[-2:], long[:2]) if shape[a] == shape[b] == (items or shape[a])]
-        if len(set(squares)) > 1:
-            squares = [
-                s for s in squares if np.allclose(array, array.swapaxes(*s), equal_nan=True)
-            ] or squares
-        if squares:
-            return list(squares[0])
-    if layout != "square" and len(long) <= 2 and array.size:
-        fitting = [k for k in long[::-1] or [0] if math.comb(items or item_count(shape[k]), 2) == shape[k]]
-        if items is None and len(fitting) == 2:  # as many people as pairs would be most unusual
-            fitting = [k for k in fitting if shape[k] > 200 and shape[k] == max(shape)]
-        if fitting:
-            return fitting[:1]
-    found = f"{origin} has shape {' × '.join(map(str, shape))}"
+    squares = [(a, b) for a, b in combinations(long, 2) if shape[a] == shape[b] == (items or shape[a])]
+    pairs = [
+        k for k in long[::-1] or [0] if array.size and math.comb(items or item_count(shape[k]), 2) == shape[k]
+    ]
+    if set(named) & set(_OF_ONE_RDM):
+        own = tuple(k for k, axis in zip(long, named, strict=False) if axis in _OF_ONE_RDM)
+        if len(named) != len(long) or not (own in squares or (len(own) == 1 and own[0] in pairs)):
+            raise InputError(
+                f"{origin} has shape {shape_text(shape)}, which does not fit {setting(named)}. Name each "
+                'axis longer than 1, with "item" twice or "pair" once.'
+            )
+        return list(own)
+
+    def naming(own: Sequence[int]) -> str:
+        others = iter(("subject", "session", "latency", "region", "block"))
+        return setting([_OF_ONE_RDM[len(own) == 1] if k in own else next(others, "...") for k in long])
+
+    if layout != "condensed" and len(squares) > 1:
+        unlike = {axes: _unlikeness(array, axes) for axes in squares[::-1]}
+        squares = sorted(unlike, key=unlike.__getitem__)
+        if unlike[squares[1]] and 2 * unlike[squares[0]] > unlike[squares[1]]:
+            raise InputError(
+                f"{origin} has shape {shape_text(shape)}, and its axes are ambiguous. Name them in order, as "
+                f"in {naming(squares[0])}."
+            )
+    square_by_chance = (
+        len(long) > 2
+        and pairs
+        and squares
+        and set(pairs).isdisjoint(squares[0])
+        and _unlikeness(array, squares[0]) > 0.5
+    )
+    if layout != "condensed" and squares and not square_by_chance:
+        return list(squares[0])
+    if items is None and len(pairs) > 1:  # as many people as pairs would be most unusual
+        pairs = [k for k in pairs if shape[k] > 200 and shape[k] == max(shape)]
+    if layout != "square" and pairs and (items or len(long) <= 2 or square_by_chance or layout):
+        if len(pairs) > 1:
+            warn(
+                f"{origin} has shape {shape_text(shape)}, so its axes are ambiguous. It was read with "
+                f"{naming(pairs[:1])}; set `axes` to confirm or change that."
+            )
+        return pairs[:1]
+    found = f"{origin} has shape {shape_text(shape)}"
     if items:
         raise InputError(
             f"{found}, but {items} items need {items} × {items} or {math.comb(items, 2)} values for each "

@@ -26,7 +26,10 @@ def is_meadows(path: Path) -> bool:
     from scipy.io import whosmat
 
     if path.suffix.lower() == ".json":
-        return True
+        limits.TABLE_BYTES.check(path.stat().st_size, path)
+        return path.name.startswith("Meadows") or bool(
+            re.search(rb'"(tasks|rdm|task_type)"\s*:', path.read_bytes())
+        )
     try:
         return path.suffix.lower() == ".mat" and any(entry[0].startswith("rdmutv") for entry in whosmat(path))
     except Exception:  # SciPy raises many kinds on a damaged file, which the general MAT reader then reports
@@ -77,17 +80,16 @@ def _from_mat(path: Path, person: str) -> Iterator[Arrangement]:
 
 
 def _from_json(path: Path, person: str) -> Iterator[Arrangement]:
-    limits.TABLE_BYTES.check(path.stat().st_size, path)
+    """One person's session, one of their tasks, or either of those for each of several people."""
     try:
-        tasks = json.loads(path.read_bytes())["tasks"]
-        for number, task in enumerate(tasks, start=1):
-            if task.get("task", {}).get("task_type") == "multiarrange" and task.get("rdm"):
-                yield (
-                    person,
-                    str(number),
-                    [str(stimulus["name"]) for stimulus in task["stimuli"]],
-                    task["rdm"],
-                )
+        content = json.loads(path.read_bytes())
+        for who, own in ({person: content} if {"tasks", "rdm", "task"} & content.keys() else content).items():
+            for number, task in enumerate(own.get("tasks", [own]), start=1):
+                if task.get("task", {}).get("task_type", "multiarrange") == "multiarrange" and task.get(
+                    "rdm"
+                ):
+                    names = [str(stimulus["name"]) for stimulus in task["stimuli"]]
+                    yield who, str(number) if "tasks" in own else "", names, task["rdm"]
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{path} is not one person's JSON export from Meadows ({type(error).__name__}: {error}). "

@@ -13,7 +13,7 @@ import pandas as pd
 from cogfit.arrays import first_of
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.labels import distinct_labels, sorted_labels
-from cogfit.errors import InputError, warn
+from cogfit.errors import InputError, warn, within_memory
 from cogfit.io.containers import HAS_LABELS, check_array_options, given_labels, is_container, is_numeric
 from cogfit.io.interchange import is_rsatoolbox_hdf5, rsatoolbox_stack
 from cogfit.io.options import RDMOptions, checked
@@ -23,12 +23,13 @@ from cogfit.io.rdms.arrays import array_stack, read_arrays
 from cogfit.io.rdms.meadows import is_meadows, read_meadows
 from cogfit.io.rdms.stack import Request, Stack, check_measure, check_pairs, joined
 from cogfit.io.rdms.tables import table_stacks
-from cogfit.io.tables.cells import MissingCodes, any_number, as_text, heading_key
-from cogfit.io.tables.design import DESIGN, NoResponses, Selection
+from cogfit.io.tables.cells import MissingCodes, any_time, as_text, heading_key
+from cogfit.io.tables.design import APART, DESIGN, NoResponses, Selection, part_names
 from cogfit.io.tables.opening import Source, check_roles, default_name, frame_table, open_table
 from cogfit.io.values import aliased, reversed_values, spellings
 
 RDMSource: TypeAlias = Source | RDMs | Sequence[RDMs] | np.ndarray
+_ROLES = (*DESIGN, *APART)
 
 
 def read_rdms(
@@ -48,6 +49,12 @@ def read_rdms(
     the fields of `RDMOptions`, described in docs/file-formats.md.
     """
     blocks = read_rdm_blocks(source, measure=measure, kind=kind, name=name, base=base, **options)
+    if len({rdms.name for rdms in blocks}) > 1:
+        raise InputError(
+            "These are several data sets, one for each region or latency: "
+            f"{[rdms.name for rdms in blocks[:8]]}. Read them all with read_rdm_blocks, or pick one with "
+            "`where`."
+        )
     if len(blocks) > 1:
         raise InputError(
             f"{blocks[0].name!r} has the blocks {[rdms.block for rdms in blocks[:8]]}. Read them all with "
@@ -56,6 +63,7 @@ def read_rdms(
     return blocks[0]
 
 
+@within_memory()
 def read_rdm_blocks(
     source: RDMSource,
     *,
@@ -65,7 +73,10 @@ def read_rdm_blocks(
     base: Path = Path(),
     **options: Any,
 ) -> tuple[RDMs, ...]:
-    """Like `read_rdms`, with one `RDMs` for each block."""
+    """Like `read_rdms`, with one `RDMs` for each block.
+
+    Each region and latency is a data set of its own, with a name such as "meg/latency 100".
+    """
     entries = source if isinstance(source, list | tuple) else [source]
     ready = [entry for entry in entries if isinstance(entry, RDMs)]
     if ready:
@@ -80,7 +91,7 @@ def read_rdm_blocks(
             "Give it to cogfit.read_rdms, or as a column of the DataFrame."
         )
     request = Request(name, measure, kind or "behavioral", base, checked(RDMOptions, options))
-    check_roles(request.options, ("item", "item1", "item2", "value", *DESIGN, "category", "model"))
+    check_roles(request.options, ("item", "item1", "item2", "value", *_ROLES, "category", "model"))
     selection = Selection(request.options)
     stacks = [_finished(Stack.of(rdms, repr(name)), request, {}) for rdms in ready] or _read(
         source, request, selection
@@ -110,6 +121,7 @@ def _read(source: Any, request: Request, selection: Selection) -> list[Stack]:
         return [_with_subjects(stack, "", request) for stack in stacks]
     if isinstance(source, np.ndarray):
         origin, items = f"The array {request.name!r}", given_labels(request.options.items, request.base)
+        check_array_options(request.options, origin, "variable")
         if not is_numeric(source):
             raise InputError(
                 f"{origin} holds {source.dtype}. Give numbers: square matrices, or condensed vectors."
@@ -134,6 +146,7 @@ def _read_file(file: Found, request: Request, selection: Selection) -> list[Stac
     if is_container(path):
         check_array_options(options, path)
     if is_meadows(path):
+        check_array_options(options, path, "variable", "columns", "layout", "axes")
         if options.items or options.by_position:
             raise InputError(f"{path} {HAS_LABELS}")
         rdms = read_meadows(path, measure=request.measure, kind=request.kind, name=request.name)
@@ -141,8 +154,11 @@ def _read_file(file: Found, request: Request, selection: Selection) -> list[Stac
     elif not is_container(path):
         return table_stacks(open_table(path, options, file.fields), request, selection)
     elif is_rsatoolbox_hdf5(path):
+        check_array_options(options, path, "variable", "layout", "axes")
         items = given_labels(options.items, request.base)
-        stack = _checked(rsatoolbox_stack(path, request.measure, items, options.columns), request)
+        stack = _checked(
+            rsatoolbox_stack(path, request.measure, items, options.columns, options.by_position), request
+        )
     else:
         stack = read_arrays(path, request)
     return [_finished(stack, request, file.fields)]
@@ -175,13 +191,14 @@ def _finished(stack: Stack, request: Request, fields: Mapping[str, str]) -> Stac
 
 def _time(text: str, origin: str, options: RDMOptions) -> str:
     missing = MissingCodes.of(options.missing)
-    time = np.nan if text.casefold() in missing.texts else any_number(text)
+    time = np.nan if text.casefold() in missing.texts else any_time(text)
     if time is not None and np.isnan(time):
         time = options.missing_time
     if time is None or not time >= 0:
         raise InputError(
             f"{origin} has the time {text!r}, but a time is a number from 0 to inf. Correct it, or set "
-            f"missing = [{text!r}] and missing_time (inf for adults)."
+            f"missing = [{text!r}] and missing_time (inf for adults). If it is time after a stimulus, call "
+            'it latency: in the path, in `constants`, or with columns = {latency = "..."}.'
         )
     return as_text(time)
 
@@ -191,7 +208,7 @@ def _with_subjects(stack: Stack, person: str, request: Request) -> Stack:
     if "subject" in stack.design:
         return stack
     person = person or (request.name if request.kind == "model" else "")
-    keys = list(zip(*(stack.texts(role) for role in DESIGN), strict=True))
+    keys = list(zip(*(stack.texts(role) for role in _ROLES), strict=True))
     seen: Counter[tuple[str, ...]] = Counter()
     numbers = []
     for key in keys:
@@ -228,7 +245,7 @@ def _with_values(stacks: Sequence[Stack], request: Request, what: str) -> list[S
 
 def _one_design(kept: list[Stack], request: Request, what: str) -> list[Stack]:
     """Every file describes its RDMs in the same ways, with one spelling of each person, group and block."""
-    for role in DESIGN:
+    for role in _ROLES:
         holders = {role in stack.design: stack.origin for stack in kept}
         if len(holders) > 1 and role == "time" and request.options.missing_time is not None:
             time = as_text(request.options.missing_time)
@@ -262,19 +279,22 @@ def _report_gaps(stacks: Sequence[Stack], options: RDMOptions) -> None:
 def _blocks(stacks: Sequence[Stack], request: Request) -> tuple[RDMs, ...]:
     origins: dict[tuple[str, ...], str] = {}
     for stack in stacks:
-        for key in zip(*(stack.texts(role) for role in DESIGN), strict=True):
+        for key in zip(*(stack.texts(role) for role in _ROLES), strict=True):
             if key in origins:
                 raise InputError(
                     f"{stack.origin} has a second RDM of {key[0]!r}, after one in {origins[key]}. Tell them "
-                    "apart by session, time, block or group: in a column, or in the path as {session}."
+                    "apart by session, time, block, group, region or latency: in a column, or in the path "
+                    "as {session}."
                 )
             origins[key] = stack.origin
-    blocks = []
-    for block in sorted_labels(text for stack in stacks for text in stack.texts("block")):
-        own = [
-            stack.take(np.array(stack.texts("block")) == block)
-            for stack in stacks
-            if block in stack.texts("block")
-        ]
-        blocks.append(joined(own, request.measure, request.kind, request.name, block))
-    return tuple(blocks)
+    parts: dict[tuple[str, str], dict[str, list[Stack]]] = {}
+    for stack in stacks:
+        keys = list(zip(stack.texts("region"), stack.texts("latency"), stack.texts("block"), strict=True))
+        for key in dict.fromkeys(keys):
+            own = stack.take(np.array([each == key for each in keys]))
+            parts.setdefault(key[:2], {}).setdefault(key[2], []).append(own)
+    return tuple(
+        joined(parts[part][block], request.measure, request.kind, name, block)
+        for part, name in part_names(list(parts), request.name).items()
+        for block in sorted_labels(parts[part])
+    )

@@ -76,9 +76,7 @@ def joined(stacks: Sequence[Stack], measure: Measure, kind: Kind, name: str, blo
     if len(place) < 2:
         raise InputError(f"{stacks[0].origin} has fewer than two items. An RDM needs two or more.")
     check_size(sum(map(len, stacks)), len(place), repr(name))
-    parts = [
-        _spread(s.values, np.array([place[spelt[item]] for item in s.items]), len(place)) for s in stacks
-    ]
+    values = _spread(stacks, [np.array([place[spelt[item]] for item in s.items]) for s in stacks], len(place))
     if short := [stack for stack in stacks if len(stack.items) < len(place)]:
         lacking = sorted(set(place) - {spelt[item] for item in short[0].items})
         warn(
@@ -91,7 +89,7 @@ def joined(stacks: Sequence[Stack], measure: Measure, kind: Kind, name: str, blo
     )
     return RDMs(
         tuple(place),
-        parts[0] if len(parts) == 1 else np.vstack(parts),
+        values,
         measure,
         kind,
         name,
@@ -103,13 +101,14 @@ def joined(stacks: Sequence[Stack], measure: Measure, kind: Kind, name: str, blo
     )
 
 
-def _spread(values: Array, places: Indices, count: int) -> Array:
-    """RDMs of the items at `places`, as RDMs of all `count` items."""
-    if np.array_equal(places, np.arange(count)):
-        return values
-    whole = np.full((len(values), count * (count - 1) // 2), np.nan)
-    first, second = np.triu_indices(len(places), 1)
-    whole[:, pair_index(places[first], places[second], count)] = values
+def _spread(stacks: Sequence[Stack], places: Sequence[Indices], count: int) -> Array:
+    """RDMs of the items at each stack's `places`, as RDMs of all `count` items."""
+    if len(stacks) == 1 and np.array_equal(places[0], np.arange(count)):
+        return stacks[0].values
+    whole = np.full((sum(map(len, stacks)), count * (count - 1) // 2), np.nan)
+    for stack, own, end in zip(stacks, places, np.cumsum(list(map(len, stacks))), strict=True):
+        first, second = np.triu_indices(len(own), 1)
+        whole[end - len(stack) : end, pair_index(own[first], own[second], count)] = stack.values
     return whole
 
 

@@ -1,6 +1,7 @@
 """RDMs from tables: a row for each pair, a labelled matrix, bare numbers, or items' coordinates."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,18 @@ from cogfit.io.rdms.arrays import array_stack
 from cogfit.io.rdms.stack import Request, Stack, check_diagonal, check_pairs, check_size, condensed
 from cogfit.io.tables.cells import Cells, as_text, each_distinct, heading_key, is_text
 from cogfit.io.tables.design import (
+    APART,
     DESIGN,
     Selection,
     category_as_block,
     design_labels,
-    times,
+    with_parts,
     with_people,
     with_placeholders,
     with_responses,
 )
 from cogfit.io.tables.table import Table
+from cogfit.io.tables.times import report_trial_blocks, report_trial_times, times
 from cogfit.io.tables.wide import (
     by_person,
     check_headings,
@@ -35,6 +38,10 @@ from cogfit.io.tables.wide import (
     without_row_numbers,
 )
 from cogfit.io.values import check_values, spellings
+
+
+def _design_roles(table: Table) -> list[str]:
+    return [*filter(table.has, DESIGN), *(role for role in APART if role in table.roles)]
 
 
 def row_groups(
@@ -87,11 +94,22 @@ def table_stacks(table: Table, request: Request, selection: Selection) -> list[S
     unlabelled = options.items is not None or options.by_position
     if unlabelled and (pairs or options.coordinates):
         raise InputError(f"{table.origin} {HAS_LABELS}")
+    if options.axes and not unlabelled:
+        raise InputError(f"{table.origin} has labels, so `axes` does not apply. Drop it.")
+    if pairs or options.coordinates:
+        cases = [table.column(name) for name in (("item",) if options.coordinates else _PAIR)]
+        table = with_parts(table, cases)
     if pairs and not options.coordinates:
-        table = with_placeholders(_with_values(table, request, selection), "value", options)
-    later = [role for role in DESIGN if not table.has(role)] + ([] if options.coordinates else ["item"])
+        table = with_placeholders(_with_values(selection.early(table), request, selection), "value", options)
+    later = [role for role in (*DESIGN, *APART) if not table.has(role)] + (
+        [] if options.coordinates else ["item"]
+    )
     described = selection.columns(table)
     table = selection.rows(table, later)
+    if pairs and not options.coordinates and selection.names("item"):
+        table = table.take(
+            np.all([selection.wanted("item", table.cells[:, table.column(n)]) for n in _PAIR], 0)
+        )
     if not len(table):
         return []
     if options.coordinates:
@@ -100,12 +118,16 @@ def table_stacks(table: Table, request: Request, selection: Selection) -> list[S
         return list(_from_pairs(table, request))
     if unlabelled:
         return [from_numbers(table, request)]
-    return list(from_matrices(table, request, described))
+    return list(from_matrices(table, request, described, selection))
 
 
 def _lists_pairs(table: Table) -> bool:
-    """Columns item1 and item2 hold pairs, unless they start a matrix of item 1, item 2, item 3, ..."""
-    return any(map(table.has, _PAIR)) and (table.has("value") or not table.has("item3"))
+    """Columns item1 and item2 hold pairs, unless they are among the items of a matrix."""
+    if table.has("value") or not any(map(table.has, _PAIR)):
+        return any(map(table.has, _PAIR))
+    down = set(map(heading_key, pd.unique(table.cells[:, :2].ravel())))
+    across = {key for k, key in enumerate(table.keys) if k and table.in_file(k) and key not in DESIGN}
+    return not (table.has("item3") or (across and across <= down))
 
 
 def _item_codes(table: Table, columns: Sequence[int], request: Request) -> tuple[Indices, Cells]:
@@ -118,7 +140,7 @@ def _item_codes(table: Table, columns: Sequence[int], request: Request) -> tuple
 
 def _with_values(table: Table, request: Request, selection: Selection) -> Table:
     """A table of pairs with one column of values, whether or not it had one for each person."""
-    fixed = [table.column(name) for name in (*_PAIR, *filter(table.has, DESIGN))]
+    fixed = [table.column(name) for name in (*_PAIR, *_design_roles(table))]
     if request.options.layout != "wide" and table.has("value"):
         return table
     fixed = list(dict.fromkeys([*fixed, *selection.columns(table)]))
@@ -149,7 +171,9 @@ def _from_pairs(table: Table, request: Request) -> Iterator[Stack]:
     if not others.size:
         return
     table, values, codes = table.take(others), values[others], codes[others]
-    groups = list(row_groups(table, request, list(filter(table.has, DESIGN))))
+    for report in (report_trial_times, report_trial_blocks):
+        report(table, [table.column(name) for name in _PAIR])
+    groups = list(row_groups(table, request, _design_roles(table)))
     check_size(len(groups), max(len(np.unique(codes[rows])) for _, rows in groups), table.origin)
     clashes: list[Indices] = []
     for design, rows in groups:
@@ -192,7 +216,7 @@ def _from_coordinates(table: Table, request: Request) -> Iterator[Stack]:
             "missing."
         )
     codes, items = _item_codes(table, [table.column("item")], request)
-    groups = list(row_groups(table, request, list(filter(table.has, DESIGN))))
+    groups = list(row_groups(table, request, _design_roles(table)))
     check_size(len(groups), max(len(rows) for _, rows in groups), table.origin)
     for design, rows in groups:
         labels = items[codes[rows, 0]].tolist()
@@ -256,13 +280,22 @@ def _from_strict_triangle(
 
 
 def _with_constants(stack: Stack, table: Table, request: Request) -> Stack:
-    roles = [role for role in DESIGN if table.has(role) and not table.in_file(table.column(role))]
+    roles = [role for role in _design_roles(table) if not table.in_file(table.column(role))]
     design, _ = next(row_groups(table, request, roles))
     return stack.described(**{role: [text] * len(stack) for role, text in design.items()})
 
 
-def from_matrices(table: Table, request: Request, described: Sequence[int]) -> Iterator[Stack]:
+def from_matrices(
+    table: Table, request: Request, described: Sequence[int], selection: Selection
+) -> Iterator[Stack]:
     """Labelled square matrices, one below the other if columns such as `subject` tell them apart."""
+    for role in APART:  # among a matrix's columns, one that names no row describes the rows
+        if (
+            table.has(role)
+            and role not in map(heading_key, pd.unique(table.cells[:, :4].ravel()))
+            and len(table.others([])) != len(table)
+        ):
+            table = table.named(table.column(role), role)
     table = without_row_numbers(table, _only_columns_labelled(table))
     has_row_labels = is_text(table.cells[0, 0]) or len(table.others([])) != len(table) or table.has("item")
     if request.options.layout == "condensed" or not (table.origin.headings or is_text(table.cells[0, 0])):
@@ -275,10 +308,10 @@ def from_matrices(table: Table, request: Request, described: Sequence[int]) -> I
     is_item = [
         table.in_file(k) and not table.roles[k] and label_key(h) in keys for k, h in enumerate(table.headings)
     ]
-    roles = [role for role in DESIGN if table.has(role) and not is_item[table.column(role)]]
+    roles = [role for role in _design_roles(table) if not is_item[table.column(role)]]
     columns = table.others([*map(table.column, ["item", *roles]), *(k for k in described if not is_item[k])])
     for design, rows in row_groups(table, request, roles):
-        yield one_rdm(table, design, *_matrix(table.take(rows), columns, request))
+        yield one_rdm(table, design, *_matrix(table.take(rows), columns, request, selection))
 
 
 def _only_columns_labelled(table: Table) -> bool:
@@ -289,7 +322,9 @@ def _only_columns_labelled(table: Table) -> bool:
     return counted and len(table.others([0])) == len(cells) and spelt.isdisjoint(table.headings)
 
 
-def _matrix(table: Table, columns: Sequence[int], request: Request) -> tuple[list[str], Array]:
+def _matrix(
+    table: Table, columns: Sequence[int], request: Request, selection: Selection
+) -> tuple[list[str], Array]:
     """The items and pairs of one matrix, its columns matched to its rows by label."""
     down = list(table.labels(table.column("item")))
     across = [table.headings[k] for k in columns] if table.origin.headings else down[: len(columns)]
@@ -308,6 +343,12 @@ def _matrix(table: Table, columns: Sequence[int], request: Request) -> tuple[lis
         )
     if down == across:
         _check_padded(table, table.cells[:, columns] != "")
+    if selection.names("item") and set(down) == set(across):  # items that are not wanted may hold anything
+        cells = table.cells.copy()
+        cells[~selection.wanted("item", down)] = cells[
+            :, np.array(columns)[~selection.wanted("item", across)]
+        ] = ""
+        table = replace(table, cells=cells)
     values = table.numbers(columns)
     items = list(dict.fromkeys([*down, *across]))
     check_size(1, len(items), table.origin)

@@ -1,5 +1,6 @@
 """What the text of a cell means."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterable
@@ -79,6 +80,84 @@ def is_text(text: str) -> bool:
     return any_number(text) is None
 
 
+_ERROR = re.compile(r"#(?:[A-ZÀ-Þ¡¿/0_]{3,14}[!?]|#{3,})|Err:5[0-9]{2}")
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands for a workbook's formula that was saved without its value."""
+
+
+def is_error(text: str) -> bool:
+    """Whether a spreadsheet failed to work the cell out, as with #REF!. #N/A and #NULL! mean no value."""
+    return bool(_ERROR.fullmatch(text)) and not is_na(text)
+
+
+def named_answers(text: str) -> dict[str, str]:
+    """The answers of a cell such as jsPsych's {"Q0": 6, "Q1": 2}. Empty for any other text."""
+    try:
+        answers = json.loads(text) if text.startswith('{"') else {}
+    except (ValueError, RecursionError):
+        return {}
+    return {name: as_text(answer) for name, answer in answers.items()}
+
+
+_ONE_KEY = re.compile(r"""\[(?:u?(['"])([^'",;|+]*)\1|([-0-9.e]*))\]""")
+_WORDING = r"[^\W\d_][^0-9]*"
+_POINT = r"([+−-]?[0-9]+(?:[.,][0-9]+)?)"
+_SCALE_POINTS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_POINT}(?:\s*[-–—=:(\n]|[.)]\s)\s*{_WORDING}",
+        rf"\({_POINT}\)\s*{_WORDING}",
+        rf"{_WORDING}\({_POINT}\)",
+        rf"{_WORDING}(?:\s[-–—=]\s|\n){_POINT}",
+        r"num_([0-9])",
+    )
+]
+
+
+def unwrapped(text: str) -> str:
+    """The one answer in PsychoPy's ['7'] or jsPsych's {"Q0": 7}, or else the text itself."""
+    if key := _ONE_KEY.fullmatch(text):
+        return key[2] or key[3] or ""
+    answers = named_answers(text)
+    return answers.popitem()[1] if len(answers) == 1 else text
+
+
+def answer_number(text: str, decimal: str = ".") -> float | None:
+    """`to_number`, also of a wrapped answer, a labelled point such as "7 - very typical", or a percentage."""
+    if (number := to_number(text, decimal)) is not None or len(text) > 200:
+        return number
+    if (answer := unwrapped(text)) != text:
+        return answer_number(answer, ".")
+    if text.endswith("%") and is_number(text[:-1].strip()):
+        number = to_number(text[:-1].strip(), decimal)
+        return None if number is None else number / 100
+    return next((any_number(point[1]) for form in _SCALE_POINTS if (point := form.fullmatch(text))), None)
+
+
+_AGES = [
+    re.compile(r"(?P<years>[0-9]+); ?(?P<months>0?[0-9]|1[01])(?:[.;](?P<days>[0-9]{1,2})?)?"),
+    re.compile(
+        r"(?:(?P<years>[0-9]+(?:[.,][0-9]+)?) ?(?:y|yo|yrs?|years?)\.?[,;]? ?)?"
+        r"(?:(?P<months>[0-9]+(?:[.,][0-9]+)?) ?(?:m|mos?|mths?|months?)\.?,? ?)?"
+        r"(?:(?<=.)(?P<days>[0-9]{1,2}) ?(?:d|days?))?(?: ?old)?"
+    ),
+]
+
+
+def age_in_years(text: str) -> float:
+    """From 4;6, 4;06.15, 4y6m or 54 months. NaN for any other text."""
+    for form in _AGES:
+        if (age := form.fullmatch(text.casefold())) and any(age.groups()):
+            years, months, days = (float((part or "0").replace(",", ".")) for part in age.groups())
+            return years + months / 12 + days / 365.25
+    return math.nan
+
+
+def any_time(text: str) -> float | None:
+    """A number, or an age in years."""
+    return any_number(text) if math.isnan(age := age_in_years(text)) else age
+
+
 def yes_or_no(texts: Iterable[str]) -> list[float] | None:
     """1, 0 or NaN for each text, if all are such as yes and no, Excel's WAHR and FALSCH, or x and a blank."""
     numbers = []
@@ -98,6 +177,7 @@ def shown_decimal(texts: Iterable[str]) -> str | None:
     """The decimal mark of the first number that can be read in only one way."""
     for text in texts:
         if "," in text or "." in text:
+            text = text.removesuffix("%").strip()
             marks = [mark for mark in ".," if to_number(text, mark) is not None]
             if len(marks) == 1:
                 return marks[0]

@@ -6,14 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from cogfit.arrays import Array, Mask, first_of
-from cogfit.data.labels import label_key, sorted_labels
+from cogfit.arrays import Mask, first_of
+from cogfit.data.labels import label_key, sort_key, sorted_labels
 from cogfit.errors import InputError, warn
 from cogfit.io.options import RatingOptions, RDMOptions, TableOptions, Value
-from cogfit.io.tables.cells import Cells, any_number, as_text, each_distinct, heading_key, is_na
+from cogfit.io.tables.cells import (
+    Cells,
+    any_number,
+    any_time,
+    as_text,
+    each_distinct,
+    heading_key,
+    is_na,
+    is_number,
+)
 from cogfit.io.tables.table import Table
+from cogfit.io.tables.times import repeats_cases
+from cogfit.io.tables.times import times as times
 
 DESIGN = ("subject", "session", "group", "block", "time")
+APART = ("region", "latency")
+"""Each value of these makes a data set of its own. A latency is time after a stimulus, and never a `time`."""
 
 
 def category_as_block(table: Table) -> Table:
@@ -21,6 +34,32 @@ def category_as_block(table: Table) -> Table:
     if table.has("category") and not table.has("block") and not table.in_file(table.column("category")):
         return table.named(table.column("category"), "block")
     return table
+
+
+def with_parts(table: Table, cases: Sequence[int]) -> Table:
+    """With a role for the columns of regions and latencies, if the options name them or cases recur in them.
+
+    Otherwise they are such things as where a person lives and how long they took to respond.
+    """
+    for role, heading in (("region", "region"), ("region", "roi"), ("latency", "latency")):
+        if role not in table.roles and table.has(heading) and repeats_cases(table, heading, cases):
+            table = table.named(table.column(heading), role)
+    return table
+
+
+def part_names(parts: Sequence[tuple[str, str]], name: str) -> dict[tuple[str, str], str]:
+    """The data set of each (region, latency), in order: "name/region/latency 100", less what never varies."""
+    regions, latencies = (len(set(side)) > 1 for side in zip(*parts, strict=True))
+    ordered = sorted(
+        set(parts), key=lambda part: (sort_key(part[0]), any_number(part[1]) or 0, sort_key(part[1]))
+    )
+    names = {}
+    for region, latency in ordered:
+        number = as_text(round(any_number(latency) or 0, 9) + 0.0) if is_number(latency) else latency
+        names[region, latency] = (
+            name + (f"/{region}" if regions else "") + (f"/latency {number}" if latencies else "")
+        )
+    return names
 
 
 def design_labels(table: Table, column: int) -> Cells:
@@ -33,26 +72,6 @@ def design_labels(table: Table, column: int) -> Cells:
             f"the {role} is unknown, fill it in, or set exclude = {{{role} = {labels[row]!r}}}."
         )
     return labels
-
-
-def times(table: Table, options: TableOptions) -> Array:
-    """A time for each row, or NaN throughout if the table has no time."""
-    if not table.has("time"):
-        return np.full(len(table), np.nan if options.missing_time is None else options.missing_time)
-    column = table.column("time")
-    numbers, texts = table.parsed([column])
-    values, text = numbers[:, 0], texts[:, 0]
-    if options.missing_time is not None:
-        values = np.where(np.isnan(values) & ~text, options.missing_time, values)
-    if (row := first_of(np.flatnonzero(~(values >= 0)))) is not None:
-        cell = table.cells[row, column]
-        code = f"missing = [{cell!r}] and " if text[row] or values[row] < 0 else ""
-        raise InputError(
-            f"{table.place(row, column)} holds {repr(cell) if cell else 'nothing'}, but a time is a number "
-            f"from 0 to inf. Correct it, or set {code}missing_time (inf for adults). If the column is not "
-            "an age or a stage of learning, list it in `ignore_columns`."
-        )
-    return values
 
 
 class Selection:
@@ -82,6 +101,20 @@ class Selection:
             columns["time"] = np.where(blank, as_text(self._missing_time), columns["time"])
         return table.take(self.mask(columns, len(table))) if columns else table
 
+    def early(self, table: Table, but: str = "") -> Table:
+        """The rows that pass the conditions on the columns that the table already has, unless none do."""
+        later = [heading_key(name) for _, name, _ in self._conditions if len(table.find(name)) != 1]
+        kept = self.rows(table, [*later, but])
+        return kept if len(kept) else table
+
+    def names(self, role: str) -> bool:
+        """Whether any condition is on this role."""
+        return any(heading_key(name) == role for _, name, _ in self._conditions)
+
+    def wanted(self, name: str, labels: Sequence[str] | Cells) -> Mask:
+        """Which of these labels pass the conditions on `name`."""
+        return self.mask({name: np.array(labels, dtype=object)}, len(labels))
+
     def mask(self, columns: Mapping[str, Cells], count: int) -> Mask:
         """Which of `count` entries pass the conditions on these columns."""
         keep = np.ones(count, dtype=bool)
@@ -101,7 +134,7 @@ class Selection:
             if (
                 label_key(value) in (key, self._aliases.get(key)) or (not value and is_na(cell))
                 if isinstance(value, str)
-                else any_number(cell) == value
+                else any_time(cell) == value
             )
         ]
         self._met.update(met)

@@ -5,13 +5,12 @@ from collections.abc import Collection
 
 import numpy as np
 
-from cogfit.arrays import first_of
 from cogfit.data.labels import label_key
 from cogfit.errors import InputError, warn
 from cogfit.io.options import TableOptions
 from cogfit.io.tables.cells import heading_key, is_number, is_text
 from cogfit.io.tables.design import DESIGN
-from cogfit.io.tables.table import Origin, Table
+from cogfit.io.tables.table import Origin
 from cogfit.io.tables.text import Row
 
 STANDARD_NAMES = {*DESIGN, "item", "item1", "item2", "feature", "value", "rating", "category"}
@@ -23,7 +22,7 @@ def split_headings(rows: list[Row], origin: Origin, options: TableOptions) -> tu
     """The headings (none if the file has none) and the rows of data. No row given is blank."""
     if options.header is False:
         return [], rows
-    rows = with_one_heading_row(_uncommented(rows), origin)
+    rows = _uncommented(rows)
     if options.header is None:
         known = STANDARD_NAMES | {
             heading_key(str(name)) for name in options.columns.values() if is_text(str(name))
@@ -92,13 +91,21 @@ def _first_row(rows: list[Row], origin: Origin, known: Collection[str]) -> int:
         if max(hits) >= 2
         else next((k for k, c in enumerate(top) if not is_title(c)), 0)
     )
-    if max(hits) < 2 and first + 2 < len(top) and _extent(top[first]) < _extent(top[first + 1]):
-        first += all(map(is_text, filter(None, top[first] + top[first + 1])))  # a title of several cells
+    while max(hits) < 2 and first + 2 < len(top) and _is_above_headings(*top[first : first + 3]):
+        first += 1
     for line, cells in rows[:first]:
         if not is_title(cells) and any(map(is_number, cells)):
             warn(f"{origin}: {origin.row(line)} is above the headings, so it was not read. See `header`.")
             break
     return first
+
+
+def _is_above_headings(cells: list[str], second: list[str], third: list[str]) -> bool:
+    """Whether a row is a title of several cells, or names groups of the headings that come second."""
+    if not all(map(is_text, filter(None, cells + second))):
+        return False
+    groups, headings = (set(row[1:]) - {""} for row in (cells, second))
+    return _extent(cells) < _extent(second) or (len(groups) < len(headings) and any(map(is_number, third)))
 
 
 def _is_data(cells: list[str], below: list[Row], known: Collection[str]) -> bool:
@@ -159,39 +166,5 @@ def _aligned(headings: list[str], body: list[Row], origin: Origin) -> list[str]:
     )
 
 
-# Qualtrics exports, which have up to three rows of headings and open with columns about the session.
-
-
-_ABOUT_THE_SESSION = re.compile(
-    r"(start|end|recorded)date|status|ipaddress|progress|duration\(inseconds\)|finished|responseid|recipient.*"
-    r"|externalreference|location(lat|long)itude|distributionchannel|userlanguage|qrecaptchascore"
-)
-
-
 def is_qualtrics(headings: tuple[str, ...] | list[str]) -> bool:
     return {"StartDate", "EndDate", "ResponseId"} <= set(headings)
-
-
-def with_one_heading_row(rows: list[Row], origin: Origin) -> list[Row]:
-    """Without the questions' wording and import codes. A column `Q1_1` takes the text of its statement."""
-    if len(rows) < 2 or not is_qualtrics(rows[0][1]):
-        return rows
-    (line, tags), *body = rows
-    headings = list(tags)
-    if "startdate" in map(heading_key, body[0][1]):
-        for k, (tag, question) in enumerate(zip(tags, body.pop(0)[1], strict=False)):
-            if re.fullmatch(r"Q[0-9.]+_[0-9]+", tag) and " - " in question:
-                headings[k] = question.rpartition(" - ")[2]
-    if (
-        fault := first_of([pair for pair in zip(tags, headings, strict=True) if pair[0] != pair[1]])
-    ) is not None:
-        tag, heading = fault
-        warn(f"{origin}: Qualtrics columns are named after their statements, so {tag} is {heading!r}.")
-    return [(line, headings), *(row for row in body if not row[1][0].startswith('{"ImportId"'))]
-
-
-def session_columns(table: Table) -> list[int]:
-    """The columns that Qualtrics adds to the questions."""
-    if not is_qualtrics(tuple(table.origin.headings.values())):
-        return []
-    return [k for k in table.others([]) if _ABOUT_THE_SESSION.fullmatch(table.keys[k])]

@@ -13,13 +13,25 @@ from cogfit.data.labels import label_key, tidy_label
 from cogfit.errors import InputError, warn
 from cogfit.io.containers import is_container
 from cogfit.io.options import TableOptions
-from cogfit.io.packed import check_format
-from cogfit.io.paths import Paths, expand
-from cogfit.io.tables.cells import NUMERAL, Cells, MissingCodes, as_text, each_distinct, heading_key
-from cogfit.io.tables.design import DESIGN
+from cogfit.io.packed import check_format, is_workbook
+from cogfit.io.paths import DESIGN_PLACEHOLDERS, Paths, expand
+from cogfit.io.tables.cells import (
+    NUMERAL,
+    Cells,
+    MissingCodes,
+    as_text,
+    each_distinct,
+    heading_key,
+    is_number,
+    named_answers,
+)
+from cogfit.io.tables.design import APART, DESIGN, Selection
 from cogfit.io.tables.headings import split_headings
+from cogfit.io.tables.qualtrics import described, without_previews, without_wording
 from cogfit.io.tables.table import Origin, Table
-from cogfit.io.tables.text import Row, is_workbook, read_text, sheet_rows, text_rows
+from cogfit.io.tables.text import Row, read_text, text_rows
+from cogfit.io.tables.typed import R_FILES, TYPED_FILES, TypedTable, is_json, json_table, read_typed
+from cogfit.io.tables.workbooks import sheet_rows
 
 Source: TypeAlias = Paths | pd.DataFrame
 
@@ -29,7 +41,10 @@ def open_tables(source: Source, base: Path, options: TableOptions, name: str) ->
     if isinstance(source, pd.DataFrame):
         yield frame_table(source, options, name)
     else:
-        yield from (open_table(found.path, options, found.fields) for found in expand(source, base))
+        yield from (
+            open_table(found.path, options, found.fields)
+            for found in expand(source, base, DESIGN_PLACEHOLDERS)
+        )
 
 
 def default_name(source: object, otherwise: str) -> str:
@@ -54,17 +69,27 @@ def open_table(path: Path, options: TableOptions, fields: Mapping[str, str]) -> 
     origin = Origin(str(path), decimal=options.decimal, missing=MissingCodes.of(options.missing))
     rows: Iterable[Row]
     check_format(path)
-    if path.suffix.lower() == ".json":
-        raise InputError(f"{path} is JSON, but these data need a table. Export them as CSV.")
     if is_container(path):
         raise InputError(f"{path} holds arrays, but these data need a table. Save them as CSV or xlsx.")
+    if path.suffix.lower() in TYPED_FILES:
+        _report_unused(options, origin, ["variable"] if path.suffix.lower() in R_FILES else [])
+        return _typed_table(read_typed(path, options.variable), origin, options, fields)
     if is_workbook(path):
+        _report_unused(options, origin, ["sheet", "header"])
         rows, sheet = sheet_rows(path, options.sheet)
         origin = replace(origin, sheet=sheet)
+    elif is_json(text := read_text(path, options.encoding), path):
+        _report_unused(options, origin, ["encoding"])
+        return _typed_table(json_table(text, path), origin, options, fields)
     else:
-        rows, delimiter = text_rows(read_text(path, options.encoding), path, options.delimiter)
+        _report_unused(options, origin, ["encoding", "delimiter", "header"])
+        rows, delimiter = text_rows(text, path, options.delimiter)
         origin = replace(origin, delimiter=delimiter)
-    headings, body = split_headings(_filled(rows, origin, options), origin, options)
+    rows, wording, codes = _filled(rows, origin, options), list[str](), list[str]()
+    if options.header in (None, rows[0][0]):
+        rows, wording, codes = without_wording(rows)
+    headings, body = split_headings(rows, origin, options)
+    headings, origin = described(headings, wording, codes, origin, options)
     if not body:
         raise InputError(f"{origin} has headings but no data. Check the file, or set `header`.")
     width = max(len(headings), *(len(cells) for _, cells in body))
@@ -72,15 +97,31 @@ def open_table(path: Path, options: TableOptions, fields: Mapping[str, str]) -> 
     return _table(origin, headings, cells, [line for line, _ in body], options, fields)
 
 
+def _report_unused(options: TableOptions, origin: Origin, used: Collection[str]) -> None:
+    """One entry may list files of several formats, so an option that one cannot use is no error."""
+    for name in ("encoding", "delimiter", "sheet", "header", "variable"):
+        if name not in used and getattr(options, name):
+            warn(f"`{name}` does not apply to {origin}, so was not used for it.")
+
+
 def frame_table(frame: pd.DataFrame, options: TableOptions, name: str) -> Table:
     """A DataFrame's table. An index that is named, or is not made of integers, becomes the first columns."""
     origin = Origin(f"DataFrame {name!r}", missing=MissingCodes.of(options.missing))
+    return _typed_table(TypedTable(frame), origin, options, {})
+
+
+def _typed_table(
+    typed: TypedTable, origin: Origin, options: TableOptions, fields: Mapping[str, str]
+) -> Table:
+    frame = typed.frame
     if frame.empty:
         raise InputError(f"{origin} is empty. Give at least one row.")
     limits.TABLE_CELLS.check(frame.size, origin)
     if options.missing_time is None and "time" in frame and frame["time"].isna().to_numpy().all():
         frame = frame.drop(columns="time")  # how cogfit's own tables say that they have no time
     headings = [as_text(heading) for heading in frame.columns]
+    written = [*frame.columns, *(frame.index if len(frame) <= limits.ITEMS.most else ())]
+    origin.respaced.update(tidy_label(label) for label in written if tidy_label(label) != str(label))
     columns = [frame.iloc[:, k] for k in range(frame.shape[1])]
     index = frame.index
     if any(index.names) or not pd.api.types.is_integer_dtype(index) or index.equals(frame.columns):
@@ -89,6 +130,7 @@ def frame_table(frame: pd.DataFrame, options: TableOptions, name: str) -> Table:
         columns = [pd.Series(index.get_level_values(k)) for k in levels] + columns
     named = {
         *DESIGN,
+        *APART,
         "item",
         "item1",
         "item2",
@@ -105,16 +147,19 @@ def frame_table(frame: pd.DataFrame, options: TableOptions, name: str) -> Table:
         cells[:, k], numbers[:, k] = _typed_cells(
             column, k > 1 and keys.isdisjoint([heading_key(heading), str(k + 1)])
         )
-    rows = _filled(enumerate(cells.tolist(), start=1), origin, options)
-    lines = [line for line, _ in rows]
-    return _table(
-        replace(origin, decimal=options.decimal or ".", numbers=numbers),
-        headings,
-        cells[np.array(lines) - 1],
-        lines,
-        options,
-        {},
-    )
+        if labels := typed.value_labels.get(heading):
+            cells[:, k] = [as_text(labels.get(code, code)) for code in column.tolist()]
+            if pd.api.types.is_numeric_dtype(column) and not all(map(is_number, labels.values())):
+                origin = replace(origin, coded=origin.coded | {k + 1})
+    rows = list(enumerate(cells.tolist(), start=1))
+    wording = [typed.wording.get(heading) or "" for heading in headings] if typed.wording else []
+    codes: list[str] = []
+    if not wording:  # an export that pandas has read keeps its further headings as rows
+        (_, *rows), wording, codes = without_wording([(0, headings), *rows])
+    headings, origin = described(headings, wording, codes, origin, options)
+    lines = [line for line, _ in _filled(rows, origin, options)]
+    origin = replace(origin, decimal=options.decimal or ".", numbers=numbers)
+    return _table(origin, headings, cells[np.array(lines) - 1], lines, options, fields)
 
 
 def _typed_cells(column: pd.Series, holds_data: bool) -> tuple[Any, Any]:
@@ -132,12 +177,15 @@ def _typed_cells(column: pd.Series, holds_data: bool) -> tuple[Any, Any]:
 
 
 def _filled(rows: Iterable[Row], origin: Origin, options: TableOptions) -> list[Row]:
-    """The rows that are neither blank nor ignored."""
+    """The rows that are neither blank nor ignored, without the spaces round their cells."""
     lines = {place for place in options.ignore_rows if isinstance(place, int)}
     labels = {label_key(place) for place in options.ignore_rows if isinstance(place, str)}
     kept: list[Row] = []
     width, most = 0, limits.TABLE_CELLS.most
-    for line, cells in rows:
+    for line, written in rows:
+        cells = list(map(str.strip, written))
+        if cells != written or "  " in (joined := "".join(cells)) or "\xa0" in joined:
+            origin.respaced.update(tidy for cell in written if (tidy := tidy_label(cell)) != cell)
         if (
             any(cells)
             and line not in lines
@@ -170,13 +218,15 @@ def _table(
         np.broadcast_to(np.arange(1, width + 1, dtype=np.int32), cells.shape),
         ("",) * width,
     )
-    table = _without_ignored(table, options)
+    table = _without_ignored(without_previews(table, options), options)
+    for place in options.columns.values():
+        table = _with_answer(table, place) if isinstance(place, str) and not table.find(place) else table
     for role, column in [
         (role, table.column(place, "Check `columns`.")) for role, place in options.columns.items()
     ]:
         table = _with_role(table, column, heading_key(role))
     for role, value in {**options.constants, **fields}.items():
-        table = _with_constant(table, heading_key(role), as_text(value))
+        table = _with_constant(table, heading_key(role), as_text(value), options)
     return table
 
 
@@ -193,16 +243,28 @@ def _without_ignored(table: Table, options: TableOptions) -> Table:
     return table.keep([k for k in range(len(table.headings)) if k not in dropped]) if dropped else table
 
 
+def _with_answer(table: Table, name: str) -> Table:
+    """With a column for one of the answers in cells such as {"Q0": 6, "Q1": 2}, if `name` is response.Q0."""
+    heading, _, key = name.partition(".")
+    for column in table.find(heading)[:1] if key else ():
+        cells = each_distinct(lambda cell: named_answers(cell).get(key, ""), table.cells[:, column])
+        if any(cells):
+            return table.added(name, cells, table.lines[:, column], table.columns[:, column]).named(
+                len(table.headings), ""
+            )
+    return table
+
+
 def _with_role(table: Table, column: int, role: str) -> Table:
     if table.roles[column]:  # one column may play two parts, such as group and time
         return table.added(role, table.cells[:, column], table.lines[:, column], table.columns[:, column])
     return table.named(column, role)
 
 
-def _with_constant(table: Table, role: str, value: str) -> Table:
+def _with_constant(table: Table, role: str, value: str, options: TableOptions) -> Table:
     if table.has(role):
         column = table.column(role)
-        if len(set(table.cells[:, column])) > 1:
+        if len(set(Selection(options).early(table, but=role).cells[:, column])) > 1:
             raise InputError(
                 f"{table.origin}: {table.column_name(column)} varies, but `constants` or the path makes the "
                 f"{role} {value!r}. Drop one of the two, or list the column in `ignore_columns`."

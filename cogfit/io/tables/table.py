@@ -1,6 +1,5 @@
 """A table of text in which every cell knows its place in the file."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,16 +14,31 @@ from cogfit.data.labels import label_key, near_misses, tidy_label
 from cogfit.errors import InputError, warn
 from cogfit.io.tables.cells import (
     NUMERAL,
+    UNCALCULATED,
     Cells,
     MissingCodes,
+    answer_number,
+    as_text,
     each_distinct,
     has_two_readings,
     heading_key,
+    is_error,
+    is_number,
+    named_answers,
     shown_decimal,
     to_number,
+    unwrapped,
     yes_or_no,
 )
 from cogfit.io.tables.text import column_letters
+
+
+def _error_mend(cell: str) -> str:
+    if cell == UNCALCULATED:
+        return (
+            "It is a formula that was saved with no value. Open the workbook in a spreadsheet, and save it."
+        )
+    return "That is a spreadsheet's error. Correct the formula, or list the line in `ignore_rows`."
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,14 @@ class Origin:
     """By the column's number in the file. Empty if the file has no headings."""
     numbers: Array | None = None
     """For a DataFrame, the value (rows, columns) behind each `NUMERAL`."""
+    respaced: set[str] = field(default_factory=set)
+    """The labels that were somewhere written with stray spaces."""
+    coded: frozenset[int] = frozenset()
+    """The columns whose text is the label of a code, as in SPSS. `numbers` holds the codes."""
+    about_the_session: frozenset[int] = frozenset()
+    """In a survey, the columns that the software adds."""
+    other_questions: frozenset[int] = frozenset()
+    """In a survey, the columns that ask about something other than an item."""
 
     def __str__(self) -> str:
         return self.name if self.sheet is None else f"{self.name}, sheet {self.sheet!r}"
@@ -161,7 +183,14 @@ class Table:
 
     def labels(self, column: int, blank: bool = False) -> Cells:
         """A column as tidy labels. `NA` and `007` are labels like any other."""
-        labels = each_distinct(tidy_label, self.cells[:, column])
+        cells = self.cells[:, column]
+        if self.origin.numbers is not None and (typed := cells == NUMERAL).any():
+            cells = np.where(
+                typed, each_distinct(as_text, self.parsed([column])[0][:, 0].astype(object)), cells
+            )
+        labels = each_distinct(lambda cell: tidy_label(unwrapped(cell)), cells)
+        if (row := first_of(np.flatnonzero(each_distinct(is_error, labels, bool)))) is not None:
+            raise InputError(f"{self.place(row, column)} holds {labels[row]!r}. {_error_mend(labels[row])}")
         if not blank and (row := first_of(np.flatnonzero(labels == ""))) is not None:
             raise InputError(
                 f"{self.place(row, column)} is blank, but needs a label. Fill it in, or list the line in "
@@ -176,7 +205,12 @@ class Table:
         decimal = self.origin.decimal or self._decimal(block, texts, columns)
         known = self.origin.missing.texts
         answers = yes_or_no("" if label_key(text) in known else text for text in texts)
-        numbers: Sequence[float | None] = answers or [to_number(text, decimal) for text in texts]
+        numbers: Sequence[float | None] = answers or [
+            None
+            if known and label_key(text) in known and not is_number(text)
+            else answer_number(text, decimal)
+            for text in texts
+        ]
         text = [n is None and label_key(t) not in known for n, t in zip(numbers, texts, strict=True)]
         values, is_text = (
             np.array(each, dtype=kind)[codes].reshape(block.shape)
@@ -184,6 +218,9 @@ class Table:
         )
         if self.origin.numbers is not None:
             typed = (texts == NUMERAL)[codes].reshape(block.shape)
+            if self.origin.coded:
+                declared = each_distinct(lambda cell: label_key(cell) in known, block, bool)
+                typed |= np.isin(self.columns[:, columns], list(self.origin.coded)) & ~declared
             places = (side[:, columns][typed] - 1 for side in (self.lines, self.columns))
             values[typed], is_text[typed] = self.origin.numbers[*places], False
         return self.origin.missing.blank_out(values), is_text
@@ -193,24 +230,65 @@ class Table:
         values, text = self.parsed(columns)
         if (fault := first_of(np.argwhere(text | (np.isinf(values) & (not infinite))))) is not None:
             row, k = fault
-            cell = self.cells[row, columns[k]][:60]
-            if text[row, k] and shown_decimal([cell]):
-                mend = "Use one decimal mark throughout, and if need be say which with `decimal`."
-            elif self.has("trial_type") and len(set(self.cells[:, self.column("trial_type")])) > 1:
-                mend = 'Keep only the trials that hold responses, with where = {trial_type = "..."}.'
-            elif re.match(r"[0-9]+ ?[-=:(] ?[^\W\d]", cell):
-                mend = "Keep only the number. A survey tool can export numeric values instead of choice text."
-            elif yes_or_no([cell]) and cell.casefold() != "x":
-                mend = "Write such answers as 1 and 0; or, if they are not data, use `ignore_columns`."
-            elif text[:, k].all() and len(self) > 1:
-                mend = "If the column is not data, list it in `ignore_columns`."
-            else:
-                mend = (
-                    f"Correct it; or, if it means no value, set missing = [{cell!r}]; or list the line in "
-                    "`ignore_rows`."
-                )
-            raise InputError(f"{self.place(row, columns[k])} holds {cell!r}, not a finite number. {mend}")
+            cell = self.cells[row, columns[k]]
+            raise InputError(
+                f"{self.place(row, columns[k])} holds {cell[:60]!r}, not a finite number. "
+                f"{self._mend(row, k, columns, text, np.isfinite(values))}"
+            )
+        self._check_percentages(columns, values)
         return values
+
+    def _mend(self, row: int, k: int, columns: Sequence[int] | Indices, text: Mask, numeric: Mask) -> str:
+        """What to do about the cell at (row, k) of these columns, without losing any of their numbers."""
+        cell, places = self.cells[row, columns[k]], self.columns[:, columns]
+        if is_error(cell):
+            return _error_mend(cell)
+        if text[row, k] and shown_decimal([cell]):
+            return "Use one decimal mark throughout, and if need be say which with `decimal`."
+        if self.has("trial_type") and numeric.any():
+            kinds = self.cells[:, self.column("trial_type")]
+            if kinds[row] not in (answered := kinds[numeric.any(axis=1)]):
+                usual = pd.Series(answered).mode()[0]
+                return (
+                    f'Keep only the trials that hold responses, as with where = {{trial_type = "{usual}"}}.'
+                )
+        if answers := [name for name, answer in named_answers(cell).items() if is_number(answer)]:
+            heading = self.origin.headings.get(places[row, k], "")
+            return (
+                f'Pick one answer, as with columns = {{{self.keys[columns[k]]} = "{heading}.{answers[0]}"}}.'
+            )
+        if self.has("item") and not self.cells[row, self.column("item")]:
+            return 'Leave out the rows that have no item, with exclude = {item = ""}.'
+        first = self.lines[:, columns] == self.lines[0, columns[0]]
+        if (
+            first[row, k]
+            and text[first].all()
+            and first.sum() > 1
+            and numeric[places == places[row, k]].any()
+        ):
+            return f"If that row holds the headings, set header = {self.lines[row, columns[k]]}."
+        if not numeric.any() and len(self) > 1:
+            return "Give numbers. A survey tool can export numeric values instead of choice text."
+        if not numeric[places == places[row, k]].any() and len(self) > 1:
+            return "If the column is not data, list it in `ignore_columns`. If it is, write it as numbers."
+        if yes_or_no([cell]) and cell.casefold() != "x":
+            return "Write such answers as 1 and 0."
+        return (
+            f"Correct it; or, if it means no value, set missing = [{cell[:60]!r}]; or list the line in "
+            "`ignore_rows`."
+        )
+
+    def _check_percentages(self, columns: Sequence[int] | Indices, values: Array) -> None:
+        """90% is 0.9, as in a spreadsheet, so a bare 80 in its column may be either 80 or 0.8."""
+        block = self.cells[:, columns]
+        if not (values > 1).any() or not any(text.endswith("%") for text in pd.unique(block[values <= 1])):
+            return
+        percent = each_distinct(lambda text: text.endswith("%"), block, bool)
+        if (fault := first_of(np.argwhere(percent.any(axis=0) & ~percent & (values > 1)))) is not None:
+            raise InputError(
+                f"{self.place(fault[0], columns[fault[1]])} holds {values[*fault]:g} among percentages. "
+                "Write them all with % or all without."
+            )
 
     def _decimal(self, block: Cells, texts: Cells, columns: Sequence[int] | Indices) -> str:
         """The decimal mark that the numbers show. One such as 1,234 shows none, and may need a word."""

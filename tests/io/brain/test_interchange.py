@@ -70,8 +70,8 @@ def test_files_saved_by_rsatoolbox_are_matched_by_label(rng, tmp_path):
     rdms = read_rdms(tmp_path / "*.h5", measure="distance").select(points)
     assert rdms.subjects == ("1", "2")
     assert_allclose(rdms.values, [pdist(list(points.values()))] * 2)
-    with pytest.warns(InputWarning, match="which is 'distance', but measure is 'squared_distance'"):
-        read_rdms(tmp_path / "person1.h5", measure="squared_distance")
+    with pytest.warns(InputWarning, match="which is 'distance', but measure is 'crossnobis'"):
+        read_rdms(tmp_path / "person1.h5", measure="crossnobis")
 
 
 def test_descriptors_are_never_guessed(rng):

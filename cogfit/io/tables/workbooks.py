@@ -1,0 +1,106 @@
+"""The sheets of workbooks (xlsx, xls, ods) to rows of cells."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+from cogfit import limits
+from cogfit.data.labels import positions_of
+from cogfit.errors import InputError, warn
+from cogfit.io.packed import check_zip, reading
+from cogfit.io.tables.cells import UNCALCULATED, as_text
+from cogfit.io.tables.text import Row
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
+_ERROR_OR_FORMULA = re.compile(rb'\bt="e"|<(?:\w+:)?f[\s>/]')
+
+
+def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
+    """The rows of the chosen sheet, or else of the first that holds anything, and that sheet's name."""
+    from python_calamine import CalamineWorkbook
+
+    with reading(path, "a workbook"), path.open("rb") as file:
+        if zipped := zipfile.is_zipfile(path):
+            check_zip(path, limits.TABLE_BYTES)
+            _check_extent(path)
+        book = CalamineWorkbook.from_filelike(file)
+        names = book.sheet_names
+        if sheet is None:
+            filled = [name for name in names if book.get_sheet_by_name(name).height] or names
+            name = filled[0]
+            if len(filled) > 1:
+                warn(f"{path} has the sheets {filled}. Only {name!r} was read; choose with `sheet`.")
+        elif isinstance(sheet, int) and sheet > len(names):
+            raise InputError(f"{path} has no sheet {sheet}. Set `sheet` to one of {names}.")
+        else:
+            place = (
+                sheet - 1 if isinstance(sheet, int) else positions_of([sheet], names, f"sheets of {path}")[0]
+            )
+            name = names[place]
+        content = book.get_sheet_by_name(name)
+        rows = content.to_python(skip_empty_area=False)
+        for line, column, text in _failed_cells(path, name) if zipped else ():
+            rows += [[] for _ in range(line - len(rows))]
+            rows[line - 1] += [""] * (column - len(rows[line - 1]))
+            rows[line - 1][column - 1] = text
+        for (top, left), (bottom, right) in content.merged_cell_ranges or ():
+            for row in rows[top + 1 : bottom + 1] if left == right else ():
+                if left < min(len(row), len(rows[top])):
+                    row[left] = rows[top][left]  # a label merged down a column belongs to each of its rows
+    return [
+        (line, [c if isinstance(c, str) else as_text(c) for c in row])
+        for line, row in enumerate(rows, start=1)
+    ], name
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
+
+
+def _check_extent(path: Path) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell can ask for any amount of memory."""
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            rows, letters = 0, b""
+            for cell in _FILLED_CELL.finditer(archive.read(member)):
+                rows = max(rows, int(cell[2]))
+                if (len(cell[1]), cell[1]) > (len(letters), letters):
+                    letters = cell[1]
+            place = f"{path}, cells A1 to {letters.decode()}{rows}"
+            limits.TABLE_CELLS.check(rows * _column_number(letters), place)
+
+
+def _failed_cells(path: Path, sheet: str) -> Iterator[tuple[int, int, str]]:
+    """The row, column and text of each error and formula with no value, which calamine leaves blank."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+        if "content.xml" in members and b'value-type="error"' in archive.read("content.xml"):
+            warn(
+                f"{path} has errors such as #REF!, which ods files give as blanks. Correct them, or save as "
+                "xlsx."
+            )
+        if "xl/workbook.xml" not in members:
+            return
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        entry = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+        link = next(value for key, value in entry.items() if key.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(each.get("Target", "") for each in links if each.get("Id") == link)
+        content = archive.read("xl/" + target.lstrip("/").removeprefix("xl/"))
+    if not _ERROR_OR_FORMULA.search(content):
+        return
+    cells = ElementTree.fromstring(content).findall(".//{*}c[@r]")
+    results = {cell: cell.findtext("{*}v") for cell in cells if cell.find("{*}f") is not None}
+    # A program that cannot calculate leaves 0 in every formula, and asks Excel to do it on opening.
+    postponed = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None and set(results.values()) == {"0"}
+    for cell in cells:
+        if cell.get("t") == "e":
+            text = cell.findtext("{*}v") or "#VALUE!"
+        elif cell in results and (postponed or not (results[cell] or cell.get("t") in ("str", "inlineStr"))):
+            text = UNCALCULATED
+        else:
+            continue
+        letters = cell.attrib["r"].rstrip("0123456789")
+        yield int(cell.attrib["r"][len(letters) :]), _column_number(letters.encode()), text
