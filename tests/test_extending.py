@@ -26,7 +26,7 @@ def test_a_new_learner_is_fitted_compared_recovered_and_reported(tmp_path):
     )
     (tmp_path / "study.toml").write_text(
         'models = "mine.py"\n[[learning]]\npath = "log.csv"\ninputs = ["size", "colour", "shape"]\n'
-        "[recover]\npeople = 6\n"
+        "[learners]\nrivals = []\n[recover]\npeople = 6\n"
     )
     results = cogfit.run(tmp_path / "study.toml", jobs=2)
     assert "hebbian" in set(results.comparisons["rival"]) and "hebbian" in results.to_html()

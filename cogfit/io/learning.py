@@ -1,20 +1,32 @@
 """The reader of trial-by-trial logs of learning."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import ConfigDict, Field, StrictBool, StrictInt
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Mask
 from cogfit.data import Learning, label_key
 from cogfit.data.labels import sorted_labels
-from cogfit.data.learning import COLUMNS, SEQUENCE
+from cogfit.data.learning import COLUMNS, RUN, Teaches
 from cogfit.errors import InputError, collect_warnings, warn
 from cogfit.io.options import ONE_OR_MORE, TableOptions, checked
-from cogfit.io.tables.cells import MissingCodes, any_number, as_text, each_distinct, is_na, is_number, is_text
-from cogfit.io.tables.design import Selection, design_labels
+from cogfit.io.tables.cells import (
+    Cells,
+    MissingCodes,
+    any_number,
+    as_text,
+    each_distinct,
+    is_na,
+    is_number,
+    is_text,
+    yes_or_no,
+)
+from cogfit.io.tables.design import NoResponses, Selection, design_labels
 from cogfit.io.tables.opening import Source, check_roles, default_name, open_tables
 from cogfit.io.tables.table import Table
 from cogfit.io.trials import describe_tables, further_column
@@ -22,74 +34,176 @@ from cogfit.io.values import spellings
 
 
 class LearningOptions(TableOptions):
+    model_config = ConfigDict(populate_by_name=True)
+
     inputs: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     """The columns that describe the stimulus. Without them, each `item` is an input of its own."""
+    covariates: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
+    """Columns on which ln τ depends. Each has one value for a person's whole block."""
+    offered: Annotated[StrictInt | None, Field(ge=2, alias="options")] = None
+    """The key `options`. With `correct`: how many answers were offered."""
+    teaches: Teaches = "row"
+    """Whether feedback on an item shows all its features, or only the one asked about."""
+    planned: StrictBool = False
+    """Whether the log is a design, with no responses yet."""
 
 
 def read_learning(
     source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> Learning:
-    """Choices among labels: subject, trial, label, response [, item, feedback, block, group].
+    """A log with subject and trial [, feedback, block, group, condition], and one of two kinds of answer.
 
-    `label` is the right answer, and `inputs` lists the columns that describe the stimulus. `source` and the
-    other `options` are as for `read_typicality`.
+    Choices among labels have label (the right one), response [, question], and an item or `inputs`. Answers
+    about the feature table have item, feature, and response (yes or no) or correct. `source` and the other
+    `options` are as for `read_typicality`.
     """
     chosen, name = checked(LearningOptions, options), name or default_name(source, "learning")
-    check_roles(chosen, COLUMNS)
+    check_roles(chosen, [*COLUMNS, "correct", "condition"])
     selection = Selection(chosen)
     tables = [selection.rows(table) for table in open_tables(source, base, chosen, name)]
     what = describe_tables(tables)
     selection.finish(what, sum(map(len, tables)))
     tables = [table for table in tables if len(table)]
-    frame = pd.concat([_trials(table, chosen) for table in tables], keys=range(len(tables)))
-    for role in COLUMNS:
-        if role in frame and frame[role].isna().any():
-            raise InputError(
-                f"{tables[frame[role].isna().idxmax()[0]].origin} has no {role}. Give every file one."
-            )
-        if role in frame and role in (*SEQUENCE, "item"):
-            frame[role] = frame[role].map(
-                spellings(frame[role], what, chosen.aliases if role == "item" else None)
-            )
-    frame = frame.assign(**{role: "" for role in SEQUENCE if role not in frame})
-    _settle_answers(frame, tables, chosen)
+    parts = [_trials(table, chosen) for table in tables]
+    for role, (table, part) in product([*COLUMNS, "condition"], zip(tables, parts, strict=True)):
+        if role not in part and any(role in other for other in parts):
+            raise InputError(f"{table.origin} has no {role}. Give every file one.")
+    frame = pd.concat(parts, keys=range(len(tables)))
+    for role in (*RUN, "item", "question", "feature"):
+        aliases = chosen.aliases if role in ("item", "feature") else None
+        given = frame[role] if role in frame else pd.Series("", frame.index)
+        frame[role] = given.map(spellings(list(filter(None, given.unique())), what, aliases) | {"": ""})
+    if "label" in frame:
+        _settle_answers(frame, tables, chosen)
+    covariates = tuple(dict.fromkeys([*_conditions(frame), *chosen.covariates]))
+    covariates = tuple(column for column in covariates if column != "group")
     _check_order(frame, tables)
-    return Learning(frame, chosen.inputs, name)
+    _check_constant(
+        frame,
+        tables,
+        [*RUN, "trial"],
+        chosen.inputs or ["item"],
+        "trial. Give each stimulus a trial number of its own",
+    )
+    _check_constant(
+        frame, tables, RUN, covariates, "run of trials. A covariate has one value for a person's whole block"
+    )
+    _doubt_design(frame, what, list(chosen.inputs or ["item"]), covariates)
+    log = Learning(
+        frame, chosen.inputs, name, covariates, None if "label" in frame else chosen.offered, chosen.teaches
+    )
+    if not (chosen.planned or log.answered.any()):
+        raise NoResponses(f"{what} has no responses.")
+    return log
 
 
 def _trials(table: Table, options: LearningOptions) -> pd.DataFrame:
-    if not options.inputs:
+    facts = table.has("feature") and not table.has("label") and "feature" not in options.inputs
+    facts |= bool(options.offered and table.has("feature"))
+    if facts or not options.inputs:
         table.column(
             "item", 'Name it with columns = {item = "..."}, or describe stimuli with inputs = [...].'
         )
-    used = {role: table.column(role) for role in COLUMNS if role in COLUMNS[:4] or table.has(role)}
+    if not facts:
+        table.column(
+            "label", "It holds the right answer. A log about the feature table has `feature` instead."
+        )
+    roles = ["subject", "trial", "feature" if facts else "label"]
+    roles += filter(
+        table.has, ["feedback", "item", "block", "group", "condition", *([] if facts else ["question"])]
+    )
+    used = {role: table.column(role) for role in roles}
     columns: dict[str, Any] = {}
     for role, k in used.items():
-        if role in ("trial", "feedback"):
+        if role == "trial":
             columns[role] = _numbers(table, k)
-        elif role in ("label", "response"):
-            columns[role] = each_distinct(_answer, table.labels(k, blank=role == "response"))
+        elif role == "feedback":
+            columns[role] = _feedback(table, k)
+        elif role == "label":
+            columns[role] = each_distinct(_answer, table.labels(k))
+        elif role == "feature":
+            columns[role] = np.where(
+                each_distinct(is_na, table.cells[:, k], bool), "", table.labels(k, blank=True)
+            )
         elif role == "subject" or any(table.cells[:, k]):
             columns[role] = design_labels(table, k)
-    feedback = columns.get("feedback", np.ones(len(table)))
-    if len(rows := np.flatnonzero(~np.isin(feedback, (0, 1)))):
-        raise InputError(
-            f"{table.place(rows[0], used['feedback'])} holds {feedback[rows[0]]:g}. Give 1 if the label was "
-            "shown and 0 if not; or, if the column means something else, list it in `ignore_columns`."
+    columns |= _responses(table, options, columns.get("feature"))
+    for key, heading in [*product(["inputs"], options.inputs), *product(["covariates"], options.covariates)]:
+        k = table.column(heading, f"Check `{key}`.")
+        if key == "covariates" and heading in ("group", "block", "condition"):
+            continue
+        if heading in COLUMNS or (k in used.values() and k not in (used.get("item"), used.get("condition"))):
+            part = "part of the stimulus" if key == "inputs" else "a covariate"
+            raise InputError(f"`{key}` names {heading!r}, which is not {part}. Remove or rename it.")
+        cells = table.cells[:, k]
+        words = each_distinct(is_text, cells, bool).all()
+        columns[heading] = (
+            each_distinct(label_key if key == "inputs" else str, table.labels(k))
+            if words
+            else _numbers(table, k)
         )
-    inputs = {heading: table.column(heading, "Check `inputs`.") for heading in options.inputs}
-    for heading, k in inputs.items():
-        if heading in COLUMNS or (k in used.values() and k != used.get("item")):
-            raise InputError(
-                f"`inputs` names {heading!r}, which is not part of the stimulus. Remove or rename it."
-            )
-        words = each_distinct(is_text, table.cells[:, k], bool)
-        columns[heading] = each_distinct(label_key, table.labels(k)) if words.all() else _numbers(table, k)
-    for k in table.others([*used.values(), *inputs.values()]):
-        if table.keys[k] and table.headings[k] not in (*columns, *COLUMNS):
+    taken = [table.column(heading) for heading in columns if table.has(heading)]
+    for k in table.others(taken):
+        if table.keys[k] and table.keys[k] not in COLUMNS:
             with collect_warnings():  # a log's other columns are rarely used, and need not be numbers
                 columns[table.headings[k]] = further_column(table, k)
-    return pd.DataFrame(columns | {"feedback": feedback == 1})
+    return pd.DataFrame({"feedback": True} | columns)
+
+
+def _responses(table: Table, options: LearningOptions, features: Cells | None) -> dict[str, Any]:
+    """The column `response`, or `correct`. A row that names no feature only teaches."""
+    scored = features is not None and table.has("correct") and (options.offered or not table.has("response"))
+    if options.offered and not scored and not options.planned:
+        raise InputError(
+            f"{table.origin}: `options` goes with the columns item, feature and correct. For a choice among "
+            "labels, remove it and give the columns label and response."
+        )
+    role = "correct" if scored or (options.offered and features is not None) else "response"
+    if options.planned:
+        return {role: np.full(len(table), np.nan if role == "correct" else "")}
+    if not table.has(role):
+        raise NoResponses(
+            f'{table.origin} has no column "response". Name it with columns = {{response = "..."}}.'
+        )
+    if features is None:
+        return {role: each_distinct(_answer, table.labels(table.column(role), blank=True))}
+    if scored and not options.offered:
+        raise InputError(
+            f"{table.origin} says only whether answers were correct. Set `options` to the number of answers "
+            "that were offered, such as options = 2."
+        )
+    mend = 'Map it with aliases = {"..." = "yes"}, or list it in `missing` if it means no response.'
+    values = np.where(features == "", np.nan, _yes_or_no(table, table.column(role), options, mend))
+    return {role: values if scored else np.select([values == 1, values == 0], ["yes", "no"], "")}
+
+
+def _yes_or_no(table: Table, column: int, options: TableOptions, mend: str) -> Array:
+    """1, 0, or NaN where there is no answer."""
+    codes = MissingCodes.of(options.missing).texts
+    aliases = {label_key(old): new for old, new in options.aliases.items()}
+
+    def value(text: str) -> float:
+        text = _answer(aliases.get(label_key(text), text))
+        if label_key(text) in codes:
+            return np.nan
+        return float(text) if text in ("0", "1") else (yes_or_no([text]) or [np.inf])[0]
+
+    values = each_distinct(value, table.cells[:, column], float)
+    if len(rows := np.flatnonzero(np.isinf(values))):
+        place, text = table.place(rows[0], column), table.cells[rows[0], column]
+        raise InputError(f"{place} holds {text!r}, which is not yes, no, 1 or 0. {mend}")
+    return values
+
+
+def _feedback(table: Table, column: int) -> Mask:
+    mend = (
+        "Give 1 if the right answer was shown and 0 if not; or, if the column means something else, list it "
+        "in `ignore_columns`."
+    )
+    values = _yes_or_no(table, column, TableOptions(), mend)
+    if len(rows := np.flatnonzero(np.isnan(values))):
+        raise InputError(f"{table.place(rows[0], column)} has no value. {mend}")
+    return np.asarray(values == 1)
 
 
 def _numbers(table: Table, column: int) -> Array:
@@ -114,8 +228,9 @@ def _settle_answers(frame: pd.DataFrame, tables: Sequence[Table], options: Learn
     ) | {"": ""}
     frame["label"], frame["response"] = frame["label"].map(spelt), frame["response"].map(spelt)
     codes = MissingCodes.of(options.missing).texts
-    for block, rows in frame.groupby("block", sort=False):
-        labels, where = sorted_labels(rows["label"]), f" of the block {block!r}" if block else ""
+    for (block, question), rows in frame.groupby(["block", "question"], sort=False):
+        labels, where = sorted_labels(rows["label"]), f" of the question {question!r}" if question else ""
+        where += f" of the block {block!r}" if block else ""
         if len(labels) < 2:
             raise InputError(
                 f"{tables[0].origin}: every label{where} is {labels[0]!r}. A choice needs two or more."
@@ -131,17 +246,66 @@ def _settle_answers(frame: pd.DataFrame, tables: Sequence[Table], options: Learn
         frame.loc[other.index, "response"] = ""
 
 
+def _conditions(frame: pd.DataFrame) -> list[str]:
+    """`condition` is a covariate if it holds for whole runs. If trials are numbered afresh in each of a
+    person's conditions, those are blocks too."""
+    if "condition" not in frame:
+        return []
+    key = [*RUN, "trial", "question", "feature"]
+    if frame.duplicated(key).any() and not frame.duplicated([*key, "condition"]).any():
+        frame["block"] = (frame["block"] + " " + frame["condition"].astype(str)).str.strip()
+    return ["condition"] if frame.groupby(RUN)["condition"].nunique().max() == 1 else []
+
+
 def _check_order(frame: pd.DataFrame, tables: Sequence[Table]) -> None:
-    repeated = frame.duplicated([*SEQUENCE, "trial"])
+    repeated = frame.duplicated([*RUN, "trial", "question", "feature"])
     if repeated.any():
         (file, row), (subject, trial) = repeated.idxmax(), frame.loc[repeated, ["subject", "trial"]].iloc[0]
         raise InputError(
             f"{tables[file].origin}, {tables[file].line_name(row)} repeats trial {trial:g} of {subject!r}. "
             "Number each person's trials through the whole task. A `block` is a separate task, with a rule "
-            "of its own."
+            "of its own, and a `question` tells apart the answers on one trial."
         )
-    if gaps := int((frame.sort_values("trial").groupby(SEQUENCE)["trial"].diff() > 1).sum()):
+    if gaps := int((frame.sort_values("trial").groupby(RUN)["trial"].diff() > 1).sum()):
         warn(
             f"{tables[0].origin}: the trial numbers skip in {gaps:,} places. Only the trials that are listed "
             "teach the models, so keep the rows of missed trials, with a blank response."
         )
+
+
+def _check_constant(
+    frame: pd.DataFrame, tables: Sequence[Table], within: list[str], columns: Sequence[str], fault: str
+) -> None:
+    for column in columns:
+        changed = frame[column] != frame.groupby(within)[column].transform("first")
+        if changed.any():
+            file, row = changed.idxmax()
+            raise InputError(
+                f"{tables[file].origin}, {tables[file].line_name(row)}: {column!r} changes within a {fault}."
+            )
+
+
+def _doubt_design(frame: pd.DataFrame, what: str, stimulus: list[str], covariates: Sequence[str]) -> None:
+    """Logs often use `block` for a stretch of one task, and `group` for a condition that everybody meets."""
+    if (frame.groupby("subject")["group"].nunique() > 1).any():
+        warn(
+            f"{what}: some subjects appear in several groups, and are taken for different people. If they "
+            "are "
+            'the same, set columns = {block = "group"} and covariates = ["block"].'
+        )
+    if "condition" in frame and "condition" not in (*covariates, *stimulus):
+        warn(
+            f"{what}: `condition` changes within a run of trials, so it is not used. If each condition is a "
+            'task of its own, set columns = {block = "condition"} and covariates = ["block"].'
+        )
+    if frame["block"].nunique() > 1 and not covariates:
+        cases = frame.assign(label=frame.get("label", "")).groupby(
+            ["group", "subject", "question", *stimulus]
+        )
+        counts = cases[["block", "label"]].nunique()
+        if (counts["block"] > 1).mean() > 0.5 and (counts["label"] == 1).all():
+            warn(
+                f"{what}: a person's blocks teach the same thing, but each is fitted as a new task, learned "
+                'from nothing. If they are stretches of one task, set ignore_columns = ["block"] and number '
+                "the trials through it."
+            )

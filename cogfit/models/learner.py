@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Mask
 from cogfit.errors import InputError
 from cogfit.models.arguments import Argument, Layout
 from cogfit.models.world import World
@@ -40,6 +40,8 @@ class Learner:
     role: Role = "rival"
     parameters: Mapping[str, Range] = {}
     varies: str = "tau"
+    _usual: Sequence[Mapping[str, float]] = ()
+    """Values of the shared parameters, from the best of which a fit starts. By default they are a grid."""
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -66,6 +68,15 @@ class Learner:
         fixed = copy.copy(self)
         vars(fixed).update(setting)
         return fixed
+
+    def _inputs(self, stimuli: Array) -> Array:
+        """What the learner is shown of each stimulus (stimuli, inputs): as a rule, a column vector."""
+        return stimuli[:, :, None]
+
+    def _trial(self, state: Any, x: Array, y: Array, shown: Mask | None) -> tuple[Array, Any]:
+        """ŷ and the next state. An output that is not `shown` gets its own prediction as its target."""
+        predicted = self.predict(state, x)
+        return predicted, self.update(state, x, y if shown is None else np.where(shown, y, predicted))
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method, None) not in (None, getattr(Model, method, None))

@@ -27,28 +27,57 @@ class Likelihood(ABC):
 
 
 class SoftmaxChoice(Likelihood):
-    """P(option) = (1 − lapse)·softmax(gain·ŷ) + lapse/K, for predictions ŷ (points, options, cells).
+    """P(option) = (1 − lapse)·softmax(gain·evidence) + lapse/K, for predictions (options, cells, points).
 
-    Each trial has a `person`, a cell and the option `chosen`. `shape` is (people, options, cells).
+    The evidence is the prediction less `side`·threshold, and is at most 0 for the best option or exactly 0
+    for the first. `side` and `chance`, each option's share of the guesses, are (options, cells). Each answer
+    has a `run`, a `cell` and the option `chosen`.
     """
 
-    parameters: ClassVar[Mapping[str, Range]] = {"gain": (0.1, 1e4), "lapse": (1e-4, 0.9)}
+    parameters: ClassVar[Mapping[str, Range]] = {"gain": (0.1, 1e3), "lapse": (1e-4, 0.9)}
+    CELLS_AT_ONCE = 1024
 
-    def __init__(self, person: Indices, chosen: Indices, cell: Indices, shape: tuple[int, int, int]) -> None:
-        self._seen, column = np.unique(chosen * shape[2] + cell, return_inverse=True)
-        self._counts = sparse.csr_array((np.ones(len(person)), (person, column)), (shape[0], len(self._seen)))
+    def __init__(
+        self, run: Indices, cell: Indices, chosen: Indices, side: Array, chance: Array, runs: int
+    ) -> None:
+        self._runs, self._parts = runs, []
+        seen, column = np.unique(cell * len(chance) + chosen, return_inverse=True)
+        counts = sparse.csc_array((np.ones(len(run)), (run, column)), (runs, len(seen)))
+        cell, chosen = np.divmod(seen, len(chance))
+        for start in range(0, chance.shape[1], self.CELLS_AT_ONCE):
+            cells = slice(start, start + self.CELLS_AT_ONCE)
+            own = slice(*np.searchsorted(cell, [cells.start, cells.stop]))
+            rows = np.unique(counts[:, own].indices)
+            rule = {"side": side[:, cells, None], "chance": chance[:, cells, None]}
+            self._parts.append((cells, rule, (chosen[own], cell[own] - start), rows, counts[:, own][rows]))
 
     @staticmethod
-    def probabilities(predictions: Array, setting: Mapping[str, float]) -> Array:
-        p = np.exp(setting["gain"] * (predictions - predictions.max(axis=-2, keepdims=True)))
-        p *= (1 - setting["lapse"]) / p.sum(axis=-2, keepdims=True)
-        return np.add(p, setting["lapse"] / p.shape[-2], out=p)
+    def _softmax(predictions: Array, setting: Mapping[str, Any]) -> Array:
+        p = setting["gain"] * predictions
+        if "threshold" in setting:
+            p -= (setting["gain"] * setting["threshold"] * setting["side"]).astype(p.dtype)
+        np.exp(np.clip(p, -30, 30, out=p), out=p)
+        if np.ptp(setting["chance"]):
+            p *= setting["chance"].astype(p.dtype)
+        return np.divide(p, p.sum(axis=0), out=p)
+
+    @staticmethod
+    def probabilities(predictions: Array, setting: Mapping[str, Any]) -> Array:
+        """The setting also holds `side` and `chance`, shaped to broadcast with the predictions."""
+        lapse = setting["lapse"]
+        return (1 - lapse) * SoftmaxChoice._softmax(predictions, setting) + lapse * setting["chance"]
 
     def losses(self, predictions: Array, setting: Mapping[str, float]) -> Array:
-        p = self.probabilities(predictions, setting).reshape(len(predictions), -1)
-        return -(self._counts @ np.log(p.take(self._seen, axis=1)).T).T
+        """Lapses are mixed in at double precision, as rounding 1 − lapse would err alike on every trial."""
+        losses, lapse = np.zeros((self._runs, predictions.shape[2])), setting["lapse"]
+        for cells, rule, seen, rows, counts in self._parts:
+            p = self._softmax(predictions[:, cells], rule | {**setting})[seen].astype(float)
+            p *= 1 - lapse
+            p += lapse * rule["chance"][seen]
+            losses[rows] -= counts @ np.log(p, out=p)
+        return losses.T
 
     @staticmethod
     def simulate(predictions: Array, setting: Mapping[str, Any], rng: np.random.Generator) -> Indices:
-        below = SoftmaxChoice.probabilities(predictions, setting).cumsum(axis=-2)[..., :-1, :]
-        return (below < rng.random((*below.shape[:-2], 1, below.shape[-1]))).sum(axis=-2)
+        below = SoftmaxChoice.probabilities(predictions, setting).cumsum(axis=0)
+        return (below[:-1] < below[-1] * rng.random(below.shape[1:])).sum(axis=0)

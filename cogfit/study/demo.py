@@ -27,6 +27,7 @@ EPOCHS, ADULT_EPOCH = (300, 430, 600, 850, 1200, 1700), 3500
 PEOPLE, VOXELS = 12, 200
 JUDGMENT_NOISE, RATING_NOISE, VOXEL_NOISE = 0.25, 1.0, 0.5
 """Each as a share of the SD of what is measured."""
+PUPILS, TRIALS, TAU, TAU_SD, GAIN = 20, 100, 12.0, 0.4, 8.0
 
 STUDY = f"""\
 # SIMULATED DATA, written by `cogfit demo`. The creatures are invented, and each "person" is a linear network
@@ -70,6 +71,15 @@ kind = "neural"
 measure = "squared_distance"
 path = "brain.csv"
 
+[[learning]]
+name = "sorting"        # {PUPILS} other networks learn four labels by trial and error; the median τ is
+{TAU:g} trials path = "trials.csv"
+inputs = ["size", "colour", "shape"]
+
+[learners]
+rivals = ["shallow"]    # remove these two lines to fit every rival, and the theory's signatures
+signatures = false
+
 [development]
 unit = "epochs"
 truth = {{ tau = {1 / RATE:g}, a0 = {HIDDEN * WEIGHT_SD**2 / 2:g} }}    # known, as the data are simulated
@@ -78,7 +88,7 @@ truth = {{ tau = {1 / RATE:g}, a0 = {HIDDEN * WEIGHT_SD**2 / 2:g} }}    # known,
 
 def write_demo(folder: Path) -> Path:
     """Write the study into `folder`, and return its study file."""
-    tables = simulate_tables(np.random.default_rng(0))
+    tables = simulate_tables(np.random.default_rng(0)) | {"trials": simulate_trials(np.random.default_rng(1))}
     files = {
         f"{name}.csv": table.to_csv(index=False, float_format="%.5g", lineterminator="\n").encode()
         for name, table in tables.items()
@@ -118,6 +128,29 @@ def simulate_tables(rng: np.random.Generator) -> dict[str, pd.DataFrame]:
         "adults": _judgments(outputs[:PEOPLE], "adult ", rng),
         "brain": _pair_table(_squared_distances(voxels) / VOXELS, "scanned "),
     }
+
+
+def simulate_trials(rng: np.random.Generator) -> pd.DataFrame:
+    """Size says which pair of categories a creature is in, and then its colour or its shape says which
+    one."""
+    shown = rng.integers(2, size=(TRIALS, PUPILS, 3))
+    label = 2 * shown[..., 0] + np.where(shown[..., 0], shown[..., 2], shown[..., 1])
+    rate, response = 1 / rng.lognormal(np.log(TAU), TAU_SD, (PUPILS, 1, 1)), np.empty_like(label)
+    first, second = rng.normal(0, 0.01, (PUPILS, HIDDEN, 3)), rng.normal(0, 0.01, (PUPILS, 4, HIDDEN))
+    for t, x in enumerate(2.0 * shown[..., None] - 1):
+        hidden = first @ x
+        outputs = second @ hidden
+        response[t] = np.argmax(GAIN * outputs + rng.gumbel(size=outputs.shape), axis=1)[:, 0]
+        step = rate * (np.eye(4)[label[t], :, None] - outputs)
+        first, second = (
+            first + second.swapaxes(1, 2) @ step * x.swapaxes(1, 2),
+            second + step * hidden.swapaxes(1, 2),
+        )
+    (trial, pupil), names = np.indices(label.shape).reshape(2, -1) + 1, np.array(list(CATEGORIES))
+    columns = dict(zip(("size", "colour", "shape"), shown.reshape(-1, 3).T, strict=True))
+    log = pd.DataFrame({"subject": pupil, "trial": trial} | columns)
+    log = log.assign(label=names[label.ravel()], response=names[response.ravel()])
+    return log.sort_values(["subject", "trial"])
 
 
 def _squared_distances(patterns: Array) -> Array:

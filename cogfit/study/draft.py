@@ -59,6 +59,8 @@ def _tried(draft: Draft, path: Path) -> Draft:
     keys = {key: value for key, value in draft.keys.items() if value != UNFILLED} | draft.trial
     if UNFILLED in keys.get("columns", {}).values() or draft.path_key == "patterns":
         return draft
+    if draft.table == "learning" and UNFILLED in draft.keys.values():
+        return draft
     if (fault := _reading_fault(draft.table, path, keys)) is None:
         return draft
     if draft.table in ("rdm", "features") and not _reading_fault(

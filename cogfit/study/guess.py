@@ -21,6 +21,7 @@ from cogfit.io.tables.opening import open_table
 from cogfit.io.tables.table import Table
 from cogfit.io.tables.wide import numbered_alike, r_spelling, without_row_numbers
 from cogfit.study.schema import UNFILLED
+from cogfit.study.trial_log import learning_keys
 
 OPEN_RDM = {"kind": UNFILLED, "measure": UNFILLED}
 
@@ -146,6 +147,11 @@ SYNONYMS = {
 """Other headings for each standard name, as `heading_key` spells them."""
 _COVARIATE = re.compile("familiar|freq|aoa|acquisition|imageab|concrete", re.IGNORECASE)
 _CHANNEL = re.compile(r"(channel|chan|neuron|unit|cell|voxel|vox|vertex|electrode|sensor)[0-9]+")
+_LEARNING_NOTES = {
+    "inputs": 'the columns that describe the stimulus, as in ["size", "colour"]: check',
+    "options": "how many answers were offered",
+    "columns": "guessed from the headings: check",
+}
 _NEVER_RATINGS = ("block", "group", "session", "rt", "trialindex", "timeelapsed")
 
 
@@ -192,6 +198,11 @@ class _Headed:
     def draft(self) -> Draft:
         if is_qualtrics(self.table.headings):
             return self._by_person()
+        found = {role: self.find(role) for role in ("subject", "item", "feature")}
+        if (keys := learning_keys(self.table, found)) is not None:
+            remarks = ["Taken for a log of learning. Answers with no feedback are [[judged_features]]."]
+            remarks = remarks if self.has("feature") else []
+            return Draft("learning", keys, dict(_LEARNING_NOTES), remarks, has_subject=True)
         premises = [f"premise{k}" for k in "123" if self._has_text(f"premise{k}")]
         if self.table.has("conclusion") or (premises and self._has_text("conclusion")):
             return self._ratings("induction", [*premises, "conclusion"])

@@ -37,7 +37,7 @@ def answered(folder, draft, **answers):
 
 
 def test_only_kind_and_measure_are_asked_of_standard_files(tmp_path):
-    files = [shutil.copy(path, tmp_path) for path in DATA.glob("*.csv") if path.stem != "trials"]
+    files = [shutil.copy(path, tmp_path) for path in DATA.glob("*.csv")]
     (folder := tmp_path / "elsewhere").mkdir()
     draft = draft_study(files, folder)
     (folder / "study.toml").write_text(draft)
@@ -47,6 +47,17 @@ def test_only_kind_and_measure_are_asked_of_standard_files(tmp_path):
     study = answered(folder, draft)
     assert [len(data) for data in (*study.typicality, *study.induction, *study.rdms)] == [160, 360, 10, 10]
     assert study.features[0].values.shape == (16, 46)
+    assert study.learning[0].inputs == ("size", "colour", "shape") and len(study.learning[0]) == 1920
+
+
+def test_logs_of_learning_are_recognised_under_a_labs_own_headings(tmp_path):
+    log = pd.read_csv(DATA / "trials.csv").head(240)
+    log = log.assign(cycle=log["trial"] // 40, acc=log["label"] == log["response"], RT=log.index % 97)
+    log = log.rename(columns={"subject": "ppt", "trial": "TrialID", "label": "CorrectResponse"})
+    quiz = "subject,trial,item,feature,correct\na,1,oak,leaves,1\na,2,hen,wings,0\n"
+    draft = drafted(tmp_path, {"log.csv": log.to_csv(index=False), "quiz.csv": quiz})
+    sorting, facts = answered(tmp_path, draft, options=4).learning
+    assert sorting.inputs == ("size", "colour", "shape") and facts.options == 4
 
 
 @pytest.mark.parametrize(

@@ -1,79 +1,122 @@
-"""The figures of learning: each level's curve, data beside model, and the spread of τ."""
+"""The figures of learning: data beside simulated learners, the comparison, and the spread of τ."""
+
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import ndtri
 
-from cogfit.analyses.learning.comparison import MOST_LEVELS, LearnerComparison
-from cogfit.arrays import Array
-from cogfit.fit.learning import LearnerFit
+from cogfit.analyses.learning.comparison import LearnerComparison
+from cogfit.arrays import Array, Indices
+from cogfit.models.choices import LearningTask
 from cogfit.models.learners import Deep
-from cogfit.results import Chart, Line, Panel, Points
+from cogfit.results import Chart, Estimates, Line, Panel, Points, Rule
 from cogfit.results.charts import Layer
-from cogfit.stats.intervals import closest, t_test
+from cogfit.stats.intervals import t_test
 
-MOST_BLOCKS, BINS = 6, 12
+MOST_BLOCKS, BINS, FEWEST_RUNS = 6, 12, 3
+SIMULATED_ANSWERS, MOST_REPEATS = 100_000, 20
+STYLES = ("solid", "dashed")
+
+Clock = Callable[[Indices, Indices, Array], tuple[Array, Array]]
+"""From answers' runs, positions and credit: the time to show each at, and its bin, or NaN to leave it out."""
 
 
-def charts(found: LearnerComparison) -> tuple[Chart, ...]:
+def charts(found: LearnerComparison, rng: np.random.Generator) -> tuple[Chart, ...]:
+    repeats = int(np.clip(SIMULATED_ANSWERS / found.design.responses, 3, MOST_REPEATS))
+    simulated = {}
+    for name in (Deep.name, found.decisive.rival):
+        fit = found.fits[name]
+        simulated[name] = [fit.population.simulate(fit.x, rng, same_people=True) for _ in range(repeats)]
+        fit.population.release()
+
+    def panels(clock: Clock, xlabel: str) -> tuple[Panel, ...]:
+        return tuple(
+            _curves(
+                task, {name: [each[k] for each in runs] for name, runs in simulated.items()}, clock, xlabel
+            )
+            for k, task in enumerate(found.design.tasks[:MOST_BLOCKS])
+        )
+
     curves = Chart(
         name="learning curves",
         caption="How much of each level's distinction the answers hold, from 0 for guessing to 1 for always "
-        "right. "
-        "Points are the data, with 95% intervals over people, for as long as half of the people remain. "
-        "Lines are what the deep network (solid) and its closest rival (dashed) expect of the same people.",
-        panels=tuple(_curves(found, k) for k in range(min(len(found.tasks), MOST_BLOCKS))),
+        "right. Points are the data, with 95% intervals over people, for as long as half of them remain. "
+        "Lines are simulated learners who meet the same trials, each with one person's τ.",
+        panels=panels(_from_start, "trial"),
     )
-    return (curves, _spread(found)) if found.parameter(Deep.name, "tau").identified else (curves,)
+    aligned = Chart(
+        name="transitions",
+        caption="The same, with each person's trials counted from the one at which their answers on a level "
+        "improve most. That choice makes a step out of any noise, so compare the data with the lines, which "
+        "are aligned in the same way.",
+        panels=panels(_from_transition, "trials from the transition"),
+    )
+    spread = [_spread(found)] if found.parameter(Deep.name, "tau").identified else []
+    return curves, comparison_chart(found), aligned, *spread
 
 
-def _expected(fit: LearnerFit, index: int) -> Array:
-    """P(option) on each trial of one task, (trials, options), under each person's posterior."""
-    population, task = fit.population, fit.population.tasks[index]
-    cell, setting = task.cell_of(population.learner), population.setting(fit.x)
-    pairs = zip(population.predictions(fit.x)[index], fit.posterior, strict=True)
-    return sum(
-        task.likelihood.probabilities(f, setting)[:, cell] * share[task.person] for f, share in pairs
-    ).T  # type: ignore[union-attr]
+def _from_start(run: Indices, position: Indices, credit: Array) -> tuple[Array, Array]:
+    length = pd.Series(position + 1).groupby(run).max().median()
+    return position.astype(float) + 1, np.where(position < length, position * BINS // length, np.nan)
 
 
-def _curves(found: LearnerComparison, index: int) -> Panel:
-    task, rival = found.tasks[index], closest(found.comparisons).rival
-    length = np.median(np.unique(task.person, return_counts=True)[1])
-    shown = (task.chosen >= 0) & (task.position < length)
-    place = pd.DataFrame(
-        {"bin": task.position * BINS // length, "person": task.person, "trial": task.position + 1}
-    )[shown]
-    answers = {"data": np.eye(len(task.options))[task.chosen]}
-    answers |= {name: _expected(found.fits[name], index) for name in (Deep.name, rival)}
+def _from_transition(run: Indices, position: Indices, credit: Array) -> tuple[Array, Array]:
+    """The transition is where one step up fits a run's credit best, by least squares."""
+    first, sizes = np.searchsorted(run, run), np.bincount(run)[run]
+    before, centred = np.arange(len(run)) - first, credit - np.bincount(run, credit)[run] / sizes
+    shortfall = centred - np.cumsum(centred)
+    fit = shortfall / np.sqrt(np.maximum(before * (sizes - before), 1))
+    lag = position - position[pd.Series(fit).groupby(run).transform("idxmax")] + 0.5
+    width = max(pd.Series(position).groupby(run).max().median() // (2 * BINS), 1)
+    return lag, np.where(np.abs(lag) < width * BINS / 2, lag // width, np.nan)
+
+
+def _binned(task: LearningTask, credit: Array, choices: Sequence[Indices], clock: Clock) -> pd.DataFrame:
+    """For each bin: its mean time, and the mean and variance of credit over so many runs."""
+    scored = np.flatnonzero(task.answers.chosen >= 0)
+    trial = task.answers.trial[scored]
+    run = np.concatenate([task.run[trial] + k * task.runs for k in range(len(choices))])
+    earned = np.concatenate([credit[scored, chosen[scored]] for chosen in choices])
+    time, place = clock(run, np.tile(task.position[trial], len(choices)), earned)
+    by_run = pd.DataFrame({"time": time, "credit": earned}).groupby([place, run]).mean().groupby(level=0)
+    bins = by_run.mean().assign(variance=by_run["credit"].var(), runs=by_run.size())
+    return bins[bins["runs"] >= FEWEST_RUNS]
+
+
+def _curves(
+    task: LearningTask, simulated: Mapping[str, Sequence[Indices]], clock: Clock, xlabel: str
+) -> Panel:
     layers: list[Layer] = []
-    for color, level in enumerate(task.levels[:MOST_LEVELS]):
-        u = task.modes[2][:, level] - task.modes[2][:, level].mean(axis=0)
-        right = (u @ u.T)[task.label]
-        scores = {
-            name: (right * p).sum(axis=1)[shown] / np.mean(np.sum(u**2, axis=1)[task.label])
-            for name, p in answers.items()
-        }
-        by_bin = (
-            place.assign(**{f"_{name}": each for name, each in scores.items()})
-            .groupby(["bin", "person"])
-            .mean()
-            .groupby("bin")
-        )
-        means, people = by_bin.mean(), by_bin.size().to_numpy()
-        x, test = (
-            means["trial"].to_numpy(),
-            t_test(means["_data"], by_bin["_data"].var().to_numpy() / people, people - 1),
-        )
-        layers += [
-            Line(x=x, y=means[f"_{Deep.name}"], color=color),
-            Line(x=x, y=means[f"_{rival}"], color=color, style="dashed"),
-            Points(
-                x=x, y=test.estimate, low=test.low, high=test.high, color=color, label=f"level {color + 1}"
-            ),
-        ]
-    return Panel(
-        layers=tuple(layers), title=task.block, xlabel="trial", ylabel="share learned", ylim=(-0.1, 1.05)
+    for level in range(task.main_rule.levels if (task.answers.chosen >= 0).any() else 0):
+        credit = task.level_credit(level)
+        for style, choices in zip(STYLES, simulated.values(), strict=True):
+            bins = _binned(task, credit, choices, clock)
+            layers.append(
+                Line.model_validate({"x": bins["time"], "y": bins["credit"], "color": level, "style": style})
+            )
+        bins = _binned(task, credit, [task.answers.chosen], clock)
+        test = t_test(bins["credit"], bins["variance"] / bins["runs"], bins["runs"] - 1)
+        ends = {"y": test.estimate, "low": np.asarray(test.low), "high": np.asarray(test.high)}
+        layers.append(Points(x=bins["time"], **ends, color=level, label=f"data, level {level + 1}"))
+    for style, name in zip(STYLES, simulated, strict=True):
+        layers.append(Line.model_validate({"x": (), "y": (), "color": None, "style": style, "label": name}))
+    return Panel(layers=tuple(layers), title=task.block, xlabel=xlabel, ylabel="share learned")
+
+
+def comparison_chart(found: LearnerComparison) -> Chart:
+    rows = sorted(found.comparisons, key=lambda row: row.difference)
+    estimate, low, high = zip(*(row.interval for row in rows), strict=True)
+    layers = (
+        Rule(axis="x", at=0),
+        Estimates(names=[r.rival for r in rows], estimate=estimate, low=low, high=high),
+    )
+    return Chart(
+        name="learner comparison",
+        caption=f"How much better {rows[0].model} predicts held-out people than each other learner, with "
+        "95% intervals. To the left of the line, the other learner is better.",
+        panels=(Panel(layers=layers, xlabel=f"lead of {rows[0].model} in log likelihood"),),
+        columns=1,
     )
 
 
@@ -82,13 +125,11 @@ def _spread(found: LearnerComparison) -> Chart:
     own = fit.by_person()
     own = own[np.argsort(own[:, 0])]
     shares, setting = (np.arange(len(own)) + 0.5) / len(own), fit.population.setting(fit.x)
+    spread = np.hypot(setting["tau_sd"], fit.population.centres(fit.x).std())
     layers = (
         Points(x=100 * shares, y=own[:, 0], low=own[:, 1], high=own[:, 2], label="each person"),
         Line(
-            x=100 * shares,
-            y=stats.lognorm.ppf(shares, setting["tau_sd"], scale=setting["tau"]),
-            color=1,
-            label="fitted distribution",
+            x=100 * shares, y=setting["tau"] * np.exp(spread * ndtri(shares)), color=1, label="log-normal fit"
         ),
     )
     caption = (

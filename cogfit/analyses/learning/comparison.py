@@ -1,61 +1,31 @@
-"""The learners fitted to one group's trials, as rows of scores, comparisons and parameters."""
+"""The learners fitted to one log, as rows of scores, comparisons and parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from cogfit.arrays import Array
-from cogfit.data import Learning
-from cogfit.data.labels import sorted_labels
-from cogfit.fit.learning import LearnerFit, held_out_total
-from cogfit.models.choices import LearningTask
+from cogfit.fit.learning import MEDIAN, LearnerFit, held_out_total
+from cogfit.models.choices import LearningDesign, LearningTask
 from cogfit.models.learners import Deep, Static
-from cogfit.results import Comparison, Dropped, Keys, Parameter, Score
-from cogfit.stats.intervals import WIDEST, Interval, holm, outcome
+from cogfit.results import Comparison, Keys, Parameter, Score
+from cogfit.stats.intervals import WIDEST, Interval, closest, holm, outcome
+from cogfit.stats.selection import model_frequencies
 from cogfit.theory import half_times
 
 METRIC = "log_likelihood"
-FEWEST_PEOPLE = 5
-MOST_LEVELS = 4
-
-
-def usable_tasks(data: Learning) -> tuple[Learning, list[LearningTask], list[Dropped]]:
-    """The trials that can be fitted, their tasks, and what is left out. No tasks if nothing can be."""
-    frame, dropped = data.to_frame(), []
-
-    def drop(what: str, reason: str) -> None:
-        dropped.append(Dropped(data=data.name, what=what, reason=reason))
-
-    kept = (frame["response"] != "").groupby(frame["subject"]).transform("any")
-    for subject in sorted_labels(frame["subject"][~kept]):
-        drop(f"subject {subject}", "there is no response")
-    for task in LearningTask.match(data):
-        if not task.learnable:
-            kept &= frame["block"] != task.block
-            reason = "no linear map from these inputs tells the labels apart, so the theory does not apply"
-            drop(f"the block {task.block}" if task.block else "the task", reason)
-    if (people := frame["subject"][kept].nunique()) < FEWEST_PEOPLE:
-        if people:
-            drop("the trials", f"they are of {people} people, and {FEWEST_PEOPLE} are needed")
-        return data, [], dropped
-    return data.take(kept), LearningTask.match(data.take(kept)), dropped
 
 
 @dataclass(frozen=True, eq=False)
 class LearnerComparison:
-    """`fits` is by the learner's name, the theory's first."""
+    """`fits` is by the learner's name. The first is set against each of the others."""
 
     keys: Keys
-    data: Learning
-    tasks: Sequence[LearningTask]
+    design: LearningDesign
     fits: Mapping[str, LearnerFit]
-
-    @property
-    def responses(self) -> int:
-        return sum(int((task.chosen >= 0).sum()) for task in self.tasks)
 
     @cached_property
     def scores(self) -> list[Score]:
@@ -64,66 +34,125 @@ class LearnerComparison:
 
     def against(self, model: str, rival: str) -> Comparison:
         test = held_out_total(self.fits[model].held_out - self.fits[rival].held_out)
-        return self.keys.comparison(model, rival, METRIC, *test.numbers)
+        return self.keys.comparison(model, rival, METRIC, *test.numbers, df=len(self.design.people) - 1)
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
-        return holm([self.against(Deep.name, rival) for rival in self.fits if rival != Deep.name])
+        first, *others = self.fits
+        return holm([self.against(first, rival) for rival in others])
+
+    @property
+    def decisive(self) -> Comparison:
+        """With the closest rival. An extension of the theory is no rival."""
+        return closest([r for r in self.comparisons if self.fits[r.rival].population.learner.role == "rival"])
 
     def learns(self, model: str) -> bool:
         """Whether the learner predicts better than no learning does, without which its rates mean nothing."""
         return model == Static.name or outcome(self.against(model, Static.name)) > 0
 
+    def own_parameters(self, name: str) -> list[Parameter]:
+        rows = []
+        for parameter, (interval, note) in self.fits[name].parameters().items():
+            if note != "fixed" and not self.learns(name):
+                interval, note = Interval(), f"{name} does not predict better than no learning"
+            rows.append(
+                self.keys.fitted(name, parameter, *interval, identified=note in ("", "fixed"), note=note)
+            )
+        return rows
+
     @cached_property
     def parameters(self) -> list[Parameter]:
         rows = []
         for name, fit in self.fits.items():
-            for parameter, (interval, note) in fit.parameters().items():
-                if note != "fixed" and not self.learns(name):
-                    interval, note = Interval(), f"{name} does not predict better than no learning"
-                rows.append(
-                    self.keys.fitted(name, parameter, *interval, identified=note in ("", "fixed"), note=note)
-                )
-            if name == Deep.name and rows[0].identified:
-                rows += [row for task in self.tasks for row in self._half_times(fit, task)]
+            rows += (own := self.own_parameters(name))
+            if name == Deep.name and own[0].identified:
+                rows += [
+                    *self.effects,
+                    *(row for task in self.design.tasks for row in self._half_times(task)),
+                ]
+                rows.append(self.keys.fitted(name, "tau_reliability", *fit.split_half()))
         return rows
 
     def parameter(self, model: str, name: str) -> Parameter:
         return next(row for row in self.parameters if (row.model, row.parameter) == (model, name))
 
-    def _half_times(self, fit: LearnerFit, task: LearningTask) -> list[Parameter]:
-        """Of each level, in trials, for the median person."""
-        s, d = (
-            np.array([each[level].mean() for level in task.levels[:MOST_LEVELS]]) for each in task.modes[:2]
-        )
+    def _positive(
+        self, keys: Keys, name: str, logarithm: Callable[[Array], Array], widest: float
+    ) -> Parameter:
+        estimate, low, high, _ = self.fits[Deep.name].interval(logarithm).numbers
+        if high - low < np.log(widest):
+            return keys.fitted(Deep.name, name, *np.exp([estimate, low, high]))
+        note = f"its interval spans more than a factor of {widest:g}"
+        return keys.fitted(Deep.name, name, np.nan, identified=False, note=note)
 
-        def logarithm(x: Array) -> Array:
+    @cached_property
+    def effects(self) -> list[Parameter]:
+        """Of groups, conditions and covariates on the deep network's τ, and each group's own τ."""
+        fit, rows = self.fits[Deep.name], []
+        for k, effect in enumerate(self.design.effects, start=fit.population.effects.start):
+            if not effect.value:
+                ends = np.array(fit.interval(partial(np.take, indices=k)).numbers[:3])
+                held = bool(ends[2] - ends[1] < 2 * np.log(WIDEST))
+                note = f"in ln τ for each unit of {effect.column}" if held else "other terms explain as much"
+                name, ends = f"tau_slope_{effect.column}", ends / effect.unit if held else ends * np.nan
+                rows.append(self.keys.fitted(Deep.name, name, *ends, identified=held, note=note))
+                continue
+            keys, name = self.keys, f"tau_ratio_{effect.column}_{effect.value}"
+            if effect.column == "group":
+                keys, name = keys.model_copy(update={"group": effect.value}), "tau_ratio"
+            row = self._positive(keys, name, partial(np.take, indices=k), WIDEST**2)
+            rows.append(
+                row.model_copy(update={"note": row.note or f"“{effect.value}” over “{effect.baseline}”"})
+            )
+        return rows + list(self._groups())
+
+    def _groups(self) -> Iterator[Parameter]:
+        groups, effects = (
+            self.design.people["group"].to_numpy()[self.design.person],
+            self.fits[Deep.name].population.effects,
+        )
+        for group in pd.unique(groups) if len(set(groups)) > 1 else ():
+            weights = np.zeros(len(self.fits[Deep.name].x))
+            weights[MEDIAN], weights[effects] = 1, self.design.terms[groups == group].mean(axis=0)
+            yield self._positive(self.keys.model_copy(update={"group": group}), "tau", weights.dot, WIDEST)
+
+    def block_keys(self, task: LearningTask) -> Keys:
+        return self.keys.model_copy(update={"block": task.block if len(self.design.tasks) > 1 else "all"})
+
+    def _half_times(self, task: LearningTask) -> Iterator[Parameter]:
+        """Of each level, in trials, for the median person. A level that starts half learned has none."""
+        fit, rule = self.fits[Deep.name], task.main_rule
+
+        def logarithm(s: float, d: float, x: Array) -> Array:
             setting = fit.population.setting(x)
             return np.log(np.maximum(half_times(s / d, setting["tau"], setting["a0"]) / d, 1e-9))
 
-        keys = self.keys.model_copy(update={"block": task.block if len(self.tasks) > 1 else "all"})
-        test, rows = fit.interval(logarithm), []
-        for k, (estimate, low, high) in enumerate(zip(test.estimate, test.low, test.high, strict=True)):
-            held = (
-                estimate > 0
-                and high - low < np.log(WIDEST)
-                and not fit.at_bound[fit.population.coordinates.names.index("a0")]
-            )
-            ends, note = ((low, high), "") if held else ((np.nan, np.nan), "a0 is too loosely estimated")
-            rows.append(
-                keys.fitted(
-                    Deep.name, f"half_time_{k + 1}", *np.exp([estimate, *ends]), identified=held, note=note
-                )
-            )
-        return rows
+        for level in range(rule.levels if task.complete else 0):
+            own = partial(logarithm, *rule.of_level(level))
+            if own(fit.x) > 0 and not fit.at_bound[fit.population.coordinates.names.index("a0")]:
+                yield self._positive(self.block_keys(task), f"half_time_{level + 1}", own, WIDEST)
 
     def people(self) -> pd.DataFrame:
         """For each learner whose τ is identified, each person's own."""
-        columns = ["subject", "model", "tau", "ci_low", "ci_high"]
+        columns = ["subject", "model", "tau", "ci_low", "ci_high", "group"]
         rows = [
-            (subject, name, *ends)
+            (subject, name, *ends, group)
             for name, fit in self.fits.items()
             if fit.population.learner.varies == "tau" and self.parameter(name, "tau").identified
-            for subject, ends in zip(self.data.subjects, fit.by_person(), strict=True)
+            for (group, subject), ends in zip(self.design.people.to_numpy(), fit.by_person(), strict=True)
         ]
-        return pd.DataFrame(rows, columns=columns).assign(**self.keys.columns("data", "group"))
+        return pd.DataFrame(rows, columns=columns).assign(data=self.keys.data)
+
+    @cached_property
+    def frequencies(self) -> pd.DataFrame:
+        """How often each learner is the best, by held-out people."""
+        evidence = np.column_stack([fit.held_out for fit in self.fits.values()])
+        share, protected = model_frequencies(evidence)
+        table = {
+            "model": list(self.fits),
+            "best_for": np.bincount(evidence.argmax(axis=1), minlength=len(share)),
+            "frequency": share,
+            "protected_exceedance": protected,
+            "method": [fit.population.method for fit in self.fits.values()],
+        }
+        return self.keys.ahead_of(pd.DataFrame(table), "data", "block")

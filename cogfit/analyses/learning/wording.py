@@ -1,73 +1,132 @@
 """What the report says about learning."""
 
+from collections.abc import Mapping, Sequence
+
 from cogfit.analyses.learning.comparison import LearnerComparison
 from cogfit.analyses.phrases import describe, effect, listed, verdict
+from cogfit.data import Learning
 from cogfit.fit.learning import FOLDS
+from cogfit.models.courses import Replay
 from cogfit.models.learners import Deep, Static
-from cogfit.results import Verdict
-from cogfit.stats.intervals import closest, outcome
+from cogfit.results import Parameter, Verdict
+from cogfit.stats.intervals import outcome
 
 QUESTION = "Do people learn as the deep network does?"
+MOSTLY_LINEAR = 0.9
+SOURCES = {
+    "shallow": "the delta rule (Rescorla & Wagner, 1972)",
+    "configural": "configural cues (Gluck & Bower, 1988)",
+    "alcove": "ALCOVE (Kruschke, 1992)",
+    "all_or_none": "all-or-none learning (Bower, 1961)",
+    "free_rates": "an exponential with a free rate for each level",
+    "nonlinear": "a nonlinear network (Rogers & McClelland, 2004)",
+    "static": "no learning",
+}
 
 
-def findings(found: LearnerComparison) -> list[str]:
+def _estimate(row: Parameter, digits: int = 2) -> str:
+    return effect(row.estimate, row.ci_low, row.ci_high, digits)
+
+
+def _speed(found: LearnerComparison) -> str:
     tau, spread = (found.parameter(Deep.name, name) for name in ("tau", "tau_sd"))
-    who = f"the {len(found.data.subjects):,} people of “{describe(found.keys)}”"
-    speed = f"No τ is reported for {who}: {tau.note}."
-    if tau.identified:
-        speed = (
-            f"For {who}, the median τ is "
-            f"{effect(tau.estimate, tau.ci_low, tau.ci_high, 1).replace(' (', ' trials (', 1)}."
-        )
-    if tau.identified and spread.identified:
-        speed += f" The SD of ln τ over people is {effect(spread.estimate, spread.ci_low, spread.ci_high)}."
-    return [speed, f"In the log likelihood of held-out people, {'; '.join(map(verdict, found.comparisons))}."]
+    who = f"the {len(found.design.people):,} people of “{describe(found.keys)}”"
+    if not tau.identified:
+        return f"No τ is reported for {who}: {tau.note}."
+    varies = f", and the SD of ln τ is {spread.estimate:.2f}" if spread.identified else ""
+    sentences = [f"For {who}, the median τ is {_estimate(tau, 1).replace(' (', ' trials (', 1)}{varies}."]
+    for row in [row for row in found.effects if row.identified and row.parameter != "tau"][:3]:
+        kind = "slope" if row.parameter.startswith("tau_slope") else "ratio of τ,"
+        sentences.append(f"The {kind} {row.note}{',' if ',' in kind else ''} is {_estimate(row)}.")
+    return " ".join(sentences)
 
 
-def judged(found: LearnerComparison, given: int) -> Verdict:
-    row, tau = closest(found.comparisons), found.parameter(Deep.name, "tau")
-    sentence, numbers = f"Against the closest rival, {verdict(row)}.", (tau.estimate, tau.ci_low, tau.ci_high)
-    return found.keys.judged(
-        Deep.name, QUESTION, outcome(row), sentence, (found.responses, given), "τ", numbers
+def _outcomes(found: LearnerComparison) -> str:
+    verbs = {1: "beats", 0: "cannot be told from", -1: "loses to"}
+    rivals = {sign: [row.rival for row in found.comparisons if outcome(row) == sign] for sign in verbs}
+    clauses = [f"{verbs[sign]} {listed(names)}" for sign, names in rivals.items() if names]
+    return f"On held-out people, {found.comparisons[0].model} {'; it '.join(clauses)}."
+
+
+def _commonest(found: LearnerComparison) -> str:
+    best = found.frequencies.sort_values("frequency").iloc[-1]
+    return (
+        f"Person by person, {best['model']} is most often the best: for an estimated "
+        f"{best['frequency']:.0%} of people, with a protected exceedance probability of "
+        f"{best['protected_exceedance']:.2f}."
     )
 
 
-def caveats(found: LearnerComparison) -> list[str]:
+def findings(found: LearnerComparison, signatures: Sequence[Verdict]) -> list[str]:
+    shape = " ".join(row.sentence for row in signatures)
+    return [*filter(None, [_speed(found), _outcomes(found), shape, _commonest(found)])]
+
+
+def findings_beyond(found: LearnerComparison) -> list[str]:
+    blocks = [f"“{task.block}”" for task in found.design.tasks if task.block] or ["this task"]
+    answers = [task.answers for task in found.design.tasks]
+    right = sum(int((each.chosen == each.right).sum()) for each in answers) / found.design.responses
+    better = [name for name in found.fits if name != Static.name and found.learns(name)]
+    opening = (
+        f"The theory does not apply to {listed(blocks)} of “{found.keys.data}”, and no τ is given: no linear "
+        f"map from these inputs tells the labels apart. People give the right answer on {right:.0%} of "
+        "trials."
+    )
+    if not better:
+        return [opening, "No other learner predicts held-out people better than guessing does."]
+    return [opening, f"Guessing predicts held-out people worse than {listed(better)}.", _commonest(found)]
+
+
+def judged(found: LearnerComparison, counts: tuple[int, int]) -> Verdict:
+    row, tau = found.decisive, found.parameter(Deep.name, "tau")
+    sentence, numbers = f"Against the closest rival, {verdict(row)}.", (tau.estimate, tau.ci_low, tau.ci_high)
+    return found.keys.judged(Deep.name, QUESTION, outcome(row), sentence, counts, "τ", numbers)
+
+
+def caveats(found: LearnerComparison, data: Learning, left_out: Mapping[str, str]) -> list[str]:
+    tasks = found.design.tasks
     notes = [
         "τ depends on how the inputs are coded and on the response rule. It is the speed of the deep network "
         "that fits best, and is given whether or not a rival fits better.",
-        f"A win is over these rivals alone: {listed([row.rival for row in found.comparisons])}.",
+        f"A win is over these learners alone: {listed([row.rival for row in found.comparisons])}.",
+        *(f"{name} was not fitted: {reason}." for name, reason in left_out.items()),
     ]
     rough = [
         name
         for name, fit in found.fits.items()
         if name != Static.name
-        and any(task.replays(Deep()) and not task.replays(fit.population.learner) for task in found.tasks)
+        and any(not (course.task.averages or isinstance(course, Replay)) for course in fit.population.courses)
     ]
     if rough:
         notes.append(
-            f"With no rule for single trials, {listed(rough)} cannot see the order or the mix of these."
+            f"The order or mix of these trials matters, but {listed(rough)} followed only their mean."
         )
-    if missed := len(found.data) - found.responses:
-        notes.append(f"{missed:,} trials have no response. They teach the models, but are not scored.")
+    if not all(task.steady for task in tasks):
+        notes.append(
+            "The order of modes, γ and the plateau are measured only on interleaved trials of one rule."
+        )
+    if (least := min(task.main_rule.explained for task in tasks)) < MOSTLY_LINEAR:
+        notes.append(f"A linear map holds as little as {least:.0%} of the variance of the targets.")
+    if missed := len(data) - found.design.responses:
+        notes.append(f"{missed:,} rows have no response. They teach the learners, but are not scored.")
     return notes
 
 
-def methods(found: LearnerComparison) -> str:
+def methods(found: LearnerComparison, data: Learning) -> str:
     inputs = "one-hot items"
-    if found.data.inputs:
-        inputs = (
-            f"{listed(found.data.inputs)} (two values as ±1, other numbers as z-scores, words as one-hot)"
-        )
-    ways = {
-        "by replaying each person's own trials" if task.replays(Deep()) else "in closed form"
-        for task in found.tasks
-    }
+    if data.inputs:
+        inputs = f"{listed(data.inputs)} (two values as ±1, other numbers as z-scores, words as one-hot)"
+    targets, rule = "one-hot labels", "A choice had the probability (1 − lapse)·softmax(gain·ŷ) + lapse/K"
+    if data.about_features:
+        targets = "the item's features" if data.teaches == "row" else "the features asked about"
+        rule = "The odds of an answer were exp(gain·(ŷ − threshold)) times those of a guess, with lapses"
+    first, *others = found.fits
     return (
-        f"Each learner was fitted to {found.responses:,} responses by marginal maximum likelihood. Inputs "
-        f"were {inputs}, and targets one-hot labels. A trial was one gradient step of size 1/τ, and the "
-        f"networks' courses were worked out {' or '.join(sorted(ways))}. A choice had the probability (1 − "
-        "lapse)·softmax(gain·ŷ) + lapse/K. ln τ was normal over people, and was integrated on a grid. "
-        "Intervals are from the sandwich estimator over people. Learners were compared by the log likelihood "
-        f"of held-out people in {FOLDS} folds, with paired t-tests corrected by Holm's method."
+        f"Each learner was fitted to {found.design.responses:,} responses by marginal maximum likelihood. "
+        f"Inputs were {inputs}, and targets {targets}. A trial was one gradient step of size 1/τ, and the "
+        f"course of {first} was worked out {found.fits[first].population.method}. {rule}. ln τ was normal "
+        "over people, and was integrated on a grid. Intervals are from the sandwich estimator over people. "
+        f"It was compared with {listed([SOURCES.get(name, name) for name in others], None)} by the log "
+        f"likelihood of held-out people in {FOLDS} folds, with paired t-tests corrected by Holm's method, "
+        "and by random-effects model selection (Stephan et al., 2009; Rigoux et al., 2014)."
     )

@@ -1,0 +1,102 @@
+"""The hierarchical fit of the SFU data beside NumPyro's of the same model, and its growth with the data.
+
+python benchmarks/learning_speed.py sampler        # needs `pip install numpyro`
+python benchmarks/learning_speed.py scale COPIES [RIVAL ...]
+"""
+
+import resource
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+
+import cogfit
+from cogfit.fit.learning import fit_learner
+from cogfit.models.choices import LearningDesign
+from cogfit.models.learners import Deep
+
+
+def arrays(log):
+    """For each trial: its person, time and response, and its modes' s, d and loadings. From the
+    definitions."""
+    frame, parts = log.to_frame(), []
+    frame["person"], frame["t"] = pd.factorize(frame["subject"])[0], frame.groupby("subject").cumcount()
+    for _, rows in frame.groupby("block"):
+        x, y = 2.0 * rows[list(log.inputs)].to_numpy() - 1, pd.get_dummies(rows["label"], dtype=float)
+        u, s, vt = np.linalg.svd(y.to_numpy().T @ x / len(x), full_matrices=False)
+        modes = [np.tile(each, (len(x), 1)) for each in (s + 1e-6, np.mean((x @ vt.T) ** 2, axis=0))]
+        chosen = y.columns.get_indexer(rows["response"])
+        parts.append([rows["person"], rows["t"], chosen, *modes, u * (x @ vt.T)[:, None]])
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+
+def sampled(log, draws=500):
+    """One chain of NUTS, with priors that are flat in the logarithms over cogfit's ranges."""
+    import jax
+    import jax.numpy as jnp
+    import numpyro
+    from numpyro.distributions import Normal, Uniform
+
+    person, t, chosen, s, d, loadings = arrays(log)
+    ranges = {
+        "tau": (0.5, 1e6),
+        "tau_sd": (0.01, 5),
+        "a0": (1e-12, 0.2),
+        "gain": (0.1, 1e3),
+        "lapse": (1e-4, 0.9),
+    }
+
+    def model():
+        tau, sd, a0, gain, lapse = (numpyro.sample(k, Uniform(*np.log(ends))) for k, ends in ranges.items())
+        own = numpyro.sample("own", Normal(tau, jnp.exp(sd)).expand([person.max() + 1]))
+        clock = -2 * s * t[:, None] * jnp.exp(-own)[person, None]
+        a = s / d / (-jnp.expm1(clock) + s / d * jnp.exp(clock - a0))
+        p = jax.nn.softmax(jnp.exp(gain) * (loadings * a[:, None]).sum(axis=2))[np.arange(len(t)), chosen]
+        numpyro.factor("choices", jnp.log((1 - jnp.exp(lapse)) * p + jnp.exp(lapse) / 4).sum())
+
+    start = dict(zip(ranges, np.log([20, 1, 0.02, 5, 0.05]), strict=True)) | {
+        "own": np.full(person.max() + 1, 3.0)
+    }
+    kernel = numpyro.infer.NUTS(model, init_strategy=numpyro.infer.init_to_value(values=start))
+    chain = numpyro.infer.MCMC(kernel, num_warmup=draws, num_samples=draws, progress_bar=False)
+    chain.run(jax.random.PRNGKey(0))
+    samples = {name: np.asarray(values, dtype=float) for name, values in chain.get_samples().items()}
+    return samples, {name: numpyro.diagnostics.effective_sample_size(samples[name][None]) for name in ranges}
+
+
+def sampler():
+    log = cogfit.datasets.load("sfu_feedback/trials")
+    start = time.process_time()
+    fit = fit_learner(LearningDesign.of(log), Deep(), replay=False)
+    parameters, own = fit.parameters(), np.log(fit.by_person()[:, 0])
+    ours = time.process_time() - start
+    samples, effective = sampled(log)
+    theirs = time.process_time() - start - ours
+    print("| parameter | cogfit | NumPyro | effective draws |")
+    for name, (interval, _) in parameters.items():
+        both = interval, np.exp(np.quantile(samples[name], [0.5, 0.025, 0.975]))
+        print(
+            name,
+            *("{:.3g} [{:.3g}, {:.3g}]".format(*each) for each in both),
+            f"{effective[name]:.0f}",
+            sep=" | ",
+        )
+    print(f"people's ln τ correlate at {np.corrcoef(own, np.median(samples['own'], axis=0))[0, 1]:.4f}")
+    print(f"CPU seconds: {ours:.2f} against {theirs:.0f}, or {theirs / ours:.0f} times as fast")
+
+
+def scale(copies, *rivals):
+    """The whole analysis, on so many copies of the SFU people, each with 2% of its responses missed."""
+    log, rng = cogfit.datasets.load("sfu_feedback/trials"), np.random.default_rng(0)
+    frame = log.to_frame()
+    frame = pd.concat(frame.assign(subject=frame["subject"] + f" {k}") for k in range(int(copies)))
+    log = log.with_table(frame.assign(response=frame["response"].where(rng.random(len(frame)) > 0.02, "")))
+    start = time.process_time()
+    cogfit.fit_learning(log, **{"rivals": rivals} if rivals else {})
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{len(log):,} trials: {time.process_time() - start:.0f} CPU s, {peak:.0f} MB at the peak")
+
+
+if __name__ == "__main__":
+    {"sampler": sampler, "scale": scale}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,130 @@
+"""Simulated people for the learning benchmarks, written from each learner's definition. Nothing here comes
+from cogfit. Arrays run over people first."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+
+BITS = np.array(list(product((0, 1), repeat=3)))
+INPUTS = ["x", "y", "z"]
+TREE = np.array([2 * a + (c if a else b) for a, b, c in BITS])
+LAPSE, HIDDEN = 0.02, 100
+
+
+def network(x, y, rate, rng, sd=0.01, squash=False):
+    """ŷ on each trial of two layers trained by SGD from each person's own random weights."""
+    x = np.concatenate([x, np.ones((*x.shape[:2], 1))], axis=2) if squash else x
+    width = 12 if squash else HIDDEN
+    first = rng.normal(0, sd, (len(x), width, x.shape[2]))
+    second, outputs = rng.normal(0, 0.01, (len(x), y.shape[2], width)), np.empty(y.shape)
+    for t in range(x.shape[1]):
+        hidden = first @ x[:, t, :, None]
+        hidden = np.tanh(hidden) if squash else hidden
+        outputs[:, t] = (second @ hidden)[..., 0]
+        error = rate[:, None, None] * (y[:, t] - outputs[:, t])[..., None]
+        back = second.swapaxes(1, 2) @ error * (1 - hidden**2 if squash else 1)
+        first, second = first + back * x[:, t, None], second + error * hidden.swapaxes(1, 2)
+    return outputs
+
+
+def delta_rule(x, y, rate):
+    weights, outputs = np.zeros((len(x), y.shape[2], x.shape[2])), np.empty(y.shape)
+    for t in range(x.shape[1]):
+        outputs[:, t] = np.einsum("poi,pi->po", weights, x[:, t])
+        weights += np.einsum("p,po,pi->poi", rate, y[:, t] - outputs[:, t], x[:, t])
+    return outputs
+
+
+def conjunctions():
+    """(stimuli, 26 cues): each value of each input, of each pair and of all three."""
+    subsets = [list(subset) for size in (1, 2, 3) for subset in combinations(range(3), size)]
+    cues = [(BITS[:, s] == values).all(axis=1) for s in subsets for values in product((0, 1), repeat=len(s))]
+    return np.transpose(cues) / np.sqrt(7)
+
+
+def alcove(shown, y, rate, c=5.0, attention=1.0):
+    """Kruschke's equations 1 to 6, with teachers of ±1. The outputs are halved."""
+    weights, alpha = np.zeros((len(y), y.shape[2], 8)), np.full((len(y), 3), 1 / 3)
+    outputs = np.empty(y.shape)
+    for t in range(y.shape[1]):
+        apart = np.abs(BITS[shown[:, t], None] - BITS)
+        hidden = np.exp(-c * np.einsum("pji,pi->pj", apart, alpha))
+        out = np.einsum("pkj,pj->pk", weights, hidden)
+        error = np.where(y[:, t] == 1, np.maximum(out, 1), np.minimum(out, -1)) - out
+        pull = np.einsum("pk,pkj,pj,pji->pi", error, weights, hidden, c * apart)
+        alpha = np.maximum(alpha - attention / 10 * rate[:, None] * pull, 0)
+        weights, outputs[:, t] = weights + np.einsum("p,pk,pj->pkj", rate, error, hidden), out / 2
+    return outputs
+
+
+def by_level(x, letter, digit):
+    """The tree's best linear answer, with so much of the letter and of the digit known (people, trials)."""
+    best = np.linalg.lstsq(2 * BITS - 1, np.eye(4)[TREE], rcond=None)[0]
+    return (x * np.stack([letter, digit, digit], axis=2)) @ best
+
+
+def outputs_of(truth, shown, tau, rng):
+    x, y, t = 2.0 * BITS[shown] - 1, np.eye(4)[TREE[shown]], np.arange(shown.shape[1]) / tau[:, None]
+    if truth in ("deep", "nonlinear"):
+        return network(x, y, 1 / tau, rng, *((0.15, True) if truth == "nonlinear" else ()))
+    if truth in ("shallow", "configural"):
+        return delta_rule(x if truth == "shallow" else conjunctions()[shown], y, 1 / tau)
+    if truth == "alcove":
+        return alcove(shown, y, 1 / tau)
+    if truth == "free_rates":
+        return by_level(x, 1 - np.exp(-t), 1 - np.exp(-t / 3))
+    if truth == "all_or_none":
+        return by_level(x, *(t > rng.exponential(wait, (len(t), 1)) for wait in (1, 2)))
+    return by_level(x, *[0 * t + 10 / tau[:, None]] * 2)
+
+
+TAUS = {
+    "deep": 15,
+    "shallow": 60,
+    "static": 40,
+    "configural": 30,
+    "alcove": 25,
+    "all_or_none": 35,
+    "free_rates": 35,
+    "nonlinear": 25,
+}
+
+
+def categories(truth, rng, people=24, trials=144, tau=None, blocked=False, spread=0.5):
+    """Four labels in a tree. `spread` is the SD of ln τ. If `blocked`, each item comes six times in a row."""
+    own = (TAUS[truth] if tau is None else tau) * rng.lognormal(0, spread, people)
+    shown = rng.integers(8, size=(people, trials))
+    if blocked:
+        cycles = rng.permuted(np.tile(np.arange(8), (people, trials // 48 + 1, 1)), axis=2)
+        shown = cycles.reshape(people, -1).repeat(6, axis=1)[:, :trials]
+    with np.errstate(all="ignore"):
+        outputs = outputs_of(truth, shown, own, rng)
+    chosen = np.argmax(8 * np.nan_to_num(outputs.clip(-1e6, 1e6)) + rng.gumbel(size=outputs.shape), axis=2)
+    chosen = np.where(rng.random(chosen.shape) < LAPSE, rng.integers(4, size=chosen.shape), chosen)
+    log = _frame(own, trials, label=TREE[shown], response=chosen)
+    return log.assign(**dict(zip(INPUTS, BITS[shown.ravel()].T, strict=True)))
+
+
+def feature_table():
+    """Eight items in a binary tree, with 4, 2 and 1 features for each branch, twig and leaf."""
+    parts = [np.kron(np.eye(8 // size), np.ones((size, size))) for size in (4, 2, 1)]
+    return pd.DataFrame(np.hstack(parts), [f"i{k}" for k in range(8)], [f"f{k}" for k in range(24)])
+
+
+def quiz(rng, people=24, trials=240, tau=12):
+    """Yes or no to one feature, true half of the time, and then the item's whole row is taught."""
+    table, own = feature_table(), tau * rng.lognormal(0, 0.5, people)
+    shown = rng.integers(8, size=(people, trials))
+    y = table.to_numpy()[shown]
+    asked = np.argmax((y == rng.integers(2, size=(people, trials, 1))) + rng.random(y.shape), axis=2)
+    known = np.take_along_axis(network(np.eye(8)[shown], y, 1 / own, rng), asked[..., None], axis=2)[..., 0]
+    yes = rng.random(known.shape) < (1 - LAPSE) / (1 + np.exp(-6 * (known - 0.4))) + LAPSE / 2
+    names = {"item": table.index.to_numpy()[shown], "feature": table.columns.to_numpy()[asked]}
+    return _frame(own, trials, **names, response=np.where(yes, "yes", "no"))
+
+
+def _frame(tau, trials, **columns):
+    person, trial = np.indices((len(tau), trials)).reshape(2, -1)
+    frame = pd.DataFrame({"subject": person, "trial": trial + 1, "true_tau": tau[person]})
+    return frame.assign(**{name: values.ravel() for name, values in columns.items()})

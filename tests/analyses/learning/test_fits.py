@@ -1,0 +1,130 @@
+"""τ from trial logs, against networks that really learn."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cogfit
+
+INPUTS = ["x", "y", "z"]
+QUICK = {"rivals": [], "signatures": False}
+
+
+def estimates(result, model="deep"):
+    return result.parameters.query("model == @model and group == ''").set_index("parameter")
+
+
+def median(trials):
+    return np.exp(np.log(trials["true_tau"]).mean())
+
+
+def holds(row, true):
+    return row["ci_low"] < true < row["ci_high"]
+
+
+def test_tau_each_persons_own_and_the_signatures_are_recovered_from_trained_networks(worlds, rng):
+    trials = worlds.categories("deep", rng, people=24)
+    result = cogfit.fit_learning(trials, inputs=INPUTS, rivals=["shallow"])
+    true, found = np.log(trials.groupby("subject")["true_tau"].first()), estimates(result)
+    assert holds(found.loc["tau"], 15) and holds(found.loc["tau_sd"], true.std())
+    own = result.tables["learning_people"].query("model == 'deep'")["tau"]
+    assert np.corrcoef(np.log(own), true)[0, 1] > 0.9 and found.loc["tau_reliability", "estimate"] > 0.8
+    assert found.loc["gamma", "estimate"] == pytest.approx(1.15, abs=0.25)  # steps this large add about 0.2
+    assert found.loc["rate_ratio", "ci_high"] < 1 and "contradicts" not in set(result.verdicts["verdict"])
+    assert result.verdicts.iloc[0][["verdict", "used", "given"]].tolist() == ["supports", 3456, 3456]
+    assert result.verdicts["verdict"].iloc[-1] == "supports"
+    assert result.tables["learning_models"].set_index("model")["protected_exceedance"]["deep"] > 0.95
+    assert len(result.plot("learning curves").axes) == 1 and "transitions" in result.figures
+
+
+def test_the_delta_rule_shows_none_of_the_signatures(worlds, rng):
+    result = cogfit.fit_learning(worlds.categories("shallow", rng), inputs=INPUTS, rivals="shallow")
+    assert "supports" not in set(result.verdicts["verdict"]) and len(result.verdicts) == 4
+    assert result.scores.set_index("model")["estimate"].idxmax() == "shallow"
+
+
+def test_no_tau_is_given_for_people_who_do_not_learn(worlds, rng):
+    result = cogfit.fit_learning(worlds.categories("static", rng, 12), inputs=INPUTS, rivals=[])
+    assert not estimates(result).loc["tau", "identified"] and result.tables["learning_people"].empty
+
+
+def test_xor_gets_no_tau_but_other_learners_are_compared_on_it(worlds, rng):
+    trials = worlds.categories("static", rng, 6, 60)
+    xor = trials["x"] ^ trials["y"]
+    trials = trials.assign(label=xor, response=xor ^ (rng.random(len(xor)) < 0.5 - trials["trial"] / 125))
+    result = cogfit.fit_learning(trials, inputs=INPUTS, rivals="configural")
+    assert result.parameters.empty and "does not apply" in result.summary()
+    assert result.verdicts[["verdict", "used"]].values.tolist() == [["cannot tell", 0]]
+    assert result.scores.set_index("model")["estimate"].idxmax() == "configural"
+
+
+def test_groups_with_counterbalanced_labels_give_their_ratio(worlds, rng):
+    fast, slow = (worlds.categories("deep", rng, 16, tau=tau) for tau in (10, 20))
+    slow[["label", "response"]] = 3 - slow[["label", "response"]]
+    trials = pd.concat([fast.assign(group="a"), slow.assign(group="b", subject=slow["subject"] + 16)])
+    rows = cogfit.fit_learning(trials, inputs=INPUTS, **QUICK).parameters.set_index(["parameter", "group"])
+    ratio = rows.loc["tau_ratio"].loc["b"]
+    assert (
+        holds(ratio, median(slow) / median(fast))
+        and ratio["ci_low"] > 1
+        and holds(rows.loc["tau"].loc["b"], median(slow))
+    )
+
+
+def test_a_covariate_and_a_condition_within_people_are_recovered(worlds, rng):
+    age, logs = np.linspace(4, 12, 16), []
+    tau = 14 * np.exp(-0.1 * (age - 8))
+    for condition, factor in (("easy", 1), ("hard", 1.5)):
+        log = worlds.categories("deep", rng, 16, 100, tau=factor * tau, spread=0)
+        logs.append(log.assign(condition=condition, age=age[log["subject"]]))
+    found = estimates(cogfit.fit_learning(pd.concat(logs), inputs=INPUTS, covariates="age", **QUICK))
+    assert found.loc["tau_slope_age", "estimate"] == pytest.approx(-0.1, abs=0.03)
+    assert found.loc["tau_ratio_condition_hard", "estimate"] == pytest.approx(1.5, rel=0.12)
+
+
+def test_yes_or_no_answers_and_their_accuracy_give_the_same_tau(worlds, rng):
+    trials, table = worlds.quiz(rng, 12, 200), worlds.feature_table()
+    right = table.stack().reindex(pd.MultiIndex.from_frame(trials[["item", "feature"]])).to_numpy()
+    scored = trials.assign(correct=(trials["response"] == "yes") == right).drop(columns="response")
+    features = table.reset_index(names="item")
+    answers = estimates(cogfit.fit_learning(trials, features, replay=False, **QUICK))
+    accuracy = estimates(cogfit.fit_learning(scored, features, options=2, replay=False, **QUICK))
+    assert holds(answers.loc["tau"], median(trials)) and holds(answers.loc["threshold"], 0.4)
+    assert accuracy.loc["tau", "estimate"] == answers.loc["tau", "estimate"]
+    with pytest.raises(cogfit.InputError, match="needs the feature table"):
+        cogfit.fit_learning(trials)
+
+
+def test_blocked_training_is_replayed_and_a_silent_person_is_counted(worlds, rng):
+    trials = worlds.categories("deep", rng, 16, blocked=True)
+    trials["response"] = trials["response"].where(trials["subject"] > 0)
+    result = cogfit.fit_learning(trials, inputs=INPUTS, replay=False, rivals=[])
+    assert "replaying" in result.tables["learning_models"]["method"][0]
+    assert holds(estimates(result).loc["tau"], 15) and "gamma" not in estimates(result).index
+    assert result.tables["dropped"]["what"].tolist() == ["subject 0"]
+    assert result.verdicts[["used", "given"]].values.tolist() == [[15 * 144, 16 * 144]]
+
+
+def test_a_planned_log_is_recovered(worlds, rng, tmp_path):
+    worlds.categories("static", rng, 8, 80).drop(columns="response").to_csv(tmp_path / "log.csv", index=False)
+    (tmp_path / "study.toml").write_text(
+        f"[[learning]]\npath = 'log.csv'\ninputs = {INPUTS}\n[learners]\nrivals = []\n"
+        "[recover]\ntau = 9\npeople = 8\n"
+    )
+    with pytest.raises(cogfit.InputError, match="cogfit recover"):
+        cogfit.run(tmp_path / "study.toml")
+    with pytest.warns(cogfit.InputWarning, match="planned design"):
+        tables = cogfit.recover(tmp_path / "study.toml", runs=3).tables
+    tau = tables["recovery_parameters"].set_index("model").loc["deep"]
+    assert tau["true"] == pytest.approx(9) and tau["coverage"] > 0.5
+
+
+def test_the_sfu_learners_have_the_tau_that_independent_scripts_found(public_data):
+    """Those scripts found 33.8, with τ kept between 1 and 10,000."""
+    result = cogfit.fit_learning(
+        cogfit.datasets.load("sfu_feedback/trials"), rivals="shallow", signatures=False
+    )
+    assert estimates(result).loc["tau", "estimate"] == pytest.approx(33.8, rel=0.1)
+    assert result.comparisons.set_index("rival").loc["shallow", "ci_low"] > 100
+    assert not estimates(result, "shallow").loc["tau", "identified"]
+    assert result.tables["learning_people"]["subject"].nunique() == 239
