@@ -32,7 +32,7 @@ from cogfit.analyses.study import Study
 from cogfit.data.labels import positions_of
 from cogfit.errors import collect_warnings, warn
 from cogfit.fit.conservation import Agreement, conserved, metric_intervals
-from cogfit.fit.square_law import SHARED
+from cogfit.fit.sharing import SHARED
 from cogfit.parallel import Workers
 from cogfit.results import (
     Chart,
@@ -236,7 +236,7 @@ def _finding(keys: Keys, found: dict[str, Interval], same_people: bool) -> str:
         text = f"In {pair_title(keys)}, two people's geometries correlate {effect(*found['pearson'])}."
         limit, lacking = "what their retest reliabilities allow", "repeated sessions"
     if not found["pearson"].low > 0:
-        return text + (" That is not clearly above chance." if found["pearson"].low <= 0 else "")
+        return text + (" That interval includes 0 or lies below it." if found["pearson"].low <= 0 else "")
     if np.isnan(relative.low):
         return f"{text} Without {lacking}, noise cannot be told from real differences."
     claim = "so they differ by more than noise" if relative.high < 1 else "so noise may explain the rest"

@@ -96,6 +96,25 @@ def connolly_matrix(path: Path, *, variable: str, measure: Measure, kind: Kind, 
     return RDMs(CONNOLLY_ANIMALS, condensed(_variable(path, variable)), measure, kind, subjects=(label,))
 
 
+def _thornton_people(path: Path) -> tuple[str, ...]:
+    return tuple(pd.read_csv(path, usecols=["name"])["name"])
+
+
+def thornton_traits(path: Path) -> Features:
+    return Features.from_frame(pd.read_csv(path, index_col="name"))
+
+
+def thornton_fmri(traits: Path, path: Path) -> RDMs:
+    """The file holds correlations, a column for each person. Pairs follow the rows of the traits."""
+    return RDMs(
+        _thornton_people(traits), 1 - pd.read_csv(path).to_numpy().T, "correlation_distance", "neural"
+    )
+
+
+def thornton_judgments(traits: Path, path: Path) -> RDMs:
+    return RDMs(_thornton_people(traits), pd.read_csv(path)["holistic"].to_numpy(), "distance")
+
+
 def _connolly_region(region: str, content: str) -> Part:
     person = "connolly2012/{subject}"
     paths = {
@@ -114,6 +133,9 @@ def _connolly_region(region: str, content: str) -> Part:
 
 
 _SUPPLEMENT = ("kriegeskorte92/*supplementalData.mat",)
+
+
+_TRAITS = "thornton2018/dimensions.csv"
 
 
 _CICHY = ("cichy92/target_fmri.mat",)
@@ -185,5 +207,20 @@ PARTS = {
         "12 categories of 5 nouns",
         ("mitchell2008/categories.txt",),
         mitchell_categories,
+    ),
+    "thornton2018/fmri": Part(
+        "rdm",
+        "60 famous people; fMRI of 29 people",
+        (_TRAITS, "thornton2018/neural_pattern_similarity.csv"),
+        thornton_fmri,
+    ),
+    "thornton2018/judgments": Part(
+        "rdm",
+        "60 famous people; mean judged dissimilarity",
+        (_TRAITS, "thornton2018/holdists.csv"),
+        thornton_judgments,
+    ),
+    "thornton2018/traits": Part(
+        "features", "60 famous people × 13 rated traits", (_TRAITS,), thornton_traits
     ),
 }

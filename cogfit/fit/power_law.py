@@ -11,14 +11,13 @@ that A sends to zero. Behaviour's floor c is free, so no error in the neural flo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.interpolate import make_interp_spline
 
 from cogfit.arrays import Array, Mask
-from cogfit.data import Features, match_labels
 from cogfit.data.geometry import double_centred
+from cogfit.fit.sides import Sides
 from cogfit.fit.spectra import (
     Kernels,
     between_people,
@@ -29,13 +28,11 @@ from cogfit.fit.spectra import (
 )
 from cogfit.stats.intervals import TTest
 from cogfit.stats.jackknife import Jackknife, jackknife, pair_mean, person_mean, ratio
-from cogfit.theory.kernels import kernel
-from cogfit.theory.modes import decompose
 
 MODES = 10
 BOUNDS = (0.2, 8.0)
-LOG_EXPONENT, ADVANTAGE, SQUARE, LINEAR, POWER = range(5)
-RESIDUALS = slice(5, None)
+LOG_EXPONENT, ADVANTAGE, SQUARE, LINEAR, POWER, LINEAR_SHARE = range(6)
+RESIDUALS = slice(6, None)
 """Positions in what `fit_power` returns."""
 
 
@@ -54,13 +51,15 @@ class Moments:
         m1, m2, observed = np.broadcast_arrays(m1, m2, person_mean(self.behaviour, raters))
         return m1, m2, observed
 
-    def decline(self, brains: Array) -> Array:
+    def decline(self, brains: Array, raters: Array) -> Array:
         """Σ a_j (1 − a_j/a_1)/a_1 over the later modes: 0 if each is either tied with the first or absent."""
-        m1, m2 = person_mean(self.first, brains), pair_mean(self.second, brains, brains)
+        m1, m2, _ = self.means(brains, raters)
         return ratio(m1[:, 1:-1].sum(1), m1[:, 0]) - ratio(m2[:, 1:-1].sum(1), m2[:, 0])
 
 
-def read_moments(brain: Kernels, floors: Array, behaviour: Kernels, centred: bool = True) -> Moments:
+def read_moments(
+    brain: Kernels, floors: Array, behaviour: Kernels, centred: bool = True, count: int = MODES
+) -> Moments:
     """The moments of A = kernel − floor·H, averaged over the folds of behavioural people.
 
     Distances hide the centroid, and HK²H = A² + wwᵀ with w = HK1/√n. If `centred`, w = 0. Otherwise all
@@ -72,7 +71,7 @@ def read_moments(brain: Kernels, floors: Array, behaviour: Kernels, centred: boo
     w = (not centred) * np.sqrt(items) / 2 * (lengths - lengths.mean(1, keepdims=True))
     first, second = [], []
     for _, modes in behaviour.folds:
-        u = modes[:, :MODES]
+        u = modes[:, :count]
         images = np.concatenate([signal @ u, (w @ u)[:, None]], 1).transpose(2, 0, 1)
         first.append(np.einsum("kpi,ik->pk", images[..., :-1], u))
         second.append((images @ images.transpose(0, 2, 1)).transpose(1, 2, 0))
@@ -80,7 +79,9 @@ def read_moments(brain: Kernels, floors: Array, behaviour: Kernels, centred: boo
     flat = signal.reshape(people, -1)
     m1 = with_remainder(np.average(first, 0, sizes), lengths.sum(1), items)
     m2 = with_remainder(np.average(second, 0, sizes), flat @ flat.T + w @ w.T, items)
-    return Moments(m1, between_people(m2), behaviour.spectrum(MODES), directions_in(m1.shape[1], items))
+    return Moments(
+        m1, between_people(m2) - brain.noise, behaviour.spectrum(count), directions_in(m1.shape[1], items)
+    )
 
 
 def powered(m1: Array, m2: Array, exponents: Array) -> Array:
@@ -88,14 +89,32 @@ def powered(m1: Array, m2: Array, exponents: Array) -> Array:
 
     Where noise swamps a direction, m₂/m₁ is held between m₁ and the largest strength that m₂ allows.
     """
-    size = np.maximum(np.abs(m1), 1e-12)
-    largest = np.maximum(ratio(m2, size)[np.arange(len(m1)), m2.argmax(1)], size.max(1))[:, None]
+    size, largest = np.maximum(np.abs(m1), 1e-12), _strongest(m1, m2)
     strength = np.clip(m2 / size, size, largest) / largest
     return m1[:, None] * strength[:, None] ** (exponents[..., None] - 1)
 
 
+def _strongest(m1: Array, m2: Array) -> Array:
+    """a₁ (samples, 1), the strength of the strongest neural mode."""
+    size = np.maximum(np.abs(m1), 1e-12)
+    return np.maximum(ratio(m2, size)[np.arange(len(m1)), m2.argmax(1)], size.max(1))[:, None]
+
+
+def linear_share(m1: Array, m2: Array, observed: Array, directions: Array) -> Array:
+    """λ/(a₁ + λ) in B ∝ A² + λA: the share of the strongest mode that the linear term gives.
+
+    It is 0 for balanced layers and 1 for a linear relation and, unlike λ, is finite at both.
+    """
+    x, z, y = (deviations(each, directions) for each in (m1, m2 / _strongest(m1, m2), observed))
+    gap = x - z
+    pairs = (z, z), (z, gap), (gap, gap), (z, y), (gap, y)
+    zz, zg, gg, zy, gy = ((a * b) @ directions for a, b in pairs)
+    return ratio(zz * gy - zg * zy, gg * zy - zg * gy)
+
+
 def fit_power(m1: Array, m2: Array, observed: Array, directions: Array, square: float = 2.0) -> Array:
-    """For each sample: log γ, R²(`square`) − R²(1), R²(`square`), R²(1), R²(γ) and γ's residuals."""
+    """For each sample: log γ, R²(`square`) − R²(1), R²(`square`), R²(1), R²(γ), the `linear_share` and
+    γ's residuals."""
     rows = np.arange(len(m1))
 
     def explained(exponents: Array) -> Array:
@@ -111,7 +130,9 @@ def fit_power(m1: Array, m2: Array, observed: Array, directions: Array, square: 
     x = deviations(powered(m1, m2, np.exp(best)[:, None])[:, 0], directions)
     y = deviations(observed, directions)
     residuals = y - x * ratio((x * y) @ directions, x**2 @ directions)[:, None]
-    return np.column_stack([best, r2[:, 0] - r2[:, 1], r2, residuals])
+    return np.column_stack(
+        [best, r2[:, 0] - r2[:, 1], r2, linear_share(m1, m2, observed, directions), residuals]
+    )
 
 
 # The power fit with all its uncertainty: from people, from modes off the law and from the neural floor.
@@ -122,6 +143,8 @@ def fit_power(m1: Array, m2: Array, observed: Array, directions: Array, square: 
 
 GIVEN_BACK = np.linspace(0, 1, 11) ** 2
 LIKELY_DROPS, MOST_DROPS = 3, 6
+POOLED_REACH = 2
+"""In a pooled RDM, the half-width of the noise band may be signal."""
 NUDGE = 0.01
 
 
@@ -134,6 +157,7 @@ def hidden_signal(brain: Kernels) -> tuple[float, float]:
     drops = np.column_stack([brain.drop_after(3), brain.drop_after(2)])
     test = jackknife(lambda weights: person_mean(drops, weights), brain.people).test()
     likely, most = np.nan_to_num([LIKELY_DROPS * test.low[0], MOST_DROPS * test.high[1]])
+    most = max(most, POOLED_REACH * np.sqrt(brain.noise))
     floor = max(brain.floors().mean(), 0)
     return float(np.clip(likely, 0, floor)), float(np.clip(max(likely, most), 0, floor))
 
@@ -153,6 +177,9 @@ class Profile:
         more = np.sum([linear(moved) ** 2 for moved in self.scatter], 0)
         return self.fits.map(linear).test(more, self.scatter_dof)
 
+    def dof(self) -> Array:
+        return self.fits.dof((self.scatter**2).sum(0), self.scatter_dof)
+
     def floors_allowed(self) -> tuple[int, Mask]:
         """The floor to report, and all that the spectra's curve does not rule out, with their neighbours.
 
@@ -165,24 +192,25 @@ class Profile:
         return self.likely if allowed[self.likely] else best, np.convolve(allowed, np.ones(3))[1:-1] > 0
 
 
-def profile(
-    moments: Moments, hidden: tuple[float, float], square: float, people: list[tuple[str, ...]]
-) -> Profile:
+def profile(sides: Sides, each: Sequence[Moments], hidden: tuple[float, float], square: float) -> Profile:
     """Fit under each share of the `hidden_signal`. `square` is the exponent that stands for the law."""
-    likely, most = hidden
+    (likely, most), moments = hidden, each[0]
     shifts = np.unique(most * GIVEN_BACK)[:, None]
 
-    def fits_of(m1: Array, m2: Array, observed: Array) -> Array:
+    def fits_of(m1: Array, m2: Array, observed: Array, directions: Array) -> Array:
         m1, m2 = m1[:, None], m2[:, None]
         shifted = np.broadcast_arrays(m1 + shifts, m2 + 2 * shifts * m1 + shifts**2, observed[:, None])
         m1, m2, observed = (x.reshape(-1, x.shape[-1]) for x in shifted)
-        return fit_power(m1, m2, observed, moments.directions, square).reshape(*shifted[0].shape[:2], -1)
+        return fit_power(m1, m2, observed, directions, square).reshape(*shifted[0].shape[:2], -1)
 
-    fits = jackknife(lambda brains, raters: fits_of(*moments.means(brains, raters)), *people)
-    m1, m2, observed = moments.means(*(np.ones((1, len(group))) for group in people))
+    def weighted(moments: Moments, brains: Array, raters: Array) -> Array:
+        return fits_of(*moments.means(brains, raters), moments.directions)
+
+    fits = sides.jackknife([partial(weighted, variation) for variation in each])
+    m1, m2, observed = moments.means(np.ones((1, len(moments.first))), np.ones((1, len(moments.behaviour))))
     count = observed.shape[1] - 1
     nudged = observed + NUDGE * (observed - observed[:, -1:]) * np.eye(count, count + 1)
-    slopes = (fits_of(m1, m2, nudged) - fits.value) / NUDGE
+    slopes = (fits_of(m1, m2, nudged, moments.directions) - fits.value) / NUDGE
     size, dof = _scatter_size(fits[_best(fits), RESIDUALS], slopes[:, _best(fits), RESIDUALS])
     return Profile(fits, size * slopes, dof, moments.directions, int(np.abs(shifts - likely).argmin()))
 
@@ -202,51 +230,3 @@ def _scatter_size(residuals: Jackknife, slopes: Array) -> tuple[float, float]:
     excess = (residuals.value**2 - noise) @ weights - np.sqrt(2) * np.linalg.norm(noise * weights)
     shares = spread @ weights + 1e-30
     return float(np.sqrt(np.maximum(excess, 0) / shares.sum())), float(shares.sum() ** 2 / (shares**2).sum())
-
-
-# What exponent these stimuli would show if the law held in the whole world.
-#
-# A cut of K² is not the square of the cut of K, and distances add a centring. Both bend the exponent, by an
-# amount that the exact kernels of a feature table reveal. At γ = 1 nothing is bent.
-
-
-EXPONENTS = np.array([0.5, 1.0, 1.5, 2.0, 3.0])
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """The `apparent` exponent of the stimuli for each of the `true` ones. Both rise."""
-
-    true: Array
-    apparent: Array
-
-    @property
-    def square(self) -> float:
-        return float(np.interp(2, self.true, self.apparent))
-
-    def undo(self, log_apparent: ArrayLike) -> Array:
-        """log γ of the world, from that of the stimuli."""
-        return make_interp_spline(np.log(self.apparent), np.log(self.true), k=1)(log_apparent)
-
-
-UNCALIBRATED = Calibration(EXPONENTS, EXPONENTS)
-
-
-def calibrate(features: Features, items: Sequence[str], has_floor: bool) -> Calibration | None:
-    """From V S Vᵀ and V S^γ Vᵀ cut to `items`. None if some are absent or γ = 2 leaves no clear mark."""
-    match = match_labels(items, features.items)
-    modes = decompose(features.values)
-    if match.missing or modes.rank < 2:
-        return None
-
-    def exact(power: float) -> Kernels:
-        cut = kernel(modes.v[match.positions], (modes.s / modes.s[0]) ** power)
-        return Kernels(double_centred(cut)[None])
-
-    brain, one = exact(1), np.ones((1, 1))
-    floors = brain.floors() if has_floor else np.zeros(1)
-    cases = [read_moments(brain, floors, exact(power)) for power in EXPONENTS]
-    apparent = np.exp([fit_power(*c.means(one, one), c.directions)[0, LOG_EXPONENT] for c in cases])
-    inside = (apparent > 1.01 * BOUNDS[0]) & (apparent < 0.99 * BOUNDS[1])
-    usable = np.isin([1, 2], EXPONENTS[inside]).all() and (np.diff(apparent[inside]) > 0.01).all()
-    return Calibration(EXPONENTS[inside], apparent[inside]) if usable else None

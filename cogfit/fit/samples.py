@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cogfit.arrays import Array, Indices, Mask
-from cogfit.data import RDMs, match_labels
+from cogfit.data import RDMs, label_key, match_labels
 from cogfit.data.geometry import square, squared_distances
 from cogfit.errors import InputError, warn
 from cogfit.stats.ranks import mid_ranks, standardized
@@ -18,6 +18,23 @@ def as_squared(rdms: RDMs) -> RDMs:
     """One RDM of squared distances a person: each session is converted, and then they are averaged."""
     values = squared_distances(rdms.values, rdms.measure)
     return replace(rdms, values=values, measure="squared_distance", groups=(), times=()).by_subject()
+
+
+def from_patterns(rdms: RDMs) -> RDMs:
+    """The same recordings of the same items as plain distances, if the patterns gave them."""
+    if (plain := rdms.euclidean) is None or match_labels(rdms.items, plain.items).missing:
+        return rdms
+
+    def recordings(each: RDMs) -> list[tuple[str, ...]]:
+        sessions = each.sessions if any(rdms.sessions) else ("",) * len(each)
+        times = map(repr, each.times) if rdms.has_time else ("",) * len(each)
+        return list(zip(map(label_key, each.subjects), each.groups, sessions, times, strict=True))
+
+    wanted, held = set(recordings(rdms)), recordings(plain)
+    if not wanted <= set(held):
+        return rdms
+    chosen = plain.take([recording in wanted for recording in held]).select(rdms.items)
+    return replace(chosen, items=rdms.items, name=rdms.name, block=rdms.block, kind=rdms.kind)
 
 
 def aligned_with_warnings(*samples: RDMs) -> tuple[RDMs, ...]:

@@ -25,19 +25,21 @@ LARGE = 300
 
 def unit_kernels(squared: Array) -> Array:
     """Centred kernels (people, items, items) of norm 1, from squared distances (people, pairs)."""
-    filled = _filled(squared) if np.isnan(squared).any() else squared
-    kernels = centred_kernel(filled / np.abs(filled).max(1, keepdims=True))
+    whole = filled(squared)
+    kernels = centred_kernel(whole / np.abs(whole).max(1, keepdims=True))
     kernels /= np.sqrt(np.einsum("pij,pij->p", kernels, kernels))[:, None, None]
     return kernels
 
 
-def _filled(squared: Array) -> Array:
+def filled(squared: Array) -> Array:
     """A missing pair takes the group's mean, with everybody brought to one scale.
 
     That alone would make people agree too well. So where k of n people have a pair, their departures from
     the mean grow by √(n(n − 1)/(k(k − 1))), which leaves products of different people's values unbiased.
     """
     present, n = ~np.isnan(squared), len(squared)
+    if present.all():
+        return squared
     everybody, k = np.ones((1, n)), present.sum(0)
     scaled = squared / np.nanmean(np.abs(squared), 1, keepdims=True)
     scaled *= person_mean(person_mean(np.abs(scaled), everybody).T, 1.0 * present)
@@ -50,6 +52,18 @@ def leading_modes(kernel: Array, count: int) -> Array:
     items = len(kernel)
     sunk = kernel - 2 * np.linalg.norm(kernel) / items
     return eigh(sunk, subset_by_index=(items - count, items - 1), check_finite=False)[1][:, ::-1]
+
+
+def eigenmodes(kernel: Array) -> tuple[Array, Array]:
+    """All eigenvalues and eigenvectors of a centred kernel, strongest first, the constant vector aside."""
+    values, vectors = np.linalg.eigh(kernel - 2 * np.linalg.norm(kernel) / len(kernel))
+    return values[:0:-1], vectors[:, :0:-1]
+
+
+def noise_band(eigenvalues: Array) -> tuple[float, float]:
+    """The middle and half-width of the band that noise fills, if the weaker half of the modes is noise."""
+    middle = float(np.median(eigenvalues))
+    return middle, middle - float(eigenvalues.min())
 
 
 def strengths(kernels: Array, modes: Array) -> Array:
@@ -102,6 +116,11 @@ class Kernels:
 
     values: Array
     people: tuple[str, ...] = ("",)
+
+    @cached_property
+    def noise(self) -> float:
+        """What noise adds to ‖Ku‖². Products of different people's kernels have none."""
+        return 0.0
 
     @classmethod
     def of(cls, squared: RDMs) -> "Kernels":

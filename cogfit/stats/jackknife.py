@@ -13,6 +13,7 @@ from cogfit.stats.intervals import Interval, TTest, t_test
 from cogfit.stats.units import Units
 
 BATCH = 16
+ERROR_DOF = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,31 +21,38 @@ class Jackknife:
     """A `value` of any shape, and for each group how far each person moves it.
 
     A person's influence is √((n − 1)/n) (θ without them − the mean of such θ), among the n of their group.
+    `errors` are further independent standard errors, which count for `ERROR_DOF` degrees of freedom together.
     """
 
     value: Array
     influences: tuple[Mapping[str, Array], ...]
+    errors: tuple[Array, ...] = ()
 
     def __getitem__(self, index: Any) -> "Jackknife":
         return self.map(lambda values: values[index])
 
     def map(self, linear: Callable[[Array], Array]) -> "Jackknife":
         groups = tuple({person: linear(x) for person, x in group.items()} for group in self.influences)
-        return Jackknife(linear(self.value), groups)
+        return Jackknife(linear(self.value), groups, tuple(map(linear, self.errors)))
 
     def variance(self) -> Array:
         """The sum of squared influences. Those of one person in two groups are added first."""
-        people = _added(self.influences)
-        return np.sum(np.square(list(people.values())), 0) if people else np.full_like(self.value, np.nan)
+        parts = [*_added(self.influences).values(), *self.errors]
+        return np.sum(np.square(parts), 0) if parts else np.full_like(self.value, np.nan)
 
     def test(self, more_variance: Array | float = 0.0, its_dof: float = 1.0) -> TTest:
-        """t intervals, with Satterthwaite's degrees of freedom over the groups and any further variance."""
+        """t intervals, with any further variance added."""
+        return t_test(self.value, self.variance() + more_variance, self.dof(more_variance, its_dof))
+
+    def dof(self, more_variance: Array | float = 0.0, its_dof: float = 1.0) -> Array:
+        """Satterthwaite's degrees of freedom over the groups, the errors and any further variance."""
         groups = [np.array(list(group.values())) for group in self.influences if group]
-        parts = np.array([*((group**2).sum(0) for group in groups), more_variance + 0 * self.value]) + 1e-30
-        dofs = np.array([*(len(group) - 1 for group in groups), its_dof])
+        further = sum(map(np.square, self.errors), 0 * self.value), more_variance + 0 * self.value
+        parts = np.array([*((group**2).sum(0) for group in groups), *further]) + 1e-30
+        dofs = np.array([*(len(group) - 1 for group in groups), ERROR_DOF, its_dof])
         dof = parts.sum(0) ** 2 / np.tensordot(1 / dofs, parts**2, 1)
-        most = max(len(_added(self.influences)) - 1, 1)
-        return t_test(self.value, self.variance() + more_variance, np.minimum(dof, most))
+        most = max(len(_added(self.influences)) - 1, ERROR_DOF if self.errors else 1)
+        return np.asarray(np.minimum(dof, most))
 
     def interval(self) -> Interval:
         """Of a single number."""

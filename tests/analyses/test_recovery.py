@@ -163,6 +163,8 @@ def test_runs_are_checked(study):
 
 def test_a_design_that_allows_no_verdict_says_why(study):
     path = study("judgments", "neural", recover='analyses = "square_law"\npeople = 10')
+    few = pd.read_csv(path.with_name("judgments.csv")).query("item1 < 'r' and item2 < 'r'")
+    few.to_csv(path.with_name("judgments.csv"), index=False)
     path.write_text(path.read_text().replace('"squared_distance"', '"similarity"\nplanned = true', 1))
     results = cogfit.recover(path, runs=2)
     assert "allows no verdict: judgments holds similarities" in results.summary()

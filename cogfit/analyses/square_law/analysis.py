@@ -9,9 +9,9 @@ import pandas as pd
 
 from cogfit.analyses.base import Analysis, AnalysisOptions
 from cogfit.analyses.inputs import Given, feature_tables, one_sample
-from cogfit.analyses.panels import EXTENSION_COLOR, RIVAL_COLOR, THEORY_COLOR
 from cogfit.analyses.square_law import wording
-from cogfit.analyses.square_law.wording import METRIC, Outcome, corrected
+from cogfit.analyses.square_law.charts import charts
+from cogfit.analyses.square_law.wording import METRIC, Outcome, Source, corrected
 from cogfit.analyses.strata import (
     Pairing,
     comparable,
@@ -27,19 +27,14 @@ from cogfit.analyses.study import Study
 from cogfit.data import Features, RDMs
 from cogfit.data.features import best_table
 from cogfit.errors import InputError, collect_warnings, warn
+from cogfit.fit.sharing import Mode
 from cogfit.fit.square_law import METRICS, MODELS, Pair, SquareLawTest, plain_scores
 from cogfit.parallel import Workers
 from cogfit.results import (
-    Chart,
     Dropped,
-    Estimates,
-    Line,
-    Panel,
     Parameter,
-    Points,
     Result,
     ResultTable,
-    Rule,
     Score,
     Section,
 )
@@ -60,12 +55,13 @@ class SquareLaw(SquareLawTest, Result):
     """What `fit_square_law` returns."""
 
     _pairing: Pairing
+    _pair: Pair
     _features: Features | None
     warnings: tuple[str, ...]
 
     @cached_property
     def _sections(self) -> tuple[Section, ...]:
-        outcome = _analyse((self._pairing, self._features, True))
+        outcome = _outcome(self._pairing, self._pair, self, self._features, sensitivity=True)
         return (section(pair_title(outcome.keys), [outcome], ()),)
 
 
@@ -81,10 +77,11 @@ def fit_square_law(neural: Given, behavioral: Given, features: Given = None) -> 
             raise InputError(f"{sides[0].name!r} is behavioral. Give the neural data first.")
         pairing, tables = one_pairing("square_law", *sides), feature_tables(features)
         table = (best_table(tables, pairing.samples[0].items) or tables[0]) if tables else None
-        law = Pair.of(*pairing.samples).fit(table)
-        if table is not None and law.calibration is None:
-            warn(f"{table.name!r} lacks some stimuli or cannot tell exponents apart, so it was not used.")
-    return SquareLaw(law.evidence, law.limitations, law.calibration, pairing, table, tuple(messages))
+        pair = Pair.of(*pairing.samples)
+        law = pair.fit(table)
+        if table is not None and law.table_fault:
+            warn(f"{table.name!r} {law.table_fault}, so it was not used.")
+    return SquareLaw(**vars(law), _pairing=pairing, _pair=pair, _features=table, warnings=tuple(messages))
 
 
 def missing_inputs(study: Study) -> str | None:
@@ -118,18 +115,27 @@ def _pairs(study: Study) -> list[tuple[Sequence[RDMs], Sequence[RDMs]]]:
 
 def _analyse(task: tuple[Pairing, Features | None, bool]) -> Outcome:
     case, features, sensitivity = task
-    plain = plain_scores(*case.samples)
     pair = Pair.of(*case.samples)
-    law = pair.fit(features)
+    return _outcome(case, pair, pair.fit(features), features, sensitivity)
+
+
+def _outcome(
+    case: Pairing, pair: Pair, law: SquareLawTest, features: Features | None, sensitivity: bool
+) -> Outcome:
+    sides = zip(case.samples, (pair.neural, pair.behavioral), (pair.brain, pair.behaviour), strict=True)
     return Outcome(
         keys=case.keys,
-        people=(pair.brain.people, pair.behaviour.people),
-        measures=(pair.neural.measure, pair.behavioral.measure),
-        items=pair.brain.items,
+        sources=tuple(
+            Source(
+                used.name, tuple(dict.fromkeys(used.subjects)), used.measure, used is not given, side.steps
+            )
+            for given, used, side in sides
+        ),
+        items=pair.neural.items,
         given=case.given,
         missing=sum(int(np.isnan(sample.values).sum()) for sample in case.samples),
         features=features.name if features else "",
-        plain=plain,
+        plain=plain_scores(*case.samples),
         law=law,
         variants=pair.variants() if sensitivity else {},
         p_adjusted=law.p,
@@ -148,10 +154,10 @@ def section(name: str, outcomes: Sequence[Outcome], dropped: Sequence[Dropped]) 
         "caveats": wording.caveats(outcomes),
         "methods": wording.methods(outcomes),
         "scores": (*_plain_rows(outcomes), *(row for outcome in outcomes for row in _step_rows(outcome))),
-        "parameters": tuple(map(_exponent, outcomes)),
+        "parameters": tuple(row for outcome in outcomes for row in _parameters(outcome)),
         "comparisons": tuple(outcome.comparison() for outcome in outcomes if not outcome.law.reasons),
         "tables": (*_tables(outcomes), verdict_table([wording.judged(outcome) for outcome in outcomes])),
-        "charts": tuple(map(_chart, outcomes[:MOST_CHARTS])),
+        "charts": tuple(chart for outcome in outcomes[:MOST_CHARTS] for chart in charts(outcome)),
     }
     return empty.model_copy(update=content)
 
@@ -174,13 +180,22 @@ def _step_rows(outcome: Outcome) -> list[Score]:
     return [*rows, keys.score("power", "mode_sharing", *law.sharing)]
 
 
-def _exponent(outcome: Outcome) -> Parameter:
+def _parameters(outcome: Outcome) -> list[Parameter]:
     law = outcome.law
-    identified = bool(np.isfinite(law.exponent.estimate))
-    note = "calibrated by features" if law.calibration else ""
-    if not identified:
-        note = wording.why_unidentified(outcome)
-    return outcome.keys.fitted("power", "exponent", *law.exponent, identified=identified, note=note)
+
+    def row(name: str, interval: Interval, note: str, otherwise: str) -> Parameter:
+        identified = bool(np.isfinite([interval.estimate, interval.high]).all())
+        note = note if identified else otherwise
+        return outcome.keys.fitted("power", name, *interval, identified=identified, note=note)
+
+    why = wording.why_unidentified(law)
+    rows = [row("exponent", law.exponent, "calibrated by features" if law.calibration else "", why)]
+    if law.calibration:
+        rows.append(row("uncalibrated_exponent", law.uncalibrated_exponent, "", why))
+    unbounded = (
+        why if np.isnan(law.imbalance.low) else "the data allow a linear relation, where λ is infinite"
+    )
+    return [*rows, row("imbalance", law.imbalance, "λ over the strongest neural mode", unbounded)]
 
 
 def _columns(name: str, interval: Interval) -> dict[str, float]:
@@ -188,77 +203,51 @@ def _columns(name: str, interval: Interval) -> dict[str, float]:
 
 
 def _tables(outcomes: Sequence[Outcome]) -> tuple[ResultTable, ...]:
-    steps, readings, spectra = [], [], []
+    steps, readings, spectra, modes = [], [], [], []
     for outcome in outcomes:
         keys, law = outcome.keys.columns(), outcome.law
-        neural, behavioral = (interval.estimate for interval in law.evidence.reliabilities)
+        neural, behavioral = (interval.estimate for interval in law.evidence.sharing.reliabilities)
         steps.append(
             keys
             | {"verdict": outcome.verdict, "neural_reliability": neural, "behavioral_reliability": behavioral}
             | _columns("sharing", law.sharing)
             | _columns("advantage", law.advantage)
             | _columns("exponent", law.exponent)
+            | _columns("uncalibrated_exponent", law.uncalibrated_exponent)
+            | _columns("imbalance", law.imbalance)
         )
         readings += [
             keys
-            | {"reading": reading, "sharing": evidence.sharing.estimate}
+            | {"reading": reading, "sharing": evidence.sharing.interval.estimate}
             | _columns("advantage", evidence.advantage)
             | {"verdict": "withheld" if law.limitations else evidence.verdict}
             for reading, evidence in outcome.readings.items()
         ]
         spectra += [keys | row for row in law.spectra.to_dict("records")]
+        modes += [keys | _mode_row(mode, outcome) for mode in law.evidence.modes]
     return (
         ResultTable.of(
             "square_law_steps", wording.STEPS, pd.DataFrame(steps), 30 if len(outcomes) > 1 else 0
         ),
         ResultTable.of("square_law_readings", wording.READINGS, pd.DataFrame(readings)),
         ResultTable.of("square_law_spectra", wording.SPECTRA, pd.DataFrame(spectra), shown=0),
+        ResultTable.of("square_law_modes", wording.MODES, pd.DataFrame(modes), shown=0),
     )
 
 
-def _chart(outcome: Outcome) -> Chart:
-    estimate, low, high = np.array([evidence.advantage for evidence in outcome.readings.values()]).T
-    readings = Panel(
-        layers=(
-            Rule(axis="x", at=0),
-            Estimates(names=list(outcome.readings), estimate=estimate, low=low, high=high),
-        ),
-        title="Other readings" + (" (no verdict follows)" if outcome.law.reasons else ""),
-        xlabel="held-out R², square − linear",
-    )
-    panels = (*_spectra_panels(outcome), readings)
-    return Chart(name=f"spectra of {pair_title(outcome.keys)}", caption=wording.CHART, panels=panels)
-
-
-def _spectra_panels(outcome: Outcome) -> list[Panel]:
-    """None if no mode stands above the noise on both sides."""
-    spectra = outcome.law.spectra
-    clear = spectra[~(spectra.neural_low <= 0) & ~(spectra.behavioral_low <= 0)]
-    clear = clear[(clear.neural > 1e-4) & (clear.behavioral > 1e-4)]
-    if clear.empty:
-        return []
-    x = np.array([min(clear.neural.min(), 0.5) / 1.15, 1.15])
-    scaled, height = x / clear.neural.iloc[0], clear.behavioral.iloc[0]
-    square = outcome.law.calibration.square if outcome.law.calibration else 2
-    here = " on these stimuli" if outcome.law.calibration else ""
-    layers = (
-        Line(x=x, y=height * scaled**square, label=f"square (slope {square:.2g}{here})", color=THEORY_COLOR),
-        Line(x=x, y=height * scaled, label="linear (slope 1)", color=RIVAL_COLOR, style="dashed"),
-        Points(
-            x=clear.neural.to_numpy(),
-            y=clear.behavioral.to_numpy(),
-            low=clear.behavioral_low.to_numpy(),
-            high=clear.behavioral_high.to_numpy(),
-            names=[str(mode) for mode in clear["mode"]],
-            color=EXTENSION_COLOR,
-        ),
-    )
-    labels = {
-        "xlabel": "neural strength",
-        "ylabel": "behavioural strength",
-        "title": pair_title(outcome.keys),
+def _mode_row(mode: Mode, outcome: Outcome) -> dict[str, object]:
+    high, low = wording.ends(mode, outcome.items, 8)
+    tested = not outcome.law.limitations and bool(np.isfinite(outcome.law.sharing.estimate))
+    return {
+        "modes_of": mode.side,
+        "mode": mode.number,
+        "neural": mode.neural,
+        **_columns("behavioral", mode.behavioral),
+        "predicted": mode.predicted,
+        "departs": mode.departs and tested,
+        "high_items": "; ".join(high),
+        "low_items": "; ".join(low),
     }
-    return [Panel(layers=layers, xlog=True, ylog=True, **labels)]
 
 
 SQUARE_LAW = Analysis("square_law", SquareLawOptions, missing_inputs, run)

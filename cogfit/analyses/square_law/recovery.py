@@ -21,9 +21,9 @@ from cogfit.analyses.strata import matched_parts, parts_of
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
 from cogfit.data import RDMs
-from cogfit.data.geometry import predicted_rdm
+from cogfit.data.geometry import centred_kernel, item_count, pair_items, predicted_rdm
 from cogfit.errors import InputError
-from cogfit.fit.samples import aligned, as_squared
+from cogfit.fit.samples import aligned, as_squared, from_patterns
 from cogfit.fit.square_law import Pair
 from cogfit.models import World
 from cogfit.models.scaled_normal import matched_noise, responses_to
@@ -51,9 +51,9 @@ class SquareLawExperiment(Experiment):
     ) -> None:
         pairs = matched_parts(parts_of(neural), parts_of(behavioral))
         parts = max(reversed(pairs), key=lambda pair: min(part.rdms.values.size for part in pair))
-        designs, _ = aligned(*(with_varied_values(part.rdms.by_subject()) for part in parts))
+        designs, _ = aligned(*(with_varied_values(from_patterns(part.rdms).by_subject()) for part in parts))
         items, first = designs[0].items, parts[0]
-        real = [as_squared(part.rdms.select(items)) for part in parts]
+        real = [as_squared(from_patterns(part.rdms).select(items)) for part in parts]
         table = study.features_for(items)
         if not (table and all(map(World(table).holds, items))):
             table = world_behind(real[0], 1)
@@ -111,7 +111,17 @@ class SquareLawExperiment(Experiment):
 def _measured(squared: Array, design: RDMs, noise: float, rng: np.random.Generator) -> RDMs:
     """Noisy data in the design's measure. Crossnobis distances keep their true zero."""
     values = responses_to(squared, design.values, noise, rng) + squared.mean() / (squared.std() or 1)
+    if design.measure == "correlation_distance":
+        return replace(design, values=_correlations(values, squared, noise), euclidean=None)
     if design.measure != "crossnobis":
         values = np.maximum(values + FLOOR * noise, 0)
     as_measured = {"distance": np.sqrt, "similarity": np.negative}.get(design.measure, np.positive)
-    return replace(design, values=as_measured(values))
+    return replace(design, values=as_measured(values), euclidean=None)
+
+
+def _correlations(noisy: Array, squared: Array, noise: float) -> Array:
+    """1 − r of patterns whose squared distances are `noisy` and whose floor is that of channel noise."""
+    floor = FLOOR * noise * np.sqrt(item_count(len(squared))) / 2
+    lengths = np.diag(centred_kernel(squared / (squared.std() or 1))) + floor
+    first, second = (lengths[side] for side in pair_items(len(lengths)))
+    return 1 - (first + second - noisy - 2 * floor) / (2 * np.sqrt(first * second))

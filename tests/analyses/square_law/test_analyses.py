@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.square_law_recovery import Design, simulate
+from benchmarks.square_law_worlds import Design, simulate
 from cogfit import datasets
 from cogfit.analyses.conservation import CONSERVATION, findings
 from cogfit.analyses.square_law.analysis import SQUARE_LAW
@@ -75,11 +75,12 @@ def test_monkey_against_human_it(public_data):
 
 def test_a_verdict_reaches_the_tables_and_the_findings(rng):
     (section,) = sections(square_law, *simulate(SMALL, 2, rng))
-    (row,), (exponent,) = section.comparisons, section.parameters
+    (row,), (exponent, imbalance) = section.comparisons, section.parameters
     assert (row.data, row.reference, row.model, row.rival) == ("neural", "behavioral", "square", "linear")
     assert row.ci_low > 0 and row.p_adjusted < 0.05
     assert (exponent.model, exponent.parameter) == ("power", "exponent")
     assert exponent.ci_low < 2 < exponent.ci_high
+    assert imbalance.parameter == "imbalance" and imbalance.ci_low < 0 < imbalance.ci_high
     assert "as the theory says" in section.findings[0]
     assert section.charts[0].panels[0].xlog and section.charts[0].panels[0].ylog
 
@@ -115,7 +116,7 @@ def test_like_meets_like(rng, field, labels):
     neural = stacked(*(pair[0] for pair in pairs), **{field: labels})
     behavioral = stacked(*(pair[1] for pair in pairs[:2]), **{field: labels[:2]})
     (section,) = sections(square_law, neural, behavioral, sensitivity=False)
-    assert [row.estimate for row in section.parameters] == pytest.approx([1, 2], abs=0.4)
+    assert [row.estimate for row in section.parameters[::2]] == pytest.approx([1, 2], abs=0.4)
     assert [row.reason for row in section.dropped] == ["nothing in behavioral goes with it"]
     found = sections(conservation, neural)
     assert len(found) == (2 if field == "groups" else 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.square_law_recovery import random_modes
+from benchmarks.square_law_worlds import random_modes
 from cogfit.analyses.conservation import measure_conservation
 from cogfit.data import RDMs
 from cogfit.data.geometry import predicted_rdm

@@ -1,28 +1,24 @@
 """The square-law test against planted exponents, trained networks and its own definitions."""
 
+import warnings
 from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 import pytest
 
-from benchmarks.square_law_recovery import (
-    Design,
-    labelled,
-    leuven_case,
-    naive_exponent,
-    random_modes,
-    recover,
-    simulate,
-)
+from benchmarks.square_law_recovery import recover
+from benchmarks.square_law_worlds import Design, labelled, random_modes, simulate
+from cogfit import datasets
 from cogfit.analyses.square_law.analysis import fit_square_law
 from cogfit.data import Features, RDMs
-from cogfit.data.geometry import double_centred, predicted_rdm
+from cogfit.data.geometry import centred_kernel, double_centred, predicted_rdm
 from cogfit.errors import InputError, InputWarning
 from cogfit.fit.power_law import read_moments
 from cogfit.fit.spectra import Kernels, between_people, shape_products
 from cogfit.fit.square_law import plain_scores
 from cogfit.theory.kernels import kernel
+from cogfit.theory.modes import decompose
 from cogfit.theory.simulator import train
 from cogfit.theory.worlds import diffusion_tree
 
@@ -40,27 +36,64 @@ def exact_pair(v, a, exponent, rng):
     return people_of(brain, "neural", rng), people_of(behaviour, "behavioral", rng)
 
 
+def naive_exponent(neural, behavioral):
+    """The power of the mean neural kernel whose distances correlate best with mean behaviour."""
+    strengths, v = np.linalg.eigh(centred_kernel(neural.values.mean(0)))
+    grid = np.geomspace(0.5, 8, 41)
+    predicted = predicted_rdm(kernel(v, np.maximum(strengths, 0) ** grid[:, None]), "squared_distance")
+    return grid[np.corrcoef(behavioral.values.mean(0), predicted)[0, 1:].argmax()]
+
+
+def leuven_case(items, exponent, measure, rng):
+    """Three people a side whose kernels are exactly those of the Leuven animals, cut to `items` of them."""
+    features = datasets.load("leuven/animal_features")
+    modes = decompose(features.values)
+    rows = np.sort(rng.choice(len(features.items), items, replace=False))
+    sides = []
+    for kind, power, read in (("neural", 1, measure), ("behavioral", exponent, "squared_distance")):
+        exact = predicted_rdm(kernel(modes.v[rows], modes.s**power), read)
+        sides.append(
+            labelled([features.items[k] for k in rows], np.tile(exact, (3, 1)), read, kind, kind, rng)
+        )
+    return (*sides, features)
+
+
 @pytest.mark.parametrize(
-    ("exponent", "verdict"), [(0.5, "linear"), (1, "linear"), (2, "square"), (3, "square")]
+    ("exponent", "verdict", "of_theory"),
+    [
+        (0.5, "neither", "contradicts"),
+        (1, "linear", "contradicts"),
+        (1.5, "neither", "contradicts"),
+        (2, "square", "supports"),
+        (2.5, "neither", "cannot tell"),
+        (4, "neither", "contradicts"),
+    ],
 )
-def test_noiseless_kernels_give_their_exponent(rng, exponent, verdict):
+def test_noiseless_kernels_give_their_exponent(rng, exponent, verdict, of_theory):
     law = fit_square_law(*exact_pair(random_modes(20, 5, rng), 0.7 ** np.arange(5), exponent, rng))
     assert law.exponent == pytest.approx([exponent] * 3, rel=1e-3)
     assert law.sharing.estimate == pytest.approx(1)
     assert law.verdict == verdict
+    assert law.verdicts.verdict.tolist() == [of_theory]
+
+
+def test_an_estimate_at_a_bound_excludes_nothing(rng):
+    law = fit_square_law(*exact_pair(random_modes(20, 5, rng), 0.95 ** np.arange(5), 12, rng))
+    assert law.evidence.exponent == pytest.approx((8, 0, np.inf))
+    assert law.verdict in ("undecided", "withheld") and np.isnan(law.exponent).all()
 
 
 def test_noise_fools_the_naive_fit_and_not_this_one(rng):
-    line = recover((NOISIEST, 1, 25, rng))
-    assert line["naive γ"] > 2
-    assert line["square"] == 0
+    line = recover(NOISIEST, 1, 25, rng)
+    assert naive_exponent(*simulate(NOISIEST, 1, rng)) > 2
+    assert line["supports"] == 0
     assert abs(line["bias"]) < 0.15
     assert line["coverage"] >= 0.85
 
 
 def test_a_true_square_is_found_in_noise(rng):
-    line = recover((NOISIEST, 2, 25, rng))
-    assert line["square"] >= 0.7
+    line = recover(NOISIEST, 2, 25, rng)
+    assert line["right"] >= 0.7
     assert abs(line["bias"]) < 0.25
     assert line["coverage"] >= 0.85
 
@@ -73,17 +106,18 @@ def test_a_true_square_is_found_in_noise(rng):
         Design(item_noise=0.15),
         Design(own_weights=0.4, own_modes=0.3, same_people=True),
         Design(scatter=0.3),
-        Design(items=6, modes=5, crossnobis=True),
+        Design(items=6, modes=5, neural="crossnobis"),
     ],
 )
 def test_a_linear_world_is_never_called_square(rng, design):
-    assert recover((design, 1, 8, rng))["square"] == 0
+    assert recover(design, 1, 8, rng)["supports"] == 0
 
 
 @pytest.mark.parametrize("design", [Design(unrelated=True), Design(modes=1), Design(decay=0)])
 def test_no_exponent_without_shared_modes_of_different_strengths(rng, design):
-    line = recover((design, 2, 5, rng))
-    assert line["γ given"] == line["square"] == line["linear"] == 0
+    line = recover(design, 2, 5, rng)
+    assert line["γ given"] == line["supports"] == 0
+    assert line["contradicts"] == design.unrelated
 
 
 def test_tied_noiseless_modes_hold_no_exponent(rng):
@@ -92,7 +126,7 @@ def test_tied_noiseless_modes_hold_no_exponent(rng):
     assert np.isnan(law.exponent).all()
 
 
-@pytest.mark.parametrize("design", [Design(missing=0.3), Design(crossnobis=True, modes=39)])
+@pytest.mark.parametrize("design", [Design(missing=0.3), Design(neural="crossnobis", modes=39)])
 def test_missing_pairs_and_crossnobis_leave_the_exponent(rng, design):
     law = fit_square_law(*simulate(design, 2, rng))
     assert law.verdict == "square"
@@ -114,9 +148,12 @@ def test_trained_networks_obey_the_law_only_from_small_weights(rng, sd, holds):
     run = train(world, [6000], rng, networks=12, hidden=64, sd=sd, method="batch")
     brain = people_of(run.layer_kernel(1)[0, :6], "neural", rng)
     behaviour = people_of(run.output_kernel()[0, 6:], "behavioral", rng)
-    law = fit_square_law(brain, behaviour, Features(brain.items, tuple(map(str, range(40))), world))
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        law = fit_square_law(brain, behaviour, Features(brain.items, tuple(map(str, range(40))), world))
+    assert bool(law.calibration) == holds
     assert (abs(law.exponent.estimate - 2) < 0.02) == holds
-    assert (fit_square_law(brain, behaviour).verdict == "square") == holds
+    assert (law.verdict == "square") == holds
+    assert fit_square_law(brain, behaviour).verdicts.verdict[0] != ("contradicts" if holds else "supports")
 
 
 @pytest.mark.parametrize("floor", [0, 0.5])
@@ -145,29 +182,27 @@ def test_moments_equal_their_definition_without_centring(rng):
 
 
 def test_features_calibrate_a_subset_of_the_world(public_data, rng):
-    *data, features = leuven_case(30, 2, "squared_distance", rng, noise=0)
+    *data, features = leuven_case(30, 2, "squared_distance", rng)
     assert abs(fit_square_law(*data).evidence.exponent.estimate - 2) > 0.1
     assert fit_square_law(*data, features).evidence.exponent.estimate == pytest.approx(2, abs=0.01)
-    *data, features = leuven_case(30, 1, "squared_distance", rng, noise=0)
+    *data, features = leuven_case(30, 1, "squared_distance", rng)
     assert fit_square_law(*data, features).exponent.estimate == pytest.approx(1, abs=0.01)
 
 
-def test_correlation_distance_reverses_the_plain_scores_and_gets_no_verdict(public_data, rng):
-    neural, behavioral, _ = leuven_case(129, 2, "correlation_distance", rng, noise=0)
+def test_correlation_distance_reverses_the_plain_scores_and_contradicts_nothing(public_data, rng):
+    neural, behavioral, _ = leuven_case(129, 2, "correlation_distance", rng)
     assert plain_scores(neural, behavioral).value[:, 2] == pytest.approx([0.71, 0.81], abs=0.01)
     assert naive_exponent(neural, behavioral) < 1.5
     law = fit_square_law(neural, behavioral)
-    assert law.verdict == "withheld"
-    assert law.to_frame().loc[["advantage", "exponent"]].isna().all(axis=None)
+    assert law.verdicts.verdict[0] == "cannot tell" and "confounded with its modes" in law.reasons[0]
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda n, b: (n.take([0]), b), "neural is a single RDM"),
-        (lambda n, b: (n, b.take([0, 1])), "behavioral has only 2 people"),
-        (lambda n, b: (replace(n, subjects=["me"] * 10), b), "neural is a single RDM"),
-        (lambda n, b: (n, replace(b, values=-b.values, measure="similarity")), "holds similarities"),
+        (lambda n, b: (n.take([0]), b.select(n.items[:8])), "neural is a single RDM"),
+        (lambda n, b: (n, b.take([0, 1]).select(n.items[:8])), "behavioral has only 2 people"),
+        (lambda n, b: (n.select(n.items[:8]), replace(b, measure="similarity")), "holds similarities"),
         (lambda n, b: (n.select(n.items[:8]), b.select(n.items[:8])), "use crossnobis"),
         (lambda n, b: (n.select(n.items[:4]), b.select(n.items[:4])), "too few modes"),
         (
@@ -180,7 +215,9 @@ def test_correlation_distance_reverses_the_plain_scores_and_gets_no_verdict(publ
     ],
 )
 def test_data_that_cannot_bear_a_verdict_say_why(rng, change, reason):
-    law = fit_square_law(*change(*simulate(Design(), 2, rng)))
+    with warnings.catch_warnings(action="ignore", category=InputWarning):
+        law = fit_square_law(*change(*simulate(Design(), 2, rng)))
+    assert law.verdicts.verdict[0] == "cannot tell"
     assert law.verdict == "withheld"
     assert reason in repr(law)
     assert np.isnan([*law.exponent, *law.advantage, law.p]).all()

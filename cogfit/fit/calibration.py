@@ -1,0 +1,98 @@
+"""What exponent these stimuli would show if the law held in the whole world.
+
+A cut of K² is not the square of the cut of K, and distances add a centring. Both bend the exponent, by an
+amount that the exact kernels of a feature table reveal. At γ = 1 nothing is bent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cogfit.arrays import Array
+from cogfit.data import Features, match_labels
+from cogfit.data.geometry import double_centred
+from cogfit.fit.power_law import BOUNDS, LINEAR_SHARE, LOG_EXPONENT, fit_power, read_moments
+from cogfit.fit.sharing import SHARED, mode_sharing
+from cogfit.fit.sides import Sides
+from cogfit.fit.spectra import Kernels
+from cogfit.stats.intervals import Interval, t_test
+from cogfit.stats.units import dealt
+from cogfit.theory.kernels import kernel
+from cogfit.theory.modes import decompose
+
+EXPONENTS = np.array([0.5, 1.0, 1.5, 2.0, 3.0])
+FEATURE_GROUPS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The `apparent` exponent of the stimuli for each of the `true` ones. Both rise.
+
+    `linear_share` is what the fit of λ shows at λ = 0, and `error` is the standard error of log γ at γ = 2
+    that comes from the table's features being a sample.
+    """
+
+    true: Array
+    apparent: Array
+    linear_share: float = 0.0
+    error: float = 0.0
+
+    @property
+    def square(self) -> float:
+        return float(np.interp(2, self.true, self.apparent))
+
+    def undo(self, log_apparent: ArrayLike) -> Array:
+        """log γ of the world, from that of the stimuli. The first and last segments are extended."""
+        x, y, at = np.log(self.apparent), np.log(self.true), np.asarray(log_apparent)
+        k = np.searchsorted(x[1:-1], at)
+        return np.asarray(y[k] + (at - x[k]) * np.diff(y)[k] / np.diff(x)[k])
+
+    def exponent(self, log_apparent: Interval) -> Interval:
+        """γ of the world. The table's error grows from nothing at γ = 1."""
+        estimate, low, high = self.undo(log_apparent)
+        more = t_test(0, (self.error * estimate / np.log(2)) ** 2, FEATURE_GROUPS - 1).high
+        ends = estimate - np.hypot(estimate - low, more), estimate + np.hypot(high - estimate, more)
+        return Interval(*np.exp(np.clip([estimate, *ends], -50, 50)).tolist())
+
+
+UNCALIBRATED = Calibration(EXPONENTS, EXPONENTS)
+
+
+def calibrate(features: Features, items: Sequence[str], sides: Sides, has_floor: bool) -> Calibration | str:
+    """From V S Vᵀ and V S^γ Vᵀ cut to `items`, or else what is wrong with the table."""
+    match = match_labels(items, features.items)
+    if match.missing:
+        return "lacks some stimuli"
+
+    def exact(table: Array, powers: Sequence[float]) -> list[Kernels]:
+        modes = decompose(table)
+        cuts = (kernel(modes.v[match.positions], (modes.s / modes.s[:1]) ** power) for power in powers)
+        return [Kernels(double_centred(cut)[None]) for cut in cuts]
+
+    def fitted(hidden: Kernels, output: Kernels) -> Array:
+        moments, one = read_moments(hidden, hidden.floors() * has_floor, output), np.ones((1, 1))
+        return np.asarray(fit_power(*moments.means(one, one), moments.directions)[0])
+
+    flat = "cannot tell exponents apart"
+    if np.linalg.matrix_rank(features.values) < 2:
+        return flat
+    worlds = exact(features.values, EXPONENTS.tolist())
+    hidden, output = worlds[1], worlds[3]
+    pairs = Sides(sides.brain, hidden), Sides(output, sides.behaviour)
+    if not (agreement := np.min([mode_sharing(pair).interval.estimate for pair in pairs])) >= SHARED:
+        shown = f" (sharing {agreement:.2f}, where {SHARED} is needed)" if np.isfinite(agreement) else ""
+        return f"does not have the modes of the data{shown}"
+
+    fits = np.array([fitted(hidden, world) for world in worlds])
+    apparent = np.exp(fits[:, LOG_EXPONENT])
+    inside = (apparent > 1.01 * BOUNDS[0]) & (apparent < 0.99 * BOUNDS[1])
+    if not (np.isin([1, 2], EXPONENTS[inside]).all() and (np.diff(apparent[inside]) > 0.01).all()):
+        return flat
+    found = Calibration(EXPONENTS[inside], apparent[inside], float(np.nan_to_num(fits[3, LINEAR_SHARE])))
+
+    table = features.sorted().select(features.items).values
+    group = dealt(np.argsort(np.argsort(np.linalg.norm(table, axis=0), kind="stable")), FEATURE_GROUPS)
+    without = [fitted(*exact(table[:, group != k], (1, 2)))[LOG_EXPONENT] for k in np.unique(group)]
+    return replace(found, error=float(np.sqrt((len(without) - 1) * found.undo(without).var())))
