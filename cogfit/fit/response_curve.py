@@ -6,10 +6,8 @@ to a pair is modelled as f(μ), where f is smooth and rises, and
     μ_ij = ‖x_i − x_j‖² + b_i + b_j
 
 has a few modes, and a distinctiveness b for each item. A response y then becomes μ + (y − f(μ))/f′(μ), which
-keeps each person's noise and any further modes. The brain has no say, so no agreement is manufactured.
+keeps each person's noise and any further modes.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -26,14 +24,8 @@ LEAST_SLOPE = 0.2
 MOST_STEPS = 21
 FIRST_RANK, ADEQUATE = 4, 0.002
 """Spare modes can mimic a curve. So more are used only if this share of variance is left, beyond noise."""
-LEAST_GAIN, SURE, LEFT = 0.005, 0.001, 1 / 3
-"""A continuous scale may be curved if f explains this much more variance than a line, at this level. But f
-also soaks up modes that μ lacks, so the curve is clear only if it leaves no more than this of the misfit."""
-
-
-class Straightened(NamedTuple):
-    values: Array
-    clear: bool
+LEAST_GAIN, SURE = 0.005, 0.001
+"""A continuous scale may be curved if f explains this much more variance than a line, at this level."""
 
 
 def is_ordinal(values: Array) -> bool:
@@ -47,7 +39,7 @@ def is_ordinal(values: Array) -> bool:
     return sum(map(ordinal, values)) > len(values) / 2
 
 
-def straightened(values: Array, ordinal: bool) -> Straightened | None:
+def straightened(values: Array, ordinal: bool) -> Array | None:
     """Responses (people, pairs) that rise with distance, as squared distances up to a scale and a constant.
 
     None if the scale is not `ordinal` and shows no curve.
@@ -65,11 +57,10 @@ def straightened(values: Array, ordinal: bool) -> Straightened | None:
         start = np.column_stack([np.zeros(items), modes[:, :rank] * sizes])
         dof = len(mean) - start.size
         line, line_loss = _fitted(start, mean, KNOTS[:0], 25)
-        line_misfit = (line_loss - noise * dof) / len(mean)
-        if not ordinal and line_misfit < LEAST_GAIN:
+        if not ordinal and line_loss - noise * dof < LEAST_GAIN * len(mean):
             return None
         curve, curve_loss = _fitted(line, mean, KNOTS, 60)
-        if (misfit := (curve_loss - noise * dof) / len(mean)) < ADEQUATE:
+        if curve_loss - noise * dof < ADEQUATE * len(mean):
             break
 
     gain = max(line_loss - curve_loss, 0)
@@ -79,9 +70,7 @@ def straightened(values: Array, ordinal: bool) -> Straightened | None:
     latent = _latent(curve)[0]
     expected, slope = _link(latent, mean, KNOTS)
     straight = latent + (responses - expected) / np.maximum(slope, LEAST_SLOPE)
-    return Straightened(
-        straight - np.nanmin(straight, 1, keepdims=True), ordinal or misfit < LEFT * line_misfit
-    )
+    return np.asarray(straight - np.nanmin(straight, 1, keepdims=True))
 
 
 def _noise(responses: Array, strengths: Array) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from cogfit.arrays import Array, Indices
 from cogfit.data import RDMs
 from cogfit.data.geometry import condensed, double_centred, square
-from cogfit.fit.response_curve import is_ordinal, straightened
+from cogfit.fit.response_curve import straightened
 from cogfit.fit.restoration import with_diagonal, with_lengths
 from cogfit.fit.samples import as_squared
 from cogfit.fit.spectra import (
@@ -88,33 +88,34 @@ class Side:
     steps: tuple[Step, ...] = ()
     doubts: tuple[tuple[float, Kernels], ...] = ()
     failure: str = ""
-    ordinal: bool = False
 
     @classmethod
-    def of(cls, rdms: RDMs, judged: bool) -> "Side":
-        """A response curve is looked for only in `judged` data."""
+    def of(cls, rdms: RDMs) -> "Side":
         if rdms.measure == "correlation_distance":
             return cls._of_correlations(rdms)
-        squared, similar = as_squared(rdms), rdms.measure == "similarity"
-        ordinal = judged and is_ordinal(rdms.values)
-
-        def read(values: Array) -> Kernels:
-            if similar and len(rdms.items) >= FEWEST_ITEMS:
-                return _from_products(with_diagonal(-square(filled(values))), squared.subjects)
-            return kernels_of(values, squared.subjects)
-
-        side = cls(read(squared.values), ordinal=ordinal)
+        if rdms.measure != "similarity":
+            return cls(as_measured(rdms))
         if len(rdms.items) < FEWEST_ITEMS:
             why = f"holds similarities, whose diagonal cannot be restored from under {FEWEST_ITEMS} items"
-            return replace(side, failure=why) if similar else side
-        side = replace(side, steps=("diagonal",)) if similar else side
-        if not judged or (straight := straightened(squared.values, ordinal)) is None:
-            return side
-        if not straight.clear:
-            return replace(side, doubts=((UNCLEAR_CURVE_DOUBT, read(straight.values)),))
-        return cls(
-            read(straight.values), ("curve", *side.steps), ((CURVE_DOUBT, side.kernels),), ordinal=ordinal
+            return cls(as_measured(rdms), failure=why)
+        squared = as_squared(rdms)
+        products = with_diagonal(-square(filled(squared.values)))
+        return cls(_from_products(products, squared.subjects), ("diagonal",))
+
+    def straightened(self, rdms: RDMs, ordinal: bool) -> "Side | None":
+        """From the same responses with the curve of their scale undone, if one can be fitted."""
+        if rdms.measure == "correlation_distance" or len(rdms.items) < FEWEST_ITEMS:
+            return None
+        squared = as_squared(rdms)
+        if (values := straightened(squared.values, ordinal)) is None:
+            return None
+        similar = rdms.measure == "similarity"
+        side = self.of(
+            replace(squared, values=-values, measure="similarity")
+            if similar
+            else replace(squared, values=values)
         )
+        return Side(side.kernels, ("curve", *side.steps), ((CURVE_DOUBT, self.kernels),))
 
     @classmethod
     def _of_correlations(cls, rdms: RDMs) -> "Side":

@@ -11,15 +11,16 @@ from cogfit.data import Features, RDMs
 from cogfit.data.geometry import centred_kernel, predicted_rdm, squared_distances
 from cogfit.fit.calibration import UNCALIBRATED, Calibration, calibrate
 from cogfit.fit.evidence import Evidence, LawVerdict, weigh
+from cogfit.fit.response_curve import is_ordinal
 from cogfit.fit.samples import as_squared, correlations, from_patterns
 from cogfit.fit.sharing import MOST_BENT, Sharing, mode_sharing
-from cogfit.fit.sides import FEWEST_ITEMS, FEWEST_PEOPLE, Side, Sides, as_measured
+from cogfit.fit.sides import FEWEST_ITEMS, FEWEST_PEOPLE, UNCLEAR_CURVE_DOUBT, Side, Sides, as_measured
 from cogfit.stats.intervals import Interval
 from cogfit.stats.jackknife import Jackknife, jackknife, person_mean
 
 MOST_LONE_PAIRS, ITEMS_FOR_CROSSNOBIS = 0.05, 6
-ITEM_NOISE_COST = 0.02
-"""Items count as unequally noisy if allowing for that raises the sharing by so much."""
+ITEM_NOISE_COST, CURVE_COST = 0.02, 0.005
+"""Unequal item noise, and a curved response scale, are undone if that raises the sharing by so much."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,14 +120,22 @@ class Pair:
 
     @classmethod
     def of(cls, neural: RDMs, behavioral: RDMs) -> "Pair":
+        """Sharing decides on the corrections that may do harm. It favours no exponent."""
         neural, behavioral = from_patterns(neural), from_patterns(behavioral)
-        pair = cls(neural, behavioral, Side.of(neural, judged=False), Side.of(behavioral, judged=True))
+        brain, behaviour = Side.of(neural), Side.of(behavioral)
+        sharing = _sharing(brain, behaviour)
         plain = neural.measure in ("distance", "squared_distance") and len(neural.items) >= FEWEST_ITEMS
-        if plain and (sharing := pair.sharing.interval.estimate) < 1 - ITEM_NOISE_COST:
-            evened = replace(pair, brain=pair.brain.evened())
-            if not evened.sharing.interval.estimate < sharing + ITEM_NOISE_COST:
-                return evened
-        return pair
+        if plain and sharing < 1 - ITEM_NOISE_COST:
+            evened = brain.evened()
+            if not (raised := _sharing(evened, behaviour)) < sharing + ITEM_NOISE_COST:
+                brain, sharing = evened, raised
+        ordinal = is_ordinal(behavioral.values)
+        if (straight := behaviour.straightened(behavioral, ordinal)) is not None:
+            if _sharing(brain, straight) > sharing + (0 if ordinal else CURVE_COST):
+                behaviour = straight
+            elif ordinal:
+                behaviour = replace(behaviour, doubts=((UNCLEAR_CURVE_DOUBT, straight.kernels),))
+        return cls(neural, behavioral, brain, behaviour)
 
     @property
     def has_floor(self) -> bool:
@@ -142,7 +151,7 @@ class Pair:
 
     def fit(self, features: Features | None) -> SquareLawTest:
         plain = weigh(self.sides, self.sharing, self.has_floor)
-        scale_unknown = self.behaviour.ordinal and "curve" not in self.behaviour.steps
+        scale_unknown = len(self.neural.items) < FEWEST_ITEMS and is_ordinal(self.behavioral.values)
         law = SquareLawTest(plain, self._limitations(), None, plain, "", scale_unknown)
         if features is None:
             return law
@@ -183,6 +192,10 @@ class Pair:
         elif self.has_floor and items < FEWEST_ITEMS:
             found.append(f"with {items} items the noise floor cannot be told from signal (use crossnobis)")
         return tuple(found)
+
+
+def _sharing(brain: Side, behaviour: Side) -> float:
+    return mode_sharing(Sides(brain.kernels, behaviour.kernels)).interval.estimate
 
 
 def _other_reading(rdms: RDMs) -> tuple[str, RDMs]:

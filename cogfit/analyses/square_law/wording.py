@@ -193,7 +193,7 @@ def _why_withheld(outcome: Outcome) -> str:
     if np.isnan(law.sharing.estimate):
         return "a side has no geometry that stands out from its noise"
     if law.sharing.high < SHARED and len(outcome.items) < FEWEST_ITEMS:
-        return f"their sharing of modes is only {effect(*law.sharing)}, but a curved response scale could do that"
+        return f"their sharing of modes is only {effect(*law.sharing)}, which a curved scale could cause"
     if law.sharing.high < SHARED:
         own = 1 - (max(law.sharing.high, 0) / SHARED) ** 2
         return (

@@ -22,6 +22,7 @@ from cogfit import InputWarning, datasets, fit_square_law
 from cogfit.fit.response_curve import is_ordinal, straightened
 from cogfit.fit.restoration import with_diagonal, with_lengths
 from cogfit.fit.samples import from_patterns
+from cogfit.fit.square_law import Pair
 
 pytestmark = pytest.mark.filterwarnings("error")
 DATA = Path(__file__).parents[3] / "data"
@@ -93,13 +94,25 @@ def test_a_curve_is_undone_and_a_line_is_left_alone(rng):
     bent = np.tanh(noisy / squared.mean() / 2)
     assert straightened(noisy, ordinal=False) is None
     assert np.corrcoef(bent.mean(0), squared)[0, 1] < 0.97
-    assert np.corrcoef(straightened(bent, ordinal=False).values.mean(0), squared)[0, 1] > 0.99
+    assert np.corrcoef(straightened(bent, ordinal=False).mean(0), squared)[0, 1] > 0.99
     assert is_ordinal(np.round(6 * bent)) and is_ordinal(1.0 * bent.argsort(1)) and not is_ordinal(bent)
+
+
+def test_clean_judgments_of_a_tree_are_not_straightened(rng):
+    design = Design(0.2, 0.05, items=16, modes=12, clustered=True)
+    assert not any(Pair.of(*simulate(design, 2, rng)).behaviour.steps for _ in range(8))
 
 
 def test_ratings_of_too_few_items_do_not_contradict_the_law(rng):
     design = Design(0.1, 0.05, items=11, modes=4, people=30, neural="crossnobis", scale="7 steps of distance")
-    law = fit_square_law(*simulate(design, 2, rng))
+    assert recover(design, 2, 10, rng)["contradicts"] == 0
+    neural, behavioral = simulate(replace(design, scale="", behavioral_noise=0.1), 1, rng)
+    law = fit_square_law(
+        neural,
+        replace(
+            behavioral, values=np.round(15 * behavioral.values / behavioral.values.max(1, keepdims=True))
+        ),
+    )
     assert law.verdict in ("linear", "neither") and of_theory(law) == "cannot tell"
     assert "rating scale that compresses" in law.verdicts.sentence[0]
 
