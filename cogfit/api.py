@@ -53,7 +53,7 @@ class Results(Result):
         """Write report.html, results.json, tables/ and figures/: all of them, or none."""
         _save(self._record, Path(folder))
 
-    def export(self, folder: AnyPath, width: str | None = None, jobs: int = 1) -> None:
+    def export(self, folder: AnyPath, width: str | None = None, *, jobs: int = 1, progress: Progress | None = None) -> None:
         """Write figures, tables and methods for a paper. `width` is "single" or "double", in columns."""
         from cogfit.report.paper import paper_files
 
@@ -61,7 +61,7 @@ class Results(Result):
             raise InputError(
                 f"{folder} holds results. Name a folder for the paper, such as {Path(folder, 'paper')}."
             )
-        write_folder(Path(folder), paper_files(self._record, width, Workers(jobs)))
+        write_folder(Path(folder), paper_files(self._record, width, Workers(jobs, progress=progress)))
 
     def _repr_html_(self) -> str:
         # Without a base, links inside the frame would lead to the notebook's own address.

@@ -161,10 +161,10 @@ def export(
 ) -> None:
     """Write print figures, APA tables, a workbook and the methods, for a paper."""
     out = out or (folder if folder.is_dir() else folder.parent) / "paper"
-    with _messages():
+    with _messages(), _progress_bars() as progress:
         from cogfit.api import load_results
 
-        load_results(folder).export(out, width, jobs)
+        load_results(folder).export(out, width, jobs=jobs, progress=progress)
     typer.echo(f"For the paper: {out}")
 
 

@@ -12,7 +12,11 @@ import pytest
 from typer.testing import CliRunner
 
 import cogfit
+from cogfit.analyses import registry
 from cogfit.cli import app
+from cogfit.io.folder import files_in
+from cogfit.report.files import ALWAYS_WRITTEN, SUBFOLDERS, may_be_written
+from cogfit.results.glossary import GLOSSARY
 from tests.released.tables import assert_as_released, tables_in
 from tests.report.browser import inspect_page
 
@@ -26,6 +30,12 @@ def cogfit_command(*arguments):
 
 def snapshot(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_foreseen(folder):
+    """Each name would have been checked for a clash before fitting."""
+    names, analyses = files_in(folder, SUBFOLDERS), [*registry.analyses(), "recovery"]
+    assert names and not set(names) - {*ALWAYS_WRITTEN, *may_be_written(names, analyses)}
 
 
 def example_study(folder, settings=""):
@@ -56,7 +66,12 @@ def test_the_demo_finds_the_truth_that_it_planted_and_its_report_opens(tmp_path,
         == len(list(tmp_path.glob("figures/*.png")))
         > 10
     )
-    assert "These data are simulated" in page.text
+    assert "These data are simulated" in page.shown
+    assert len(page.shown.split()) < 2500 and not page.overflows
+    assert not [model for model in GLOSSARY if "_" in model and model in page.shown]
+    for verdicts in page.first_screens:
+        assert "τ" in verdicts and "square" in verdicts
+    assert_foreseen(tmp_path)
 
 
 def test_neither_the_order_in_files_nor_the_number_of_jobs_changes_a_number(tmp_path, rng):
@@ -136,6 +151,9 @@ def test_format_1_results_reopen_whole_and_rebuild(tmp_path):
         np.testing.assert_allclose(pd.read_csv(tmp_path / f"tables/{name}.csv")[column], stored)
     assert len(list(tmp_path.glob("figures/*.svg"))) == sum(len(section["charts"]) for section in sections)
     assert len(list(tmp_path.glob("maps/*"))) == sum(len(section["volumes"]) for section in sections) > 0
+    assert_foreseen(tmp_path)
+    opening = (tmp_path / "report.html").read_text(encoding="utf-8").split('id="section-1"')[0]
+    assert all(section["title"] in opening for section in sections if section["findings"])
 
 
 def test_a_format_1_study_file_gives_the_tables_that_it_gave():

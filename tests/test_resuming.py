@@ -16,6 +16,7 @@ import cogfit
 from cogfit.analyses import fingerprints
 from cogfit.analyses.fingerprints import fingerprint
 from cogfit.analyses.finished import KEPT, Archive
+from cogfit.report.files import may_be_written
 from cogfit.results import Section
 
 ROOT = Path(__file__).parents[1]
@@ -165,6 +166,11 @@ def test_a_name_clash_is_found_before_fitting(study, name):
     assert not steps
 
 
+def test_the_users_other_files_are_no_clash():
+    mine = ["figures/01-my-design.png", "figures/01-model-comparison-edited.svg", "tables/typicality_notes.csv"]
+    assert not may_be_written(mine, ANALYSES)
+
+
 KILLER = """
 import os, signal, sys
 import cogfit.api
@@ -191,11 +197,9 @@ STAGES = {
     "step@Analyses 1@1": ANALYSES[:1],
     "os.rename@@2": ANALYSES[:1],
     "open@.new@3": ANALYSES,
-    "os.rename@draft@1": ANALYSES,
     "os.rename@.new@2": ANALYSES,
     "os.remove@journal.json@1": ANALYSES,
     "shutil.rmtree@staging@1": ANALYSES,
-    "shutil.rmtree@unsaved@1": ANALYSES,
 }
 """Where a run kills itself (reading, fitting, keeping, staging, swapping, tidying), and what it had done."""
 

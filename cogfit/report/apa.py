@@ -23,7 +23,6 @@ METRICS = {"pearson": "Pearson r", "spearman": "Spearman ρ", "rho_a": "ρ-a", "
 class APATable:
     """The first `texts` columns hold words. `panels` are runs of rows, each under a heading or none."""
 
-    name: str
     title: str
     header: Sequence[str]
     texts: int
@@ -103,7 +102,7 @@ def _comparisons(section: Section) -> APATable:
         "A positive difference favours the model. CI = confidence interval, not corrected for multiple "
         "comparisons. A dash marks what is undefined, or does not apply to the test."
     )
-    return APATable("comparisons", f"{section.title}: model comparisons", header, 2, panels, note)
+    return APATable(f"Model comparisons ({section.title})", header, 2, panels, note)
 
 
 def _parameters(section: Section) -> APATable:
@@ -118,7 +117,7 @@ def _parameters(section: Section) -> APATable:
         panels.setdefault(", ".join(_heading(row, keys)), []).append(cells)
     note = " ".join(["CI = confidence interval.", *(f"({number}) {text}." for text, number in notes.items())])
     header = ["Model", "Parameter", "Estimate", "95% CI"]
-    return APATable("parameters", f"{section.title}: parameter estimates", header, 2, panels, note)
+    return APATable(f"Parameter estimates ({section.title})", header, 2, panels, note)
 
 
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho - sigma tau"

@@ -1,6 +1,5 @@
 """Results as one self-contained HTML page: the verdicts, then a paragraph and a figure or two for each."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,11 +21,8 @@ FEW_SECTIONS = 6
 
 @dataclass(frozen=True)
 class Figure:
-    """`opening` shows under the figure, and the `rest` of its caption on request."""
-
     picture: Picture
-    opening: str
-    rest: str
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -104,13 +100,7 @@ def _figures(pictures: Sequence[Picture]) -> list[Figure]:
     figures = []
     for picture in pictures:
         earlier = first.setdefault(picture.chart.caption, picture.number)
-        opening, *rest = re.split(r"(?<=\.) (?=[A-Z])", picture.chart.caption, maxsplit=1)
-        repeated = earlier < picture.number
-        figures.append(
-            Figure(
-                picture, f"As Figure {earlier}." if repeated else opening, "" if repeated else "".join(rest)
-            )
-        )
+        figures.append(Figure(picture, f"As Figure {earlier}." if earlier < picture.number else picture.chart.caption))
     return figures
 
 

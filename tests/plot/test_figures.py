@@ -1,7 +1,14 @@
+import io
+
+import numpy as np
 import pytest
+from PIL import Image, ImageColor
 
 from cogfit.plot.figures import draw
-from cogfit.results import Chart, Line, Panel, Points
+from cogfit.plot.shapes import Dots, Strokes, Text
+from cogfit.plot.sheets import lay_out
+from cogfit.plot.style import PALETTE, color_scale
+from cogfit.results import Chart, Estimates, Heatmap, Line, Panel, Points, Rule
 
 
 @pytest.mark.parametrize(("second_color", "under_figure", "in_panels"), [(0, 1, 0), (1, 0, 2)])
@@ -20,3 +27,45 @@ def test_names_of_crowded_points_do_not_cover_each_other():
     boxes = [text.get_window_extent() for text in ax.texts]
     assert len(boxes) == 5
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * 5
+
+
+def chart_of(*panels):
+    return Chart(name="", caption="", panels=panels)
+
+
+def test_panels_with_one_label_share_that_axis():
+    panels = [
+        Panel(layers=[Estimates(names=["a", "b"], estimate=scores)], xlabel=label)
+        for scores, label in (([0.1, 0.2], "r"), ([0.8, 0.9], "r"), ([5, 6], "R²"))
+    ]
+    first, second, third = (ax.get_xlim() for ax in draw(chart_of(*panels)).axes)
+    assert first == second == pytest.approx((0.06, 0.94)) and third[0] > 4
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [([0.8, 0.9], ((0.8, 0.9), False)), ([-0.1, 0.2], ((-0.2, 0.2), True)), ([-0.7, 0.9], ((-1, 1), True))],
+)
+def test_a_heat_maps_scale_fits_its_data(values, scale):
+    layer = Heatmap(values=[values], diverging=True, limits=(-1, 1))
+    assert color_scale(layer, chart_of(Panel(layers=[layer]))) == scale
+
+
+@pytest.mark.parametrize(("log", "values"), [(False, [0, 4, 10]), (True, [1, 100, 1000])])
+def test_a_reports_points_lie_at_their_ticks_and_are_painted_there(log, values):
+    layers = [Points(x=values, y=values), Rule(axis="x", at=values[1])]
+    sheet = lay_out(chart_of(Panel(layers=layers, xlog=log, ylog=log)))
+    (dots,) = (shape for shape in sheet.shapes if isinstance(shape, Dots))
+    below, beside = (each for each in sheet.shapes if isinstance(each, Text) and each.text == str(values[1]))
+    assert dots.centres[1] == pytest.approx([below.x, beside.y])
+    assert dots.centres[2, 0] > dots.centres[0, 0] and dots.centres[2, 1] < dots.centres[0, 1]
+    (rule,) = next(each.paths for each in sheet.shapes if isinstance(each, Strokes) and each.style == "dashed")
+    assert rule[:, 0] == pytest.approx(below.x)
+    pixel = Image.open(io.BytesIO(sheet.png())).getpixel(tuple(2 * dots.centres[2]))
+    assert pixel == pytest.approx(ImageColor.getrgb(PALETTE[0]), abs=30)
+
+
+def test_a_line_breaks_where_it_is_undefined_or_leaves_the_frame():
+    line = Line(x=range(8), y=[0, 1, np.nan, 0, 1, 9, 1, 0])
+    shapes = lay_out(chart_of(Panel(layers=[line], ylim=(0, 2)))).shapes
+    assert [len(path) for path in shapes[0].paths] == [2, 3, 3]

@@ -3,11 +3,14 @@ import io
 from xml.etree import ElementTree
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from PIL import Image
 
 from cogfit.errors import InputError
 from cogfit.report.files import result_files
+from cogfit.report.paper import paper_files
 from cogfit.results import (
     Chart,
     Dropped,
@@ -85,7 +88,30 @@ def test_labels_stay_text_in_the_page(files, chromium, tmp_path):
         assert text in page.text
 
 
-def test_labels_stay_text_in_figures(files):
+@pytest.fixture(scope="module")
+def paper(record):
+    return paper_files(record)
+
+
+def test_print_figures_have_a_journals_width_and_editable_text(paper):
+    pdf, png = (next(paper[name] for name in paper if name.endswith(suffix)) for suffix in (".pdf", ".png"))
+    image = Image.open(io.BytesIO(png))
+    assert image.info["dpi"][0] == pytest.approx(300, abs=0.01)
+    assert image.width / 300 * 25.4 == pytest.approx(175, abs=0.2)
+    assert b"/FontFile2" in pdf and b"/Type3" not in pdf
+
+
+def test_labels_stay_text_in_the_papers_tables(paper):
+    book = openpyxl.load_workbook(io.BytesIO(paper["tables.xlsx"]))
+    assert {"scores", "parameters", "comparisons", "verdicts", "dropped", "_extra"} == set(book.sheetnames)
+    rows = list(book["scores"].iter_rows(min_row=2))
+    assert [(row[6].value, row[6].data_type, row[8].value) for row in rows] == [(x, "s", -0.25) for x in LABELS]
+    assert b"<script>" not in paper["paper.html"] and b"&lt;script&gt;" in paper["paper.html"]
+
+
+@pytest.mark.parametrize("folder", ["files", "paper"])
+def test_labels_stay_text_in_figures(folder, request):
+    files = request.getfixturevalue(folder)
     (svg,) = (content for name, content in files.items() if name.endswith(".svg"))
     texts = [node.text for node in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
     for label in LABELS:
