@@ -53,7 +53,9 @@ class Results(Result):
         """Write report.html, results.json, tables/ and figures/: all of them, or none."""
         _save(self._record, Path(folder))
 
-    def export(self, folder: AnyPath, width: str | None = None, *, jobs: int = 1, progress: Progress | None = None) -> None:
+    def export(
+        self, folder: AnyPath, width: str | None = None, *, jobs: int = 1, progress: Progress | None = None
+    ) -> None:
         """Write figures, tables and methods for a paper. `width` is "single" or "double", in columns."""
         from cogfit.report.paper import paper_files
 

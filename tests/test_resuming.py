@@ -167,7 +167,11 @@ def test_a_name_clash_is_found_before_fitting(study, name):
 
 
 def test_the_users_other_files_are_no_clash():
-    mine = ["figures/01-my-design.png", "figures/01-model-comparison-edited.svg", "tables/typicality_notes.csv"]
+    mine = [
+        "figures/01-my-design.png",
+        "figures/01-model-comparison-edited.svg",
+        "tables/typicality_notes.csv",
+    ]
     assert not may_be_written(mine, ANALYSES)
 
 

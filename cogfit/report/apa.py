@@ -15,7 +15,14 @@ from cogfit.stats.intervals import LEVEL
 SYMBOLS = ("t", "df", "p")
 """Headings that are set in italics."""
 MISSING = "—"
-PARAMETERS = {"tau": "τ", "tau_sd": "SD of ln τ", "a0": "a₀", "exponent": "exponent γ"}
+PARAMETERS = {
+    "tau": "τ",
+    "t_over_tau": "t/τ",
+    "tau_over_s1": "τ/s₁",
+    "tau_sd": "SD of ln τ",
+    "a0": "a₀",
+    "exponent": "exponent γ",
+}
 METRICS = {"pearson": "Pearson r", "spearman": "Spearman ρ", "rho_a": "ρ-a", "tau_a": "τ-a", "r2": "R²"}
 
 
@@ -152,7 +159,7 @@ def latex(table: APATable) -> str:
     opening = rf"\toprule {' & '.join(header)} \\ \midrule"
     words = r"p{0.19\linewidth}" if columns > 4 else r"p{0.28\linewidth}"
     lines = [
-        r"% Needs \usepackage{booktabs,longtable}",
+        r"% Needs \usepackage{booktabs,longtable}, and two runs to align its columns.",
         r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\begin{{longtable}}{{{words * table.texts}{'r' * (columns - table.texts)}}}",
         rf"\caption{{\textit{{{escaped(table.title)}}}}} \\",

@@ -1,7 +1,7 @@
 """The files of a results folder."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from cogfit.io.brain.images import map_bytes
 from cogfit.report.page import render_page
@@ -18,18 +18,31 @@ ALWAYS_WRITTEN = (
     REPORT,
     *(f"tables/{name}.csv" for name in ("scores", "parameters", "comparisons", "verdicts", "dropped")),
 )
+_TABLES = (
+    "blocks|cases|confusion|design|estimates|grids|group|illusions|induction|intervals|mode_weights|models|"
+    "modes|noise|overview|parameters|people|permutations|power|readings|readouts|slopes|spectra|steps|"
+    "subspaces|categories|truth|typicality|variances|variants|worst|worst_pairs"
+)
+_FIGURES = (
+    ".*(scores|rdms|blocks|choices|comparison|by-block|against-observed)|"
+    "(agreement-across|modes-across|modes-of|spectra-of|slices|confusion|parameters|power)-.*|"
+    "deep-against-its-rivals|learning-curves|mode-strengths|modes|predicted-and-observed-ranks|"
+    "predicted-learning|reordered-table|representations-and-rules|slices|slopes|spread-of-tau|"
+    "surface-and-half-times|transfer-between-tasks|transitions"
+)
+_STEMS = {"mixed_models": "mixed", "predictions": "predicted", "triplets": "triplet"}
 
 
-def may_be_written(names: Iterable[str], analyses: Iterable[str]) -> list[str]:
-    """Those of these file names that a run of these analyses could choose, which is known only after it."""
-    stems = "|".join(re.escape(_TABLE_STEMS.get(name, name)) for name in analyses)
-    forms = [rf"tables/({stems})(_[a-z_]+)?\.csv", r"figures/\d{2,3}-[a-z0-9_-]+\.(svg|png)"]
-    if "searchlight" in stems:
-        forms.append(r"maps/[a-z0-9_-]+\.nii\.gz")
+def may_be_written(names: Iterable[str], analyses: Sequence[str]) -> list[str]:
+    """Those of these file names that these analyses could choose, depending on what they find.
+
+    A clash that is not foreseen here is still refused when the results are saved, and the work is kept.
+    """
+    stems = "|".join(re.escape(_STEMS.get(name, name)) for name in analyses)
+    forms = [rf"tables/(transfer|({stems})_({_TABLES}))\.csv", rf"figures/\d\d+-({_FIGURES})\.(svg|png)"]
+    if "searchlight" in analyses:
+        forms.append(r"maps/.*-(mean|corrected-p|subject-.*)\.nii\.gz")
     return [name for name in names if any(re.fullmatch(form, name) for form in forms)]
-
-
-_TABLE_STEMS = {"mixed_models": "mixed", "predictions": "predicted"}
 
 
 def result_files(record: Record, earlier: Mapping[str, bytes] | None = None) -> dict[str, bytes]:

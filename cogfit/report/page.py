@@ -100,7 +100,9 @@ def _figures(pictures: Sequence[Picture]) -> list[Figure]:
     figures = []
     for picture in pictures:
         earlier = first.setdefault(picture.chart.caption, picture.number)
-        figures.append(Figure(picture, f"As Figure {earlier}." if earlier < picture.number else picture.chart.caption))
+        figures.append(
+            Figure(picture, f"As Figure {earlier}." if earlier < picture.number else picture.chart.caption)
+        )
     return figures
 
 

@@ -59,7 +59,9 @@ def test_a_reports_points_lie_at_their_ticks_and_are_painted_there(log, values):
     below, beside = (each for each in sheet.shapes if isinstance(each, Text) and each.text == str(values[1]))
     assert dots.centres[1] == pytest.approx([below.x, beside.y])
     assert dots.centres[2, 0] > dots.centres[0, 0] and dots.centres[2, 1] < dots.centres[0, 1]
-    (rule,) = next(each.paths for each in sheet.shapes if isinstance(each, Strokes) and each.style == "dashed")
+    (rule,) = next(
+        each.paths for each in sheet.shapes if isinstance(each, Strokes) and each.style == "dashed"
+    )
     assert rule[:, 0] == pytest.approx(below.x)
     pixel = Image.open(io.BytesIO(sheet.png())).getpixel(tuple(2 * dots.centres[2]))
     assert pixel == pytest.approx(ImageColor.getrgb(PALETTE[0]), abs=30)

@@ -49,11 +49,16 @@ def names_for(*models, data="set"):
         ("deep_hidden beats my_own_idea.", "The hidden layer beats my own idea."),
         ("The theory's deep_hidden loses to tversky.", "The theory's hidden layer loses to Tversky's model."),
         ("So HebbianDecay wins a linear fit.", "So Hebbian decay wins a linear fit."),
-        ("In “deep_hidden” and deep_rank study, ice_cream.", "In “deep_hidden” and deep_rank study, ice_cream."),
+        (
+            "In “deep_hidden” and deep_rank study, ice_cream.",
+            "In “deep_hidden” and deep_rank study, ice_cream.",
+        ),
     ],
 )
 def test_models_are_named_in_words_and_the_users_labels_are_not(written, read):
-    names = names_for("deep_hidden", "my_own_idea", "tversky", "HebbianDecay", "linear", data="deep_rank study")
+    names = names_for(
+        "deep_hidden", "my_own_idea", "tversky", "HebbianDecay", "linear", data="deep_rank study"
+    )
     assert names.sentence(written) == read
 
 
@@ -75,7 +80,9 @@ def test_t_and_df_are_those_of_the_test(rng, people, shift, saved):
     values = rng.normal(shift, size=people)
     test = ttest_1samp(values, 0)
     numbers = values.mean(), *test.confidence_interval(), test.pvalue, test.df if saved else np.nan
-    assert t_and_df(Keys(analysis="a").comparison("a", "b", "r", *numbers)) == pytest.approx((test.statistic, people - 1))
+    assert t_and_df(Keys(analysis="a").comparison("a", "b", "r", *numbers)) == pytest.approx(
+        (test.statistic, people - 1)
+    )
 
 
 def test_apa_rows_give_t_only_for_a_t_test():

@@ -105,7 +105,9 @@ def test_labels_stay_text_in_the_papers_tables(paper):
     book = openpyxl.load_workbook(io.BytesIO(paper["tables.xlsx"]))
     assert {"scores", "parameters", "comparisons", "verdicts", "dropped", "_extra"} == set(book.sheetnames)
     rows = list(book["scores"].iter_rows(min_row=2))
-    assert [(row[6].value, row[6].data_type, row[8].value) for row in rows] == [(x, "s", -0.25) for x in LABELS]
+    assert [(row[6].value, row[6].data_type, row[8].value) for row in rows] == [
+        (x, "s", -0.25) for x in LABELS
+    ]
     assert b"<script>" not in paper["paper.html"] and b"&lt;script&gt;" in paper["paper.html"]
 
 
