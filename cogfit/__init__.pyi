@@ -14,7 +14,7 @@ from .analyses.square_law.analysis import fit_square_law
 from .analyses.study import Study
 from .analyses.transfer.analysis import measure_transfer
 from .api import Results, load_results, recover, run
-from .data import Features, Induction, JudgedFeatures, Learning, RDMs, Typicality
+from .data import Features, Induction, JudgedFeatures, Learning, RDMs, Triplets, Typicality
 from .errors import InputError, InputWarning
 from .io import (
     read_features,
@@ -23,6 +23,7 @@ from .io import (
     read_learning,
     read_rdm_blocks,
     read_rdms,
+    read_triplets,
     read_typicality,
 )
 from .io.brain.rdms import read_patterns
@@ -46,6 +47,7 @@ __all__ = [
     "Results",
     "ShallowLinear",
     "Study",
+    "Triplets",
     "Typicality",
     "__version__",
     "compare_induction",
@@ -69,6 +71,7 @@ __all__ = [
     "read_patterns",
     "read_rdm_blocks",
     "read_rdms",
+    "read_triplets",
     "read_typicality",
     "recover",
     "rsa",

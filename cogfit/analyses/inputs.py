@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from cogfit import io
-from cogfit.data import Features, Kind, Learning, Measure, RDMs
+from cogfit.data import Features, Kind, Learning, Measure, RDMs, Triplets
 from cogfit.data.labels import tidy_label
 from cogfit.data.trials import Trials
 from cogfit.errors import InputError, wrong_type
@@ -53,12 +53,30 @@ def rdm_blocks(given: Given, default: str = "rdm", **declared: Any) -> tuple[RDM
     """A `measure` or `kind` may be `declared` for those sources that are not yet `RDMs`."""
     blocks: list[RDMs] = []
     for name, source in each_named(given, default):
+        if are_triplets(source):
+            source = triplet_sets({name: source})[0].to_rdms()
         ready = list(source) if isinstance(source, list | tuple) else [source]
         if all(isinstance(each, RDMs) for each in ready):
             blocks += [each if each.name == name else replace(each, name=name) for each in ready]
         else:
             blocks += io.read_rdm_blocks(source, name=name, **declared)
     return tuple(blocks)
+
+
+def are_triplets(source: Any) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return {"item3", "choice"} <= set(map(heading_key, map(str, source.columns)))
+    return isinstance(source, Triplets)
+
+
+def triplet_sets(given: Given, task: str | None = None) -> tuple[Triplets, ...]:
+    """The `task` is for those sources that are not yet `Triplets`."""
+    return tuple(
+        source.renamed(name)
+        if isinstance(source, Triplets)
+        else io.read_triplets(source, name=name, task=task)
+        for name, source in each_named(given, "triplets")
+    )
 
 
 def one_sample(given: Given, what: str, kind: Kind) -> RDMs:
@@ -83,7 +101,9 @@ def any_responses(given: Given, measure: Measure | None = None) -> list[RDMs | T
     """RDMs or ratings of any task. A DataFrame's columns say which it holds."""
     found: list[RDMs | Trials] = []
     for name, source in each_named(given, "data"):
-        if isinstance(source, Trials):
+        if are_triplets(source):
+            found += rdm_blocks({name: source})
+        elif isinstance(source, Trials):
             found.append(source.renamed(name))
         elif not isinstance(source, RDMs | pd.DataFrame | tuple):
             raise wrong_type(

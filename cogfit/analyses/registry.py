@@ -13,6 +13,7 @@ from cogfit.analyses.similarity.analysis import SIMILARITY
 from cogfit.analyses.square_law.analysis import SQUARE_LAW
 from cogfit.analyses.study import Study
 from cogfit.analyses.transfer.analysis import TRANSFER
+from cogfit.analyses.triplets.analysis import TRIPLETS
 from cogfit.data.labels import unknown
 from cogfit.errors import InputError
 from cogfit.models.tasks import rating_tasks
@@ -23,6 +24,7 @@ def analyses() -> dict[str, Analysis]:
     ratings = [rating_analysis(task) for task in rating_tasks().values() if task.compared]
     others = [
         SIMILARITY,
+        TRIPLETS,
         TRANSFER,
         MIXED_MODELS,
         DEVELOPMENT,

@@ -10,7 +10,15 @@ import numpy as np
 
 from cogfit import limits
 from cogfit.analyses.doubts import report_doubts
-from cogfit.analyses.inputs import Given, category_members, feature_tables, own_models, rdm_blocks, trial_sets
+from cogfit.analyses.inputs import (
+    Given,
+    category_members,
+    feature_tables,
+    own_models,
+    rdm_blocks,
+    trial_sets,
+    triplet_sets,
+)
 from cogfit.data import (
     Covariate,
     Features,
@@ -19,6 +27,7 @@ from cogfit.data import (
     Kind,
     Learning,
     RDMs,
+    Triplets,
     Typicality,
     label_key,
 )
@@ -31,6 +40,8 @@ from cogfit.io.brain.scans import ImageSet
 from cogfit.models import Learner, Model, learners_for, models_for
 from cogfit.models.tasks import Task, task_of
 from cogfit.results import Source
+
+MOST_TRIPLET_CELLS = 40_000_000
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -49,6 +60,7 @@ class Study:
     responses: tuple[Trials, ...]
     learning: tuple[Learning, ...]
     rdms: tuple[RDMs, ...]
+    triplets: tuple[Triplets, ...]
     covariates: tuple[Covariate, ...]
     embeddings: tuple[Features, ...]
     categories: Mapping[str, tuple[str, ...]]
@@ -76,6 +88,7 @@ class Study:
         responses: Sequence[Trials] = (),
         learning: Given = None,
         rdms: Given = None,
+        triplets: Given = None,
         covariates: Given = None,
         embeddings: Given = None,
         categories: Given = None,
@@ -128,6 +141,8 @@ class Study:
             )
             held["induction"] = trials(induction, Induction, "induction")
             held["rdms"] = tuple(map(speller.rdms, with_blocks_apart(rdm_blocks(rdms))))
+            held["triplets"] = tuple(map(speller.triplets, triplet_sets(triplets)))
+            held["rdms"] += self._rdms_of_triplets()
             held["judged_features"] = trials(judged_features, JudgedFeatures, "judged features")
             held["responses"] = tuple(map(speller.trials, responses))
             held["covariates"] = trials(covariates, Covariate, "covariate")
@@ -141,6 +156,17 @@ class Study:
             self._check_names()
             report_doubts(self)
         held["warnings"] = tuple(messages)
+
+    def _rdms_of_triplets(self) -> tuple[RDMs, ...]:
+        """For development and the square law. People are pooled if an RDM for each would be too large."""
+        names = {label_key(rdms.name) for rdms in self.rdms}
+        if clash := next((data.name for data in self.triplets if label_key(data.name) in names), None):
+            raise InputError(f"[[rdm]] and [[triplets]] both have data called {clash!r}. Rename one.")
+        return tuple(
+            data.to_rdms(pooled=len(data.subjects) * len(data.items) ** 2 > MOST_TRIPLET_CELLS)
+            for data in self.triplets
+            if data.has_time or self.rdm_sets("neural")
+        )
 
     def _check_names(self) -> None:
         """Different kinds of data may share a name, unless `development` would have to report both under
@@ -164,7 +190,8 @@ class Study:
 
     def _responses_by_table(self) -> Iterator[tuple[str, Trials | RDMs | Learning]]:
         yield from ((task_of(data).name, data) for data in self.trials())
-        yield from (("rdm", data) for data in self.rdms)
+        yield from (("rdm", data) for data in self.measured_rdms())
+        yield from (("triplets", data) for data in self.triplets)
         yield from (("learning", data) for data in self.learning)
 
     def altered(self, **changes: Any) -> Self:
@@ -188,6 +215,10 @@ class Study:
     def observed(self) -> list[RDMs | Trials]:
         """Everything that was measured in people and follows from a kernel, RDMs block by block."""
         return [*(each for each in self.rdms if each.kind != "model"), *self.trials()]
+
+    def measured_rdms(self) -> tuple[RDMs, ...]:
+        """Without those that were worked out from triplets."""
+        return tuple(rdms for rdms in self.rdms if all(rdms.name != data.name for data in self.triplets))
 
     def rdm_sets(self, *kinds: Kind) -> dict[str, tuple[RDMs, ...]]:
         """The blocks of each RDM data set of these kinds, by the data set's name."""

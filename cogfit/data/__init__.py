@@ -5,6 +5,7 @@ from cogfit.data.labels import Match, label_key, match_labels
 from cogfit.data.learning import Learning
 from cogfit.data.rdms import Kind, Measure, RDMs
 from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Typicality
+from cogfit.data.triplets import Triplets
 
 __all__ = [
     "Covariate",
@@ -16,6 +17,7 @@ __all__ = [
     "Match",
     "Measure",
     "RDMs",
+    "Triplets",
     "Typicality",
     "label_key",
     "match_labels",

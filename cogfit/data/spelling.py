@@ -10,6 +10,7 @@ from cogfit.data.features import Features
 from cogfit.data.labels import label_key, sorted_labels
 from cogfit.data.rdms import RDMs
 from cogfit.data.trials import DESIGN_LABELS, Trials
+from cogfit.data.triplets import Triplets
 
 SomeTrials = TypeVar("SomeTrials", bound=Trials)
 
@@ -62,6 +63,16 @@ class Speller:
         standard = [*trials.labels, trials.response, *DESIGN_LABELS, "time"]
         further = sorted((column for column in frame if column not in standard), key=str)
         return type(trials)(frame[standard + further], trials.name).sorted()
+
+    def triplets(self, triplets: Triplets) -> Triplets:
+        """Their order is left alone, as nothing depends on it."""
+        frame = triplets.to_frame()
+        spelt = dict.fromkeys((*triplets.labels, triplets.response), (self.concepts, triplets.items))
+        for column, (spelling, labels) in (
+            spelt | {"group": (self.groups, tuple(frame["group"].unique()))}
+        ).items():
+            frame[column] = frame[column].map(dict(zip(labels, spelling.of(labels), strict=True)))
+        return Triplets(frame, triplets.name)
 
 
 def _apart_from_the_mean(blocks: Sequence[str]) -> list[str]:

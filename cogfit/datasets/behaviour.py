@@ -12,6 +12,7 @@ from cogfit.data.features import Features
 from cogfit.data.geometry import condensed
 from cogfit.data.rdms import RDMs
 from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Typicality
+from cogfit.data.triplets import Triplets
 from cogfit.datasets.part import Part
 
 LEUVEN_RATERS = 4
@@ -72,6 +73,48 @@ def leuven_similarity(*paths: Path) -> tuple[RDMs, ...]:
     return tuple(
         RDMs(tuple(table.index), condensed(table[table.index].to_numpy()), "similarity", block=category)
         for category, table in tables.items()
+    )
+
+
+def leuven_similarity_people(*paths: Path) -> tuple[RDMs, ...]:
+    """Respondents are numbered afresh in each category, so the category is part of their label."""
+    people: dict[str, dict[str, pd.DataFrame]] = {}
+    for path in paths:
+        words, _, respondent = path.stem.partition("_pairwise_similarities_respondent_")
+        category = words.replace("_", " ")
+        people.setdefault(category, {})[f"{category} {respondent}"] = pd.read_csv(path, index_col=0)
+    blocks = []
+    for category, tables in people.items():
+        items = next(iter(tables.values())).index
+        values = condensed(np.array([table.loc[items, items] for table in tables.values()]))
+        blocks.append(RDMs(tuple(items), values, "similarity", block=category, subjects=tuple(tables)))
+    return tuple(blocks)
+
+
+SURESH_ALIASES = {
+    "boa python": "boa",
+    "grinding disk": "grinding disc",
+    "spanner": "adjustable spanner",
+    "vacuum": "vacuum cleaner",
+}
+"""Model-labelled: the Leuven item for each name that is not already one."""
+
+
+def suresh_triplets(path: Path) -> Triplets:
+    names = {"head_html": "item1", "left_html": "item2", "right_html": "item3", "winner_html": "choice"}
+    table = pd.read_csv(path)
+    items = table[list(names)].rename(columns=names).map(str.lower).replace(SURESH_ALIASES)
+    return Triplets(items.assign(subject=table["puid"], task="nearest"))
+
+
+def cfd_triplets(path: Path) -> Triplets:
+    """Without the attention checks."""
+    import rdata
+
+    names = {"Center": "item1", "Left": "item2", "Right": "item3", "Answer": "choice", "worker_id": "subject"}
+    table = pd.concat(rdata.read_rda(path)["cfd_triplets"].values())
+    return Triplets(
+        table[table["sampleAlg"] != "check"][list(names)].rename(columns=names).assign(task="nearest")
     )
 
 
@@ -245,6 +288,12 @@ PARTS = {
         ("leuven/similarity_mean/*",),
         leuven_similarity,
     ),
+    "leuven/similarity_people": Part(
+        "rdm",
+        "214 people's rated similarities; a block a category",
+        ("leuven/similarity_people/*",),
+        leuven_similarity_people,
+    ),
     "leuven/familiarity": Part(
         "covariates", "rated familiarity", ("leuven/familiarity_ratings/*",), leuven_familiarity
     ),
@@ -288,6 +337,15 @@ PARTS = {
     ),
     "osherson1990/categories": Part(
         "categories", "mammal: the 10 in the arguments", (_NUMBERING,), osherson_categories
+    ),
+    "suresh2023/triplets": Part(
+        "triplets",
+        "19 people × 200 choices among 30 Leuven reptiles and tools",
+        ("suresh2023/*",),
+        suresh_triplets,
+    ),
+    "cfd36/triplets": Part(
+        "triplets", "39 people's choices among 36 faces; no features", ("cfd36/*",), cfd_triplets
     ),
     "rosch1975/typicality": Part(
         "typicality",

@@ -9,6 +9,7 @@ from cogfit.data.labels import sorted_labels
 from cogfit.data.learning import Learning
 from cogfit.data.rdms import RDMs
 from cogfit.data.trials import Covariate, Induction, JudgedFeatures, Trials, Typicality
+from cogfit.data.triplets import Triplets
 from cogfit.datasets.download import PublicFile, fetch, registered
 
 Categories = dict[str, tuple[str, ...]]
@@ -21,6 +22,7 @@ Data = (
     | JudgedFeatures
     | Covariate
     | Learning
+    | Triplets
     | RDMs
     | tuple[RDMs, ...]
     | Categories
@@ -63,7 +65,7 @@ def _named(data: Data, name: str) -> Data:
         return {category: sorted_labels(data[category]) for category in sorted_labels(data)}
     if isinstance(data, tuple):
         return tuple(replace(block, name=name).sorted() for block in data)
-    if isinstance(data, Learning):
+    if isinstance(data, Learning | Triplets):
         return data.renamed(name)
     if isinstance(data, Trials):
         return data.renamed(name).sorted()

@@ -10,6 +10,7 @@ from cogfit.io.trials import (
     read_judged_features,
     read_typicality,
 )
+from cogfit.io.triplets import read_triplets
 
 __all__ = [
     "read_categories",
@@ -20,5 +21,6 @@ __all__ = [
     "read_learning",
     "read_rdm_blocks",
     "read_rdms",
+    "read_triplets",
     "read_typicality",
 ]

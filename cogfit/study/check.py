@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import product
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,13 @@ def _data(study: Study) -> Iterator[str]:
     for trials in (*study.trials(), *study.covariates):
         table = "covariates" if isinstance(trials, Covariate) else task_of(trials).name
         yield f"{table} {trials.name!r}: {_describe_trials(trials)}"
+    for choices in study.triplets:
+        frame = choices.to_frame()
+        facts = [choices.task, f"{_count(len(choices), 'choice')} among {_count(len(choices.items), 'item')}"]
+        facts.append(
+            _count(len(choices.subjects), "person", "people") if choices.subjects else "no subject column"
+        )
+        yield f"triplets {choices.name!r}: {', '.join([*facts, *_design((), frame['group'], frame['time'])])}"
     for log in study.learning:
         frame = log.to_frame()
         facts = [
@@ -144,7 +151,11 @@ def _item_sets(study: Study) -> Iterator[tuple[str, list[tuple[str, ...]]]]:
             repr(trials.name),
             [_union(task_of(trials).items_of(tuple(case), categories) for case in cases) for cases in blocks],
         )
-    for name, rdms in study.rdm_sets("neural", "behavioral").items():
+    for choices in study.triplets:  # each trial goes to a table that holds it, so tables act as blocks
+        tables = {item: table.name for table in reversed(study.features) for item in table.items}
+        grouped = groupby(sorted(choices.items, key=lambda item: tables.get(item, "")), tables.get)
+        yield repr(choices.name), [tuple(items) for _, items in grouped]
+    for name, rdms in study.altered(rdms=study.measured_rdms()).rdm_sets("neural", "behavioral").items():
         yield repr(name), [block.items for block in rdms]
 
 

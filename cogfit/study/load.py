@@ -21,6 +21,7 @@ from cogfit.data.trials import Trials
 from cogfit.datasets.catalog import find_part
 from cogfit.datasets.download import checksum, fetch
 from cogfit.errors import InputError, collect_warnings, warn
+from cogfit.io.outcomes import read_outcome
 from cogfit.io.paths import expand
 from cogfit.io.tables.design import NoResponses
 from cogfit.io.trials import read_trials
@@ -208,10 +209,12 @@ def read_data(table: str, source: Any, name: str, base: Path, keywords: dict[str
         "features": io.read_features,
         "embeddings": io.read_features,
         "rdm": io.read_rdm_blocks,
+        "triplets": io.read_triplets,
         "learning": io.read_learning,
         "covariates": io.read_covariate,
     }
     readers |= {name: partial(read_trials, task.data) for name, task in rating_tasks().items()}
+    readers["typicality"] = read_outcome
     return readers[table](source, name=name, base=base, **keywords)
 
 

@@ -27,6 +27,8 @@ from cogfit.datasets.catalog import find_part
 from cogfit.io.brain.files import PatternOptions
 from cogfit.io.learning import LearningOptions
 from cogfit.io.options import FeatureOptions, RatingOptions, RDMOptions, TableOptions
+from cogfit.io.outcomes import TypicalityOptions
+from cogfit.io.triplets import TripletOptions
 from cogfit.models.tasks import rating_tasks
 
 UNFILLED = "?"
@@ -126,12 +128,22 @@ class LearningEntry(FileEntry, LearningOptions):
     options = LearningOptions
 
 
+class TypicalityEntry(FileEntry, TypicalityOptions):
+    options = TypicalityOptions
+
+
+class TripletEntry(FileEntry, TripletOptions):
+    options = TripletOptions
+
+
 def data_tables() -> dict[str, type[FileEntry]]:
     """The tables that hold data, one for each task of ratings among them. Each may repeat."""
     return dict.fromkeys(rating_tasks(), RatingEntry) | {
+        "typicality": TypicalityEntry,
         "features": FeatureEntry,
         "embeddings": FeatureEntry,
         "rdm": RDMEntry,
+        "triplets": TripletEntry,
         "learning": LearningEntry,
         "covariates": RatingEntry,
         "categories": CategoryEntry,

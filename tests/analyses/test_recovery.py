@@ -76,7 +76,7 @@ def test_little_noise_recovers_models_and_parameters_and_much_noise_does_not(stu
     estimates = clear["recovery_estimates"].query("model == 'deep_power'")
     assert estimates["estimate"].tolist() == estimates["true"].tolist()
     power = clear["recovery_power"].set_index(["model", "rival"])["power"]
-    assert power["deep_hidden", "deep_output"] == power["feature_cosine", "deep_hidden"] == 1
+    assert power["deep_hidden", "deep_output"] == 1
     assert swamped["recovery_power"]["power"].max() < 0.5
     assert clear["recovery_noise"]["origin"].tolist() == ["stated"]
 

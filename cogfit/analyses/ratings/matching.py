@@ -145,7 +145,7 @@ def _rated_similarities(study: Study, design: Design) -> list[tuple[tuple[str, .
     """People's mean similarities, with distances negated. No two items are more alike than one and itself."""
     wanted = {item for items in design.items for item in items}
     matrices = []
-    for rdms in study.rdms:
+    for rdms in study.measured_rdms():
         if rdms.kind == "behavioral" and not rdms.has_time and wanted.intersection(rdms.items):
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # pairs that nobody rated
                 means = np.nanmean(rdms.by_subject().values, axis=0)

@@ -32,7 +32,7 @@ _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 def recoverable() -> list[str]:
     ratings = (name for name, task in rating_tasks().items() if task.compared)
-    return [*ratings, "similarity", "development", "learning", "square_law"]
+    return [*ratings, "similarity", "triplets", "development", "learning", "square_law"]
 
 
 def _recoverable(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -209,7 +209,7 @@ WEAKEST = 1e-9
 
 
 def holds_a_design(study: Study) -> bool:
-    return bool(study.observed() or study.learning)
+    return bool(study.observed() or study.learning or study.triplets)
 
 
 def stimuli(study: Study, options: RecoveryOptions) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ from cogfit.analyses.similarity.recovery import SimilarityExperiment
 from cogfit.analyses.square_law.recovery import SquareLawExperiment
 from cogfit.analyses.strata import comparable
 from cogfit.analyses.study import Study
+from cogfit.analyses.triplets.recovery import TripletExperiment
 from cogfit.arrays import first_of
 from cogfit.errors import InputError, InputWarning, collect_warnings
 from cogfit.fit.development.design import Data
@@ -129,8 +130,12 @@ def _candidates(study: Study, options: RecoveryOptions) -> Iterator[Candidate]:
     for ratings in study.rated() if study.features else ():
         yield task_of(ratings).name, ratings.name, partial(RatingExperiment, study, ratings, options)
     if study.features or study.embeddings or study.rdm_sets("model"):
-        for name, blocks in study.rdm_sets("behavioral", "neural").items():
+        for name, blocks in (
+            study.altered(rdms=study.measured_rdms()).rdm_sets("behavioral", "neural").items()
+        ):
             yield "similarity", name, partial(SimilarityExperiment, study, blocks, options)
+    for choices in study.triplets:
+        yield "triplets", choices.name, partial(TripletExperiment, study, choices, options)
     for name, parts in timed.items():
         yield "development", name, partial(DevelopmentExperiment, study, parts, options)
     for log in study.learning:

@@ -8,15 +8,18 @@ import pandas as pd
 
 from cogfit.analyses.base import Analysis
 from cogfit.analyses.gaps import MAKEUPS, makeup_table
-from cogfit.analyses.inputs import Given, rdm_blocks
+from cogfit.analyses.inputs import Given, are_triplets, each_named, rdm_blocks, triplet_sets
 from cogfit.analyses.similarity import charts, wording
 from cogfit.analyses.similarity.charts import observed_pairs, pair_names, worst_places
 from cogfit.analyses.similarity.matching import Block, Matcher, SimilarityOptions
 from cogfit.analyses.similarity.scoring import SimilarityStratum, fit_block, score_stratum
 from cogfit.analyses.strata import blocks_by_stratum, case_count
 from cogfit.analyses.study import Study
+from cogfit.analyses.triplets.analysis import TRIPLETS
 from cogfit.data import Kind, Measure, RDMs
 from cogfit.data.labels import sort_key
+from cogfit.data.triplets import TripletQuestion
+from cogfit.errors import InputError
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Chart, Keys, Result, ResultTable, Section
 from cogfit.results.record import verdict_table
@@ -31,6 +34,7 @@ def compare_similarity(
     *,
     measure: Measure | None = None,
     kind: Kind | None = None,
+    task: TripletQuestion | None = None,
     models: Any = (),
     embeddings: Given = None,
     resamples: int = 1000,
@@ -38,20 +42,38 @@ def compare_similarity(
     jobs: int = 1,
     **options: Any,
 ) -> Result:
-    """Score the theory's kernels and their rivals on RDMs: item1, item2, value [, subject].
+    """Score the theory's kernels and their rivals on RDMs: item1, item2, value [, subject]; or on triplets.
 
-    A DataFrame needs a `measure`, here or as a column. RDMs of the kind "model" among `rdms` become rivals,
-    as do `models` and `embeddings`. The `options` are the keys of [similarity] in a study file.
+    A DataFrame needs a `measure` or, for triplets, a `task`: here or as a column. RDMs of the kind "model"
+    among `rdms` become rivals, as do `models` and `embeddings`. The `options` are the keys of
+    [similarity] in a study file.
     """
-    blocks = rdm_blocks(rdms, measure=measure, kind=kind)
+    named = each_named(rdms, "triplets")
+    chosen = {
+        name: each for name, each in named if are_triplets(each) or (task and not isinstance(each, RDMs))
+    }
+    others = [each for name, each in named if name not in chosen] if chosen else rdms
     study = Study(
-        rdms=blocks, features=features, models=models, embeddings=embeddings, resamples=resamples, seed=seed
+        rdms=rdm_blocks(others, measure=measure, kind=kind),
+        triplets=triplet_sets(chosen, task),
+        features=features,
+        models=models,
+        embeddings=embeddings,
+        resamples=resamples,
+        seed=seed,
     )
-    return SIMILARITY.result(study, options, jobs)
+    if chosen and _sets(study):
+        raise InputError("Give either RDMs or triplets, or run a cogfit.Study of both.")
+    return (TRIPLETS if chosen else SIMILARITY).result(study, options, jobs)
+
+
+def _sets(study: Study) -> dict[str, tuple[RDMs, ...]]:
+    """Triplets are scored choice by choice, so their RDMs are not scored again."""
+    return study.altered(rdms=study.measured_rdms()).rdm_sets("neural", "behavioral")
 
 
 def missing_inputs(study: Study) -> str | None:
-    if not study.rdm_sets("neural", "behavioral"):
+    if not _sets(study):
         return "it needs a neural or behavioral [[rdm]]"
     if not (study.features or study.embeddings or study.rdm_sets("model")):
         return 'it needs [[features]], an embedding or an [[rdm]] with kind = "model"'
@@ -61,7 +83,7 @@ def missing_inputs(study: Study) -> str | None:
 def run(
     study: Study, options: SimilarityOptions, rng: np.random.Generator, workers: Workers = SERIAL
 ) -> list[Section]:
-    sets = study.rdm_sets("neural", "behavioral")
+    sets = _sets(study)
     streams = dict(zip(sorted(sets), rng.spawn(len(sets)), strict=True))
     return [_section(study, name, blocks, options, streams[name], workers) for name, blocks in sets.items()]
 

@@ -1,0 +1,96 @@
+"""Triplets at scale, and their false wins: python benchmarks/triplets.py [scale] [calibration] [--runs 300]
+
+The scale run writes a million odd-one-out choices among the 1,854 THINGS objects, and times `cogfit run`.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import cogfit
+from cogfit.data.triplets import JOINED
+from cogfit.fit.triplets import Choices, TrialMeans, held_out
+from cogfit.stats.intervals import ALPHA
+
+DESIGNS = [
+    ("odd_one_out", 30, 20, 4000),
+    ("nearest", 15, 10, 1000),
+    ("odd_one_out", 100, 40, 8000),
+    ("nearest", 30, 1, 3000),
+]
+"""The task, and the numbers of items, people and trials."""
+
+
+def drawn(items, trials, rng):
+    shown = rng.integers(items, size=(2 * trials, 3))
+    return shown[(np.diff(np.sort(shown), axis=1) > 0).all(axis=1)][:trials]
+
+
+def alike(vectors, shown, task):
+    kernel = vectors @ vectors.T
+    return np.array([kernel[shown[:, i], shown[:, j]] for i, j in JOINED[task]])
+
+
+def scale():
+    rng, features = np.random.default_rng(0), cogfit.datasets.load("things/features")
+    u, s, _ = np.linalg.svd(features.values, full_matrices=False)
+    shown, items = drawn(len(u), 1_000_000, rng), np.array(features.items, dtype=object)
+    utilities = alike(u * np.sqrt(s), shown, "odd_one_out")
+    odd = (2 * utilities / utilities.std() + rng.gumbel(size=utilities.shape)).argmax(axis=0)
+    trials = pd.DataFrame(items[shown], columns=["item1", "item2", "item3"])
+    trials = trials.assign(choice=items[shown[np.arange(len(odd)), odd]], subject=np.arange(len(odd)) // 200)
+    with tempfile.TemporaryDirectory() as name:
+        trials.to_csv(Path(name, "triplets.csv"), index=False)
+        Path(name, "study.toml").write_text(
+            "analyses = 'triplets'\n[[features]]\ndataset = 'things/features'\n"
+            "[[triplets]]\npath = 'triplets.csv'\ntask = 'odd_one_out'\n"
+        )
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-m", "cogfit", "run", f"{name}/study.toml"], check=True)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(
+        f"{time.perf_counter() - start:.0f} s, {used.ru_utime + used.ru_stime:.0f} CPU s, "
+        f"{used.ru_maxrss / 2**20:.2f} GB"
+    )
+
+
+def false_win(task, items, people, trials, rng):
+    """Two models see one of two sets of dimensions each, and each person leans to one set at random."""
+    shown, who = drawn(items, trials, rng), np.arange(trials) % people
+    parts = np.array([alike(vectors, shown, task) for vectors in rng.normal(size=(2, items, 4))])
+    leanings = rng.lognormal(sigma=0.4 * (people > 1), size=(2, 1, people))[..., who]
+    chosen = (0.5 * (leanings * parts).sum(axis=0) + rng.gumbel(size=parts.shape[1:])).argmax(axis=0)
+    fits = [held_out([Choices.of(part[None], chosen)], np.sort(shown).dot([1, 3, 7]) % 5) for part in parts]
+    scores = ([fit.log_likelihood for fit in fits], [fit.accuracy for fit in fits])
+    return [
+        TrialMeans.of(np.array(each), who, shown, "both").test(np.array([[1, -1]])).p[0] < ALPHA
+        for each in scores
+    ]
+
+
+def calibration(runs):
+    print(
+        f"| task | items | people | trials | false alarms of {runs}: log likelihood | accuracy "
+        f"|\n|{'---|' * 6}"
+    )
+    for design in DESIGNS:
+        rates = np.mean([false_win(*design, rng) for rng in np.random.default_rng(0).spawn(runs)], axis=0)
+        print("| {} | {} | {} | {} | {:.1%} | {:.1%} |".format(*design, *rates), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["calibration", "scale"])
+    parser.add_argument("--runs", type=int, default=300)
+    options = parser.parse_args()
+    if "calibration" in options.parts:
+        calibration(options.runs)
+    if "scale" in options.parts:
+        scale()

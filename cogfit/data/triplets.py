@@ -1,0 +1,157 @@
+"""Choices among three items: the odd one out, or the one that is nearer to a reference."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from cogfit import limits
+from cogfit.arrays import Indices, first_of
+from cogfit.data.labels import sorted_labels, tidy_label
+from cogfit.data.rdms import RDMs, pair_index
+from cogfit.data.trials import Trials
+from cogfit.errors import InputError
+
+TripletQuestion = Literal["odd_one_out", "nearest"]
+SHOWN = ("item1", "item2", "item3")
+JOINED = {"odd_one_out": np.array([[1, 2], [0, 2], [0, 1]]), "nearest": np.array([[0, 1], [0, 2]])}
+"""For each answer that can be given, the positions of the two items that it puts together."""
+
+
+class Triplets(Trials):
+    """`choice` names the odd one out or, where `task` is "nearest", the item that is more like `item1`."""
+
+    labels = SHOWN
+    response = "choice"
+
+    def _standard(self, frame: pd.DataFrame) -> pd.DataFrame:
+        needed = [*SHOWN, "choice", "task"]
+        if absent := [column for column in needed if column not in frame]:
+            raise InputError(f"{self.name!r} has no column {absent[0]!r}. It needs {', '.join(needed)}.")
+        if frame.empty:
+            raise InputError(f"{self.name!r} has no rows. Give at least one response.")
+        for column in (*needed, "group", "subject"):
+            codes, labels = pd.factorize(frame[column]) if column in frame else (np.full(len(frame), -1), ())
+            frame[column] = pd.Series(
+                np.array([*map(tidy_label, labels), ""], dtype=object)[codes], dtype=object
+            )
+        frame["block"], frame["time"] = "", frame["time"].astype(float) if "time" in frame else np.nan
+        if (tasks := list(frame["task"].unique())) not in [[task] for task in get_args(TripletQuestion)]:
+            raise InputError(f'{self.name!r} has the task {tasks}. Give either "odd_one_out" or "nearest".')
+        check_triplets(frame, tasks[0], lambda row: f"{self.name!r}, row {row + 1}")
+        standard = [*needed, "block", "group", "subject", "time"]
+        return frame[standard + [column for column in frame if column not in standard]]
+
+    @property
+    def task(self) -> TripletQuestion:
+        return self._frame["task"].iloc[0]
+
+    @cached_property
+    def items(self) -> tuple[str, ...]:
+        return sorted_labels(item for column in SHOWN for item in self._frame[column].unique())
+
+    @cached_property
+    def shown(self) -> Indices:
+        """Positions in `items`, (trials, 3). Those that could be chosen are in rising order, so that a
+        triplet has one form."""
+        shown = np.column_stack([self._codes(column) for column in SHOWN])
+        shown[:, 3 - len(JOINED[self.task]) :].sort(axis=1)
+        return shown
+
+    @cached_property
+    def chosen(self) -> Indices:
+        """Each trial's answer, as a row of `JOINED`."""
+        return (self.shown[:, 3 - len(JOINED[self.task]) :] == self._codes("choice")[:, None]).argmax(axis=1)
+
+    @cached_property
+    def people(self) -> Indices:
+        """Each trial's person, numbered in label order."""
+        return self._codes("subject", sorted_labels(self._frame["subject"].unique()))
+
+    def _codes(self, column: str, labels: tuple[str, ...] = ()) -> Indices:
+        return pd.Index(labels or self.items, dtype=object).get_indexer(pd.Index(self._frame[column]))
+
+    def to_rdms(self, pooled: bool = False) -> RDMs:
+        """1 − the share of its trials on which a pair was put together, and NaN if it had none.
+
+        A pair's trials are those on which it could have been. There is an RDM for each person in each group
+        and at each time; or if `pooled`, one for each group and time. The values fall linearly with inner
+        products for a noisy chooser, so their measure is "squared_distance".
+        """
+        keys = self._frame[["group", "time", "subject"]]
+        grouped = (keys.assign(subject="") if pooled else keys).groupby(list(keys), dropna=False)
+        groups, times, subjects = zip(*grouped.size().index, strict=True)
+        count = len(self.items) * (len(self.items) - 1) // 2
+        what = f"The RDMs of {self.name!r}, unless pooled=True"
+        limits.CELLS.check(3 * len(groups) * count, what)
+        cells = joined_pairs(self.shown, self.task, len(self.items)) + count * grouped.ngroup().to_numpy()
+        offered, together = (
+            np.bincount(each.ravel(), minlength=len(groups) * count)
+            for each in (cells, cells[self.chosen, np.arange(len(self))])
+        )
+        values = 1 - np.divide(together, offered, out=np.full(len(offered), np.nan), where=offered > 0)
+        names = tuple(subject or "all" for subject in subjects)
+        return RDMs(
+            self.items,
+            values.reshape(-1, count),
+            "squared_distance",
+            name=self.name,
+            subjects=names,
+            groups=groups,
+            times=times,
+        ).sorted()
+
+
+def joined_pairs(shown: Indices, task: TripletQuestion, items: int) -> Indices:
+    """(answers, trials): the pair that each answer puts together, as its place in a condensed RDM."""
+    first, second = JOINED[task].T
+    return pair_index(shown.T[first], shown.T[second], items)
+
+
+def check_triplets(frame: pd.DataFrame, task: str, place: Callable[[int], str]) -> None:
+    """Refuse the first trial that cannot have happened. `place` says where a row is."""
+    *shown, choice = (frame[column].to_numpy(dtype=object) for column in (*SHOWN, "choice"))
+    first, second, third = shown
+
+    def trial(row: int) -> str:
+        return f"{place(row)} shows {first[row]!r}, {second[row]!r} and {third[row]!r}"
+
+    if (row := first_of(np.flatnonzero((first == "") | (second == "") | (third == "")))) is not None:
+        raise InputError(f"{trial(row)}. A triplet needs three items: fill it in, or remove it.")
+    if (
+        row := first_of(np.flatnonzero((first == second) | (first == third) | (second == third)))
+    ) is not None:
+        raise InputError(
+            f"{trial(row)}, which repeats an item. Correct it; or, if such trials are attention checks, "
+            "remove them or leave them out with `exclude`."
+        )
+    if (
+        row := first_of(np.flatnonzero((choice != first) & (choice != second) & (choice != third)))
+    ) is not None:
+        answers = {answer.removesuffix(".0") for answer in set(choice)}
+        mend = "Correct it; or, if it means no answer, " + f"set missing = [{choice[row]!r}]."
+        if answers <= set("0123"):
+            mend = (
+                "The choices look like positions, where the item's name belongs. Write the names; or, if "
+                "they count item1, item2 and item3, set first_position = "
+                + (
+                    "0."
+                    if "0" in answers
+                    else "1."
+                    if "3" in answers
+                    else "the number that stands for item1."
+                )
+            )
+        elif all(answer.isdecimal() for answer in answers) and not first[row].isdecimal():
+            mend = (
+                "The choices are numbers, where the item's name belongs. Write them as the items are written."
+            )
+        raise InputError(f"{trial(row)}, but its choice is {choice[row]!r}, which was not shown. {mend}")
+    if task == "nearest" and (row := first_of(np.flatnonzero(choice == first))) is not None:
+        raise InputError(
+            f"{trial(row)}, and its choice is the reference itself. Make the reference `item1` with "
+            "`columns`; "
+            'or, if people chose the odd one out, set task = "odd_one_out".'
+        )

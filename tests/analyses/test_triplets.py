@@ -1,0 +1,204 @@
+"""Choices among three items: reading them, their RDMs, their likelihood and the comparison of models."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.linalg import sqrtm
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+import cogfit
+from cogfit import InputError, InputWarning, datasets
+from cogfit.fit.triplets import LAPSES, Choices, TrialMeans, held_out, noise_ceiling
+from cogfit.study.check import check_study
+from cogfit.study.load import load_study
+
+ITEMS = np.array([f"item{k}" for k in range(24)])
+COLUMNS = ["item1", "item2", "item3", "choice"]
+
+
+@pytest.fixture
+def features(rng):
+    chance = np.repeat(rng.beta(0.5, 1, size=(4, 60)), 6, axis=0) * rng.uniform(0.4, 1, (24, 1))
+    return pd.DataFrame(1.0 * (rng.random(chance.shape) < chance), pd.Index(ITEMS, name="item"))
+
+
+def hidden(features):
+    return sqrtm((features @ features.T).to_numpy()).real
+
+
+def choices(kernel, task, rng, trials=3000, gain=4.0, people=10, pool=None):
+    shown = np.argsort(rng.random((pool or trials, len(kernel))))[:, :3]
+    a, b, c = (shown := rng.choice(shown, trials) if pool else shown).T
+    alike = np.array(
+        [kernel[b, c], kernel[a, c], kernel[a, b]] if task == "odd_one_out" else [kernel[a, b], kernel[a, c]]
+    )
+    picked = (gain * alike / alike.std() + rng.gumbel(size=alike.shape)).argmax(axis=0) + (task == "nearest")
+    frame = pd.DataFrame(ITEMS[shown], columns=COLUMNS[:3])
+    return frame.assign(choice=ITEMS[shown[np.arange(trials), picked]], subject=np.arange(trials) % people)
+
+
+def table(*rows, **more):
+    return pd.DataFrame([row.split(",") for row in rows], columns=COLUMNS).assign(**more)
+
+
+@pytest.mark.parametrize(
+    ("row", "task", "message"),
+    [
+        ("cat,dog,oak,elm", "odd_one_out", r"line 3 shows .* its choice is 'elm', which was not shown"),
+        ("cat,Cat,oak,oak", "odd_one_out", "line 3 shows .* repeats an item"),
+        ("cat,dog,oak,cat", "nearest", "line 3 .* the reference itself"),
+        ("cat,,oak,oak", "nearest", "line 3, column 2 .* is blank"),
+        ("cat,dog,oak,oak", None, "say what people were asked"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*letter case")
+def test_a_trial_that_cannot_have_happened_is_refused_by_its_line(tmp_path, row, task, message):
+    table("cat,dog,oak,dog", row).to_csv(tmp_path / "bad.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        cogfit.read_triplets(tmp_path / "bad.csv", task=task)
+
+
+def test_positions_in_place_of_names_get_a_mend_that_works():
+    frame = table("cat,dog,oak,3", "oak,elm,cat,3", "dog,cat,elm,2")
+    with pytest.raises(InputError, match=r"look like positions.*first_position = 1"):
+        cogfit.read_triplets(frame, task="odd_one_out")
+    read = cogfit.read_triplets(frame, task="odd_one_out", first_position=1)
+    assert read.to_frame()["choice"].tolist() == ["oak", "cat", "cat"]
+    with pytest.raises(InputError, match="holds '3', but with first_position = 0"):
+        cogfit.read_triplets(frame, task="odd_one_out", first_position=0)
+    with pytest.raises(InputError, match="numbers, where the item's name belongs"):
+        cogfit.read_triplets(table("cat,dog,oak,17"), task="odd_one_out")
+
+
+def test_numbered_items_are_not_matched_to_named_features(features):
+    with pytest.raises(InputError, match="gives its items as numbers"):
+        cogfit.compare_similarity(table("1,2,3,3", "4,2,3,4"), features, task="odd_one_out")
+
+
+def test_unanswered_trials_are_left_out_and_numbers_stay_labels():
+    frame = pd.DataFrame([[1, 2, 3, 3.0], [4, 2, 3, np.nan]], columns=COLUMNS)
+    with pytest.warns(InputWarning, match="1 trials have no choice"):
+        assert cogfit.read_triplets(frame, task="nearest").items == ("1", "2", "3")
+
+
+def test_a_reference_taken_for_an_option_is_questioned(features, rng):
+    with pytest.warns(InputWarning, match="never the odd one out"):
+        cogfit.read_triplets(choices(hidden(features), "nearest", rng, 100), task="odd_one_out")
+
+
+def test_rdms_hold_one_less_the_share_of_trials_on_which_a_pair_was_put_together():
+    frame = table("a,b,c,c", "c,b,a,b", "a,b,d,d", "a,b,c,b", subject=["q", "q", "q", "p"])
+    odd, nearest = (cogfit.read_triplets(frame, task=task) for task in ("odd_one_out", "nearest"))
+    nan = np.nan  # the pairs are ab, ac, ad, bc, bd, cd
+    assert odd.to_rdms().subjects == ("p", "q")
+    np.testing.assert_allclose(odd.to_rdms().values, [[1, 0, nan, 1, nan, nan], [1 / 3, 0.5, 1, 1, 1, nan]])
+    np.testing.assert_allclose(nearest.to_rdms(pooled=True).values, [[2 / 3, 2 / 3, 0, 0, nan, nan]])
+
+
+def test_the_fit_is_the_maximum_of_the_likelihood_and_recovers_the_gain_and_lapse(rng):
+    alike = rng.normal(size=(3, 20_000))
+    chosen = (2.5 * alike + rng.gumbel(size=alike.shape)).argmax(axis=0)
+    chosen = np.where(rng.random(len(chosen)) < 0.2, rng.integers(3, size=len(chosen)), chosen)
+
+    def loss(x):
+        return -np.log(
+            (1 - x[1]) * softmax(x[0] * alike, axis=0)[chosen, np.arange(len(chosen))] + x[1] / 3
+        ).sum()
+
+    best, data = minimize(loss, [1, 0.1], bounds=[(0, 20), (0.001, 0.9)]), Choices.of(alike[None], chosen)
+    x, _ = data.fit()
+    assert data.log_likelihoods(x).sum() == pytest.approx(-best.fun, abs=0.05)
+    assert [x[0] / data.scales[0], x[1] + LAPSES[0]] == pytest.approx([2.5, 0.2], rel=0.1)
+    assert data.accuracies(x).mean() == np.mean(alike.argmax(axis=0) == chosen)
+
+
+def test_fitting_many_useless_candidates_gains_nothing_on_held_out_trials(rng):
+    scores = []
+    for chosen in rng.integers(2, size=(12, 100)):
+        candidates = [Choices.of(rng.normal(size=(1, 2, 100)), chosen) for _ in range(10)]
+        fit = held_out(candidates, np.arange(100) % 5)
+        scores.append([fit.log_likelihood, candidates[fit.best].log_likelihoods(fit.points[fit.best])])
+    unseen, seen = np.mean(scores, axis=(0, 2))
+    assert unseen < -np.log(2) < seen - 0.005
+
+
+def test_the_ceiling_of_a_worked_case():
+    ceiling = noise_ceiling(np.array([0, 0, 0, 1, 1]), np.array([0, 0, 1, 1, 1]), 2)
+    assert ceiling["accuracy"] == pytest.approx(((0.5 + 0.5 + 0 + 1 + 1) / 5, 4 / 5))
+    assert ceiling["log_likelihood"][1] == pytest.approx((2 * np.log(2 / 3) + np.log(1 / 3)) / 5)
+    assert -np.log(2) - 0.01 < ceiling["log_likelihood"][0] < ceiling["log_likelihood"][1]
+
+
+def test_the_variance_counts_people_items_and_trials_once_each(rng):
+    shown, people = np.array(list(combinations(range(20), 3))), np.arange(1140) % 30
+    scores = rng.normal(size=(400, 1140)) + 0.2 * rng.normal(size=(400, 30))[:, people]
+    scores += 0.05 * rng.normal(size=(400, 20))[:, shown].sum(axis=-1)
+    test = TrialMeans.of(scores, people, shown, "both").test(np.eye(400))
+    assert np.mean(((test.high - test.estimate) / 2.093) ** 2) == pytest.approx(test.estimate.var(), rel=0.25)
+
+
+@pytest.mark.parametrize("task", ["odd_one_out", "nearest"])
+def test_the_planted_kernel_wins_whatever_the_order_of_rows_and_options(features, rng, task):
+    frame = choices(hidden(features), task, rng, 6000)
+    result = cogfit.compare_similarity(frame, features, task=task, fitted=False)
+    scores = result.scores.query("metric == 'log_likelihood'").set_index("model")["estimate"]
+    assert scores.filter(regex="^(?!ceiling)").idxmax() == "deep_hidden"
+    assert result.verdicts[["verdict", "used", "given"]].values.tolist() == [["supports", 6000, 6000]]
+    swapped = frame.rename(columns={"item2": "item3", "item3": "item2"}).sample(frac=1, random_state=0)
+    again = cogfit.compare_similarity(cogfit.read_triplets(swapped, task=task), features, fitted=False)
+    pd.testing.assert_frame_equal(again.scores, result.scores, atol=1e-6)
+
+
+def test_a_planted_rival_contradicts_the_theory_and_reaches_the_ceiling(features, rng):
+    z = ((features - features.mean()) / features.std()).fillna(0)
+    frame = choices((z @ z.T).to_numpy(), "odd_one_out", rng, 6000, pool=300)
+    result = cogfit.compare_similarity(frame, features, task="odd_one_out", fitted=False)
+    scores = result.scores.query("metric == 'log_likelihood'").set_index("model")["estimate"]
+    assert scores["ceiling_lower"] < scores["zscored_overlap"] < scores["ceiling_upper"]
+    assert result.verdicts["verdict"].tolist() == ["contradicts"]
+
+
+def test_a_planted_exponent_is_recovered(features, rng):
+    frame = choices((features @ features.T).to_numpy(), "odd_one_out", rng)
+    fitted = cogfit.compare_similarity(frame, features, task="odd_one_out", resamples=50).parameters
+    row = fitted.query("parameter == 'exponent'").iloc[0]
+    assert 1 < row["ci_low"] < 2 < row["ci_high"] and abs(row["estimate"] - 2) <= 0.25
+
+
+def test_a_link_undoes_a_bent_scale(features, rng):
+    frame = choices(np.exp(8 * hidden(features).clip(max=0.8)), "nearest", rng, gain=8)
+    linear, linked = (
+        cogfit.compare_similarity(frame, features, task="nearest", fitted=False, link=link).scores.iloc[0]
+        for link in ("linear", "monotone")
+    )
+    assert linked["estimate"] > linear["estimate"] + 0.02
+
+
+def test_a_study_file_checks_scores_recovers_and_passes_rdms_on(features, rng, tmp_path):
+    features.to_csv(tmp_path / "features.csv")
+    frames = [choices(hidden(features), "odd_one_out", rng, 200, people=4).assign(time=age) for age in (4, 8)]
+    pd.concat(frames).to_csv(tmp_path / "sorted.csv", index=False)
+    (tmp_path / "study.toml").write_text(
+        "analyses = 'triplets'\n[[features]]\npath = 'features.csv'\n[[triplets]]\npath = 'sorted.csv'\n"
+        "task = 'odd_one_out'\n[similarity]\nfitted = false\n[recover]\npeople = 4\n"
+    )
+    study = load_study(tmp_path / "study.toml")
+    assert "odd_one_out, 400 choices among 24 items, 4 people" in check_study(study)
+    assert [rdms.times for rdms in study.observed()] == [(4.0,) * 4 + (8.0,) * 4]
+    results = cogfit.run(study)
+    assert results.verdicts["time"].tolist() == [4, 8] and "Triplets: sorted" in results.to_html()
+    recovered = cogfit.recover(study, runs=2).tables["recovery_confusion"]
+    assert recovered.query("model == winner")["share"].mean() > 0.3  # of ten models
+
+
+def test_suresh_gives_the_reference_accuracies(public_data):
+    table = datasets.load("leuven/animal_features")
+    trials = datasets.load("suresh2023/triplets")
+    unaliased = trials.take(~trials.to_frame()[COLUMNS].eq("boa").any(axis=1))
+    result = cogfit.compare_similarity(unaliased, table, fitted=False)
+    scores = result.scores.query("metric == 'accuracy'").set_index("model")["estimate"]
+    assert scores[["deep_hidden", "feature_cosine"]].tolist() == pytest.approx([0.64, 0.62], abs=0.006)
+    assert result.verdicts["used"].tolist() == [351]
