@@ -11,7 +11,7 @@ from cogfit.analyses.finished import KEPT, Archive
 from cogfit.analyses.registry import runnable
 from cogfit.analyses.runner import run_study
 from cogfit.analyses.study import Study
-from cogfit.errors import InputError, collect_warnings, warn, wrong_type
+from cogfit.errors import InputError, collect_warnings, warn, within_memory, wrong_type
 from cogfit.io.folder import check_folder, files_in, read_folder, read_unedited, recover_folder, write_folder
 from cogfit.parallel import Progress, Workers, one_thread, open_workers
 from cogfit.report.files import ALWAYS_WRITTEN, RESULTS, SUBFOLDERS, may_be_written, result_files
@@ -122,7 +122,7 @@ def recover(
     loaded = _loaded(study, out, planned=True)
     if out is not None:
         _check_names(Path(out), ["recovery"])
-    with open_workers(jobs, scheduler, progress) as workers, one_thread():
+    with open_workers(jobs, scheduler, progress) as workers, one_thread(), within_memory():
         record = recover_study(loaded, workers, runs)
     if out is not None:
         _save(record, Path(out))
@@ -141,7 +141,7 @@ def _loaded(study: Study | AnyPath, out: AnyPath | None, planned: bool = False) 
         raise wrong_type(
             "study", study, "the path of a study file, or a cogfit.Study(features=..., typicality=...)"
         )
-    with collect_warnings():
+    with collect_warnings(), within_memory():
         return load_study(Path(study), planned)
 
 

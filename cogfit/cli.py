@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cogfit._version import __version__
-from cogfit.errors import InputError, InputWarning
+from cogfit.errors import InputError, InputWarning, within_memory
 
 if TYPE_CHECKING:
     from cogfit.api import Results
@@ -190,7 +190,8 @@ def _messages() -> Iterator[None]:
         warnings.simplefilter("default", InputWarning)
         warnings.showwarning = show  # type: ignore[assignment]
         try:
-            yield
+            with within_memory():
+                yield
         except (InputError, OSError) as error:
             typer.echo(f"Error: {error}", err=True)
             raise typer.Exit(BAD_INPUT) from None

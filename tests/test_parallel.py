@@ -9,6 +9,7 @@ import pytest
 from distributed import LocalCluster
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import cogfit
 from cogfit.errors import InputError
 from cogfit.parallel import SERIAL, Workers, open_workers
 
@@ -31,6 +32,28 @@ def test_a_seed_gives_the_same_numbers_wherever_tasks_run(cluster):
     np.testing.assert_array_equal(outcomes(Workers(jobs=2)), expected)
     with open_workers(scheduler=cluster.scheduler_address) as workers:
         np.testing.assert_array_equal(outcomes(workers), expected)
+
+
+def test_a_study_saves_the_same_results_on_dask(cluster, tmp_path):
+    data = Path(__file__).parents[1] / "data"
+    rdms = cogfit.read_rdms(data / "neural.csv", measure="squared_distance", kind="neural")
+    study = cogfit.Study(
+        features=data / "features.csv",
+        rdms=rdms,
+        resamples=501,
+        analyses="similarity",
+        options={"similarity": {"fitted": False}},
+    )
+    tasks = []
+    cogfit.run(study, tmp_path / "here")
+    cogfit.run(
+        study,
+        tmp_path / "dask",
+        scheduler=cluster.scheduler_address,
+        progress=lambda *step: tasks.append(step[2]),
+    )
+    assert max(tasks) > 1
+    assert (tmp_path / "here/results.json").read_bytes() == (tmp_path / "dask/results.json").read_bytes()
 
 
 def test_work_survives_a_worker_killed_while_tasks_hold_distinct_large_arrays(cluster, tmp_path):

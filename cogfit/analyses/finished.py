@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from cogfit.analyses.fingerprints import fingerprint, software
 from cogfit.analyses.study import Study
 from cogfit.data import Kind, RDMs
 from cogfit.data.trials import Trials
 from cogfit.errors import collect_warnings, warn
-from cogfit.models.tasks import Task
+from cogfit.models.tasks import Task, rating_tasks
 from cogfit.results import Section
 from cogfit.results.rows import Frozen
 
@@ -39,9 +39,9 @@ class Archive:
 
     def __init__(self, folder: Path, study: Study, saved: Mapping[str, bytes], reuse: bool = True) -> None:
         self._folder, self._study, self._saved, self._reuse = folder, study, saved, reuse
-        self._now = {name: fingerprint(part) for name, part in _parts(study).items()} | {
-            "software": software()
-        }
+        # Models come first, before they have run and perhaps changed.
+        self._checksums = {name: fingerprint(getattr(study, name)) for name in ("models", "learners")}
+        self._checksums["software"] = software()
         self.files: dict[str, bytes] = {}
         self.reused: list[str] = []
 
@@ -49,7 +49,7 @@ class Archive:
         """`analyse(study)`, or what it gave before if nothing that it read has changed."""
         for content in self._earlier(name) if self._reuse else ():
             found = _unpacked(content)
-            if found and all(self._now.get(part, _ABSENT) == then for part, then in found.reads.items()):
+            if found and all(self._now(part) == then for part, then in found.reads.items()):
                 self.files[f"{KEPT}/{name}"] = content
                 self.reused.append(name)
                 for message in found.warnings:
@@ -58,12 +58,27 @@ class Archive:
         read = {"software"}
         with collect_warnings(passed_on=True) as messages:
             sections = analyse(_Watched.of(self._study, read))
-        reads = {part: self._now.get(part, _ABSENT) for part in sorted(read)}
+        reads = {part: self._now(part) for part in sorted(read)}
         if None not in reads.values():
             self._keep(
                 name, Finished.model_validate({"reads": reads, "warnings": messages, "sections": sections})
             )
         return sections
+
+    def _now(self, part: str) -> str | None:
+        """A part is a field of the study, or one of the selections that `_Watched` notes."""
+        if part not in self._checksums:
+            match part.split():
+                case ["options", table]:
+                    value = self._study.options.get(table)
+                case ["trials", task]:
+                    value = self._study.trials(rating_tasks()[task]) if task in rating_tasks() else None
+                case ["rdm_sets", *kinds]:
+                    value = self._study.rdm_sets(*cast(list[Kind], kinds))
+                case _:
+                    value = getattr(self._study, part, None)
+            self._checksums[part] = fingerprint(value)
+        return self._checksums[part]
 
     def _earlier(self, name: str) -> Iterator[bytes]:
         if (waiting := self._folder / UNSAVED / name).is_file():
@@ -86,24 +101,11 @@ class Archive:
         shutil.rmtree(self._folder / UNSAVED, ignore_errors=True)
 
 
-_ABSENT = "absent"
-
-
 def _unpacked(content: bytes) -> Finished | None:
     try:
         return Finished.model_validate_json(gzip.decompress(content))
     except (ValueError, OSError, EOFError, zlib.error):
         return None
-
-
-def _parts(study: Study) -> dict[str, Any]:
-    """What can be read of a study: each field, each table of options, and each kind of RDMs."""
-    parts = {name: getattr(study, name) for name in Study.__dataclass_fields__}
-    parts |= {f"options {table}": keys for table, keys in study.options.items()}
-    for rdms in study.rdms:
-        parts.setdefault(f"rdms {rdms.kind}", []).append(rdms)
-    parts["names of rdms"] = [(rdms.name, rdms.kind) for rdms in study.rdms]
-    return parts
 
 
 class _WatchedOptions(Mapping[str, Any]):
@@ -123,9 +125,10 @@ class _WatchedOptions(Mapping[str, Any]):
 
 
 class _Watched(Study):
-    """A study that notes which of its `_parts` are read."""
+    """A study that notes what is read of it. Of a copy, which may be altered, only whole fields are noted."""
 
     _read: set[str]
+    _copied = False
 
     @classmethod
     def of(cls, study: Study, read: set[str]) -> Self:
@@ -142,7 +145,9 @@ class _Watched(Study):
         return value
 
     def __copy__(self) -> Self:
-        return self.of(self, self._read)
+        copied = self.of(self, self._read)
+        vars(copied)["_copied"] = True
+        return copied
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         """What another process reads cannot be seen, so a study that is sent there counts as read whole."""
@@ -151,19 +156,19 @@ class _Watched(Study):
 
     def _unwatched(self) -> Study:
         plain = object.__new__(Study)
-        vars(plain).update({name: value for name, value in vars(self).items() if name != "_read"})
+        vars(plain).update(
+            {name: value for name, value in vars(self).items() if name not in ("_read", "_copied")}
+        )
         return plain
 
     def trials(self, task: type[Task] | None = None) -> list[Trials]:
-        """Data of one of the standard kinds can only be in its own field, or among the further responses."""
-        if task is None or task.name not in ("typicality", "induction"):
+        if task is None or self._copied or rating_tasks().get(task.name) is not task:
             return super().trials(task)
-        self._read.update((task.name, "responses"))
+        self._read.add(f"trials {task.name}")
         return self._unwatched().trials(task)
 
     def rdm_sets(self, *kinds: Kind) -> dict[str, tuple[RDMs, ...]]:
-        found = self._unwatched().rdm_sets(*kinds)
-        self._read.update(
-            ["names of rdms", *(f"rdms {each.kind}" for sets in found.values() for each in sets)]
-        )
-        return found
+        if self._copied:
+            return super().rdm_sets(*kinds)
+        self._read.add(" ".join(["rdm_sets", *kinds]))
+        return self._unwatched().rdm_sets(*kinds)

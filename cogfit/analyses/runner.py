@@ -11,7 +11,7 @@ from cogfit.analyses.fingerprints import library_versions
 from cogfit.analyses.finished import Archive
 from cogfit.analyses.registry import runnable
 from cogfit.analyses.study import Study
-from cogfit.errors import InputError, collect_warnings
+from cogfit.errors import InputError, collect_warnings, within_memory
 from cogfit.parallel import SERIAL, Workers
 from cogfit.results import Failure, Record, Section
 from cogfit.results.overview import losses
@@ -28,7 +28,8 @@ def run_study(study: Study, workers: Workers = SERIAL, archive: Archive | None =
                 workers.progress("Analyses", done, len(chosen))
             try:
                 analyse = partial(analysis.sections, workers=workers)
-                sections += archive.sections(analysis.name, analyse) if archive else analyse(study)
+                with within_memory():
+                    sections += archive.sections(analysis.name, analyse) if archive else analyse(study)
             except Exception as error:
                 failures.append(_failure(analysis.name, error))
     if workers.progress:
