@@ -372,7 +372,7 @@ def folds_of(design: LearningDesign, rng: np.random.Generator) -> Indices:
     return Units.each(len(people), strata if min(map(len, strata)) >= FOLDS else None).folds(FOLDS, rng)
 
 
-def _fitted(wide: Population, x: Array) -> tuple[Population, Array]:
+def converged(wide: Population, x: Array) -> tuple[Population, Array]:
     """Fit on the wide grid, above where learning diverges, and then on finer ones until they settle."""
     scale = max(len(wide.design.people) / 100, 1)
     population = replace(wide, grid=wide.grid[wide.grid >= min(wide.stable(x)[0], wide.grid[-3])])
@@ -399,13 +399,13 @@ def fit_learner(
     replay if the accidents of each person's order show in their answers.
     """
     wide = Population.of(design, learner, bool(replay))
-    population, x = _fitted(wide, wide.start())
+    population, x = converged(wide, wide.start())
     if replay is None and learner._defines("strengths") and learner._defines("update"):
         stepwise = Population.of(design, learner, replay=True)
         if [course.method for course in stepwise.courses] != [course.method for course in wide.courses]:
             alike = replace(stepwise, grid=population.grid, fine=population.fine)
             if alike.row_losses(x).sum() < population.row_losses(x).sum() - CLEAR_GAIN:
-                population, x = _fitted(stepwise, x)
+                population, x = converged(stepwise, x)
     held_out = np.full(len(design.people), np.nan)
     if fold is not None:
         # The refits start next to their minima, so a step that gains little is the last that matters.

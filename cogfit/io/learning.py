@@ -13,7 +13,7 @@ from cogfit.arrays import Array, Mask
 from cogfit.data import Learning, label_key
 from cogfit.data.labels import sorted_labels
 from cogfit.data.learning import COLUMNS, RUN, Teaches
-from cogfit.errors import InputError, collect_warnings, warn
+from cogfit.errors import InputError, collect_warnings, warn, within_memory
 from cogfit.io.options import ONE_OR_MORE, TableOptions, checked
 from cogfit.io.tables.cells import (
     Cells,
@@ -48,6 +48,7 @@ class LearningOptions(TableOptions):
     """Whether the log is a design, with no responses yet."""
 
 
+@within_memory()
 def read_learning(
     source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> Learning:

@@ -28,6 +28,7 @@ class Course(ABC):
     """`setting` has the learner's shared parameters and the response rule's."""
 
     method: str
+    likelihood = SoftmaxChoice
 
     def __init__(self, task: LearningTask, learner: Learner) -> None:
         self.task, self.learner = task, learner
@@ -53,7 +54,7 @@ class Course(ABC):
         self, setting: Mapping[str, float], grid: Array, own: Array, rng: np.random.Generator
     ) -> Indices:
         rule = self._response_rule(self.task.answers.question)
-        return SoftmaxChoice.simulate(self.drawn(setting, grid, own, rng), rule | {**setting}, rng)
+        return self.likelihood.simulate(self.drawn(setting, grid, own, rng), rule | {**setting}, rng)
 
     def _response_rule(self, question: Indices) -> dict[str, Any]:
         return {
@@ -85,7 +86,7 @@ class Gradual(Course):
         super().__init__(task, learner)
         self.cell, (trial, question, _, chosen) = cell, task.answers
         run, cell, chosen = (each[chosen >= 0] for each in (task.run[trial], cell, chosen))
-        self._responses = SoftmaxChoice(
+        self._responses = self.likelihood(
             run, cell, chosen, **self._response_rule(question[first]), runs=task.runs
         )
 
@@ -276,7 +277,7 @@ class Jumps(Course):
         if self._last is None or self._last[0] != key:
             trial, question, _, chosen = self.task.answers
             rule = {name: each[..., None] for name, each in self._response_rule(question).items()}
-            p = SoftmaxChoice.probabilities(self._predictions, rule | {**setting})[
+            p = self.likelihood.probabilities(self._predictions, rule | {**setting})[
                 chosen, np.arange(len(trial))
             ]
             p[chosen < 0] = 1

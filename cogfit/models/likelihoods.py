@@ -52,7 +52,8 @@ class SoftmaxChoice(Likelihood):
             self._parts.append((cells, rule, (chosen[own], cell[own] - start), rows, counts[:, own][rows]))
 
     @staticmethod
-    def _softmax(predictions: Array, setting: Mapping[str, Any]) -> Array:
+    def attentive(predictions: Array, setting: Mapping[str, Any]) -> Array:
+        """P(option) when there is no lapse."""
         p = setting["gain"] * predictions
         if "threshold" in setting:
             p -= (setting["gain"] * setting["threshold"] * setting["side"]).astype(p.dtype)
@@ -65,13 +66,13 @@ class SoftmaxChoice(Likelihood):
     def probabilities(predictions: Array, setting: Mapping[str, Any]) -> Array:
         """The setting also holds `side` and `chance`, shaped to broadcast with the predictions."""
         lapse = setting["lapse"]
-        return (1 - lapse) * SoftmaxChoice._softmax(predictions, setting) + lapse * setting["chance"]
+        return (1 - lapse) * SoftmaxChoice.attentive(predictions, setting) + lapse * setting["chance"]
 
     def losses(self, predictions: Array, setting: Mapping[str, float]) -> Array:
         """Lapses are mixed in at double precision, as rounding 1 − lapse would err alike on every trial."""
         losses, lapse = np.zeros((self._runs, predictions.shape[2])), setting["lapse"]
         for cells, rule, seen, rows, counts in self._parts:
-            p = self._softmax(predictions[:, cells], rule | {**setting})[seen].astype(float)
+            p = self.attentive(predictions[:, cells], rule | {**setting})[seen].astype(float)
             p *= 1 - lapse
             p += lapse * rule["chance"][seen]
             losses[rows] -= counts @ np.log(p, out=p)

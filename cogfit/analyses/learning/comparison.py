@@ -120,16 +120,18 @@ class LearnerComparison:
         return self.keys.model_copy(update={"block": task.block if len(self.design.tasks) > 1 else "all"})
 
     def _half_times(self, task: LearningTask) -> Iterator[Parameter]:
-        """Of each level, in trials, for the median person. A level that starts half learned has none."""
+        """Of each level, in trials, for the median person. A level that starts well on its way has none."""
         fit, rule = self.fits[Deep.name], task.main_rule
 
         def logarithm(s: float, d: float, x: Array) -> Array:
             setting = fit.population.setting(x)
             return np.log(np.maximum(half_times(s / d, setting["tau"], setting["a0"]) / d, 1e-9))
 
-        for level in range(rule.levels if task.complete else 0):
-            own = partial(logarithm, *rule.of_level(level))
-            if own(fit.x) > 0 and not fit.at_bound[fit.population.coordinates.names.index("a0")]:
+        loose = fit.at_bound[fit.population.coordinates.names.index("a0")]
+        for level in range(rule.levels if task.complete and not loose else 0):
+            s, d = rule.of_level(level)
+            if fit.population.setting(fit.x)["a0"] < s / d / 5:
+                own = partial(logarithm, s, d)
                 yield self._positive(self.block_keys(task), f"half_time_{level + 1}", own, WIDEST)
 
     def people(self) -> pd.DataFrame:
