@@ -72,8 +72,8 @@ measure = "squared_distance"
 path = "brain.csv"
 
 [[learning]]
-name = "sorting"        # {PUPILS} other networks learn four labels by trial and error; the median τ is
-{TAU:g} trials path = "trials.csv"
+name = "sorting"        # {PUPILS} other networks learn four labels, with a median τ of {TAU:g} trials
+path = "trials.csv"
 inputs = ["size", "colour", "shape"]
 
 [learners]
