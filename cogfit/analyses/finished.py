@@ -162,7 +162,7 @@ class _Watched(Study):
         return plain
 
     def trials(self, task: type[Task] | None = None) -> list[Trials]:
-        if task is None or self._copied or rating_tasks().get(task.name) is not task:
+        if task is None or self._copied or task not in rating_tasks().values():
             return super().trials(task)
         self._read.add(f"trials {task.name}")
         return self._unwatched().trials(task)
