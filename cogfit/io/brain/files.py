@@ -135,7 +135,7 @@ def recording_of(fields: Mapping[str, str], path: Path) -> Recording:
         if time is None or not time >= 0:
             raise InputError(
                 f"{path}: the time {fields['time']!r} is not a number from zero up. Put any letters outside "
-                "the placeholder, as in age{time}. For time after a stimulus, use {latency}."
+                "the placeholder, as in age{time}. In `patterns`, {latency} is time after a stimulus."
             )
     subject, session, group, region, latency = (
         tidy_label(fields.get(key, "")) for key in ("subject", "session", "group", "region", "latency")

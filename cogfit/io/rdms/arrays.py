@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import squareform
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Mask
 from cogfit.data.geometry import item_count
 from cogfit.data.labels import tidy_label
 from cogfit.errors import InputError, warn
@@ -30,7 +31,7 @@ from cogfit.io.containers import (
 )
 from cogfit.io.rdms.stack import Request, Stack, check_pairs, check_size, condensed
 from cogfit.io.tables.cells import MissingCodes
-from cogfit.io.tables.design import APART, DESIGN
+from cogfit.io.tables.design import APART, DESIGN, Selection
 
 _SESSION = re.compile(r"session\s*:?\s*(\S.*)", re.IGNORECASE)
 _ROLES = (*DESIGN, *APART)
@@ -54,10 +55,11 @@ def read_arrays(path: Path, request: Request) -> Stack:
     if is_numeric(variables[name]):
         return array_stack(variables[name], origin, items, request, variables=variables)
     cells = getattr(variables[name], "shape", (len(variables[name]),) if len(variables[name]) > 1 else ())
-    parts = {
-        k: _condensed(array, f"{origin}, RDM {k + 1}", items, request, options.axes[len(cells) :])
-        for k, array in arrays.items()
-    }
+    parts = {}
+    for k, array in arrays.items():
+        place = f"{origin}, RDM {k + 1}"
+        axes = _axes(array, items, request, options.axes[len(cells) :], place)
+        parts[k] = _condensed(array, axes, place, items, request)
     first = next(iter(parts.values()))
     if len({part.shape[-1] for part in parts.values()}) > 1:
         raise InputError(
@@ -96,6 +98,9 @@ def _design(
 ) -> dict[str, list[str]]:
     """Whose each RDM is, for RDMs that lie along axes of this shape."""
     described = describing_variables(variables, request.options, _ROLES, origin)
+    for role in set(APART) - set(request.options.columns):  # `regions` may well describe something else
+        if role in described and len(described[role][1]) not in (math.prod(shape), *shape):
+            del described[role]
     labels = {role: own for role, (_, own) in described.items()}
     if axes := [
         {"run": "session"}.get(axis, axis) for axis in request.options.axes if axis not in _OF_ONE_RDM
@@ -115,7 +120,7 @@ def _design(
             f"{setting(['subject', 'session', 'latency', 'region', 'block'][: len(shape)])}."
         )
     guessed = [role or spare.pop(0) for role in known]
-    if len(shape) > 1 and known.count(None) > (1 if "subject" not in known and any(known) else 0):
+    if known.count(None) > 1:
         warn(
             f"{origin} holds {shape_text(shape)} RDMs, which were read as {' × '.join(guessed)}. Confirm it "
             f"with {setting(guessed)}, or name the axes otherwise: {', '.join(_ROLES)}."
@@ -172,29 +177,32 @@ def array_stack(
     variables: Mapping[str, Variable] | None = None,
 ) -> Stack:
     """From one RDM or several, square or condensed. `locate` gives the place of a cell of a 2-D array."""
-    values = _condensed(array, origin, items, request, request.options.axes, locate)
-    if variables is None and locate:  # a table, whose `columns` are not variables
+    axes = _axes(array, items, request, request.options.axes, origin)
+    if locate:  # a table, whose `columns` are not variables
         request = replace(request, options=request.options.model_copy(update={"columns": {}}))
-    design = _design(values.shape[:-1], variables or {}, origin, request)
+    shape = tuple(size for k, size in enumerate(array.shape) if size > 1 and k not in axes)
+    design = _design(shape, variables or {}, origin, request)
+    known = {role: np.array(texts, dtype=object) for role, texts in design.items() if role != "time"}
+    wanted = Selection(request.options).mask(known, math.prod(shape))
+    values = _condensed(array, axes, origin, items, request, locate, wanted)
     pairs = values.shape[-1]
     return Stack(origin, items or numbered(item_count(pairs)), values.reshape(-1, pairs), design)
 
 
 def _condensed(
     array: NDArray[Any],
+    axes: Sequence[int],
     origin: str,
     items: Sequence[str] | None,
     request: Request,
-    named: Sequence[str],
     locate: Callable[[int, int], str] | None = None,
+    wanted: Mask | None = None,
 ) -> Array:
-    """Of shape (..., pairs), with the array's other axes in their order, less those of length 1."""
-    if items is None and not request.options.by_position:
-        raise InputError(f"{origin} {NO_LABELS}")
-    if request.options.layout in ("long", "wide"):
-        raise InputError(f'{origin} is an array, so its `layout` is "square" or "condensed".')
+    """Of shape (..., pairs), with the array's other axes in their order, less those of length 1.
+
+    The RDMs and items that `where` and `exclude` are to drop are NaN, whatever they held.
+    """
     positions = np.arange(array.ndim)
-    axes = _axes(array, None if items is None else len(items), request.options.layout, named, origin)
     order = [*np.setdiff1d(positions, axes), *axes]
     arranged = array.transpose(order)
     leading, shape = arranged.shape[: -len(axes)], arranged.shape[-len(axes) :]
@@ -202,6 +210,8 @@ def _condensed(
     check_size(math.prod(leading), count, origin)
     values = np.empty((math.prod(leading), count * (count - 1) // 2))
     missing = MissingCodes.of(request.options.missing)
+    kept = Selection(request.options).wanted("item", items or numbered(count))
+    dropped = ~np.outer(kept, kept) if len(axes) == 2 else squareform(~np.outer(kept, kept), checks=False)
     for k, which in enumerate(np.ndindex(leading)):
 
         def place(*index: int, which: tuple[int, ...] = which) -> str:
@@ -213,6 +223,7 @@ def _condensed(
             )
 
         rdm = missing.blank_out(arranged[which].astype(float))
+        rdm[dropped if wanted is None or wanted[k] else ...] = np.nan
         if len(axes) == 1:
             check_pairs(rdm, place, request)
         values[k] = rdm if len(axes) == 1 else condensed(rdm, place, request)
@@ -230,10 +241,14 @@ def _unlikeness(array: NDArray[Any], axes: tuple[int, int]) -> float:
 
 
 def _axes(
-    array: NDArray[Any], items: int | None, layout: str | None, named: Sequence[str], origin: str
+    array: NDArray[Any], labels: Sequence[str] | None, request: Request, named: Sequence[str], origin: str
 ) -> list[int]:
     """The two axes of the items, or the one of the pairs. Any others run over the RDMs."""
-    shape = array.shape
+    shape, layout, items = array.shape, request.options.layout, None if labels is None else len(labels)
+    if labels is None and not request.options.by_position:
+        raise InputError(f"{origin} {NO_LABELS}")
+    if layout in ("long", "wide"):
+        raise InputError(f'{origin} is an array, so its `layout` is "square" or "condensed".')
     long = [k for k, size in enumerate(shape) if size > 1]
     squares = [(a, b) for a, b in combinations(long, 2) if shape[a] == shape[b] == (items or shape[a])]
     pairs = [

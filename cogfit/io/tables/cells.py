@@ -114,6 +114,18 @@ _SCALE_POINTS = [
 ]
 
 
+_NO_POINT = re.compile(
+    r"^[0-9]+-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$|\b(do ?n.?t know|do not know|not applicable|n/a"
+    r"|prefer not|no (answer|response)|refused|missing|wei(ß|ss) nicht|keine angabe|ne sais pas|weet niet)\b",
+    re.IGNORECASE,
+)
+
+
+def is_off_scale(text: str) -> bool:
+    """Whether a label such as "8 - don't know", or a spreadsheet's date such as 2-Jan, is no point of a scale."""
+    return bool(_NO_POINT.search(text))
+
+
 def unwrapped(text: str) -> str:
     """The one answer in PsychoPy's ['7'] or jsPsych's {"Q0": 7}, or else the text itself."""
     if key := _ONE_KEY.fullmatch(text):
@@ -124,7 +136,7 @@ def unwrapped(text: str) -> str:
 
 def answer_number(text: str, decimal: str = ".") -> float | None:
     """`to_number`, also of a wrapped answer, a labelled point such as "7 - very typical", or a percentage."""
-    if (number := to_number(text, decimal)) is not None or len(text) > 200:
+    if (number := to_number(text, decimal)) is not None or len(text) > 200 or is_off_scale(text):
         return number
     if (answer := unwrapped(text)) != text:
         return answer_number(answer, ".")

@@ -77,7 +77,14 @@ def described(
         and heading_key(tag) not in named | STANDARD_NAMES
         and k + 1 not in options.ignore_columns
     }
-    items = _items(tags, questions)
+    series = _series(tags, questions)
+    if len(series) > 1:
+        warn(
+            f"{origin} asks {len(series)} questions about items, which were read as one: "
+            f"{[text[:60] for text in series][:4]}. Keep one question's with where = {{item = [...]}}, or "
+            "with `ignore_columns`."
+        )
+    items = _items(tags, questions, {k: item for own in series.values() for k, item in own.items()})
     others = {k for k in questions if items and k not in items and heading_key(tags[k]) not in kept}
     renamed = {
         k: item
@@ -93,19 +100,22 @@ def described(
     )
 
 
-def _items(tags: Sequence[str], questions: Mapping[int, str]) -> dict[int, str]:
-    """The columns that ask one question of several things, and those things. Empty if none do.
-
-    A matrix words a column "question - item", and a loop "item - question". Separate questions, such as
-    "How typical is a robin?", count if there are more of them, and their items are the words that differ.
-    """
+def _series(tags: Sequence[str], questions: Mapping[int, str]) -> dict[str, dict[int, str]]:
+    """Each question's items, by column. A matrix words one "question - item", and a loop "item - question"."""
     series: dict[str, dict[int, str]] = {}
     for k, text in questions.items():
         if " - " in text:
             looped = re.match("[0-9]+_", tags[k])
             item, _, question = text.partition(" - ") if looped else text.rpartition(" - ")[::-1]
             series.setdefault(question, {})[k] = item
-    listed = {k: item for own in series.values() if len(own) > 1 for k, item in own.items()}
+    return {question: own for question, own in series.items() if len(own) > 1}
+
+
+def _items(tags: Sequence[str], questions: Mapping[int, str], listed: dict[int, str]) -> dict[int, str]:
+    """The items by column: those `listed` in matrices and loops, and those of separate questions.
+
+    Separate questions, such as "How typical is a robin?", count if they outnumber the listed items.
+    """
     alike: dict[tuple[str, ...], list[int]] = {}
     for k in sorted(questions.keys() - listed.keys()):
         if len(words := questions[k].split()) > 2:

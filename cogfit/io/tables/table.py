@@ -24,6 +24,7 @@ from cogfit.io.tables.cells import (
     heading_key,
     is_error,
     is_number,
+    is_off_scale,
     named_answers,
     shown_decimal,
     to_number,
@@ -219,7 +220,9 @@ class Table:
         if self.origin.numbers is not None:
             typed = (texts == NUMERAL)[codes].reshape(block.shape)
             if self.origin.coded:
-                declared = each_distinct(lambda cell: label_key(cell) in known, block, bool)
+                declared = each_distinct(
+                    lambda cell: label_key(cell) in known or is_off_scale(cell), block, bool
+                )
                 typed |= np.isin(self.columns[:, columns], list(self.origin.coded)) & ~declared
             places = (side[:, columns][typed] - 1 for side in (self.lines, self.columns))
             values[typed], is_text[typed] = self.origin.numbers[*places], False

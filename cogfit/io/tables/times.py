@@ -9,7 +9,7 @@ import pandas as pd
 from cogfit.arrays import Array, Indices, first_of
 from cogfit.errors import InputError, warn
 from cogfit.io.options import RatingOptions, TableOptions
-from cogfit.io.tables.cells import age_in_years, each_distinct
+from cogfit.io.tables.cells import age_in_years, any_time, each_distinct
 from cogfit.io.tables.table import Table
 from cogfit.io.values import stray_values
 
@@ -63,6 +63,13 @@ def _mend(table: Table, row: int, values: Array, options: TableOptions) -> str:
 
 def _report_odd_times(table: Table, values: Array) -> None:
     column = table.column("time")
+    coded = table.columns[0, column] in table.origin.coded
+    labelled = np.flatnonzero(each_distinct(any_time, table.cells[:, column]) != values) if coded else ()
+    if (row := first_of(labelled)) is not None:
+        warn(
+            f"{table.place(row, column)} is labelled {table.cells[row, column]!r}, and was read as the time "
+            f"{values[row]:g}. If that is only a group's code, save the ages themselves."
+        )
     if strays := stray_values(values, _FAR_TIME):
         warn(
             f"{table.place(int((values == strays[0]).argmax()), column)} holds {strays[0]:g}, far from the "

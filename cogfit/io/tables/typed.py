@@ -100,6 +100,9 @@ def json_table(text: str, path: Path) -> TypedTable:
         while (gap := _BETWEEN.match(text, start)) and gap.end() < len(text):
             value, start = decoder.raw_decode(text, gap.end())
             values.append(value)
+        if len(values) == 1 and isinstance(values[0], dict) and {"columns", "data"} <= values[0].keys():
+            frame = pd.DataFrame(values[0]["data"], values[0].get("index"), values[0]["columns"])
+            return TypedTable(frame)
         if len(values) == 1 and _holds_columns(values[0]):
             frame = pd.DataFrame(values[0])
             return TypedTable(frame.reset_index(drop=True) if "0" in frame.index else frame)
