@@ -1,4 +1,7 @@
-"""The layout of a MAT 5 file, checked before SciPy reads it: a damaged one can crash SciPy's reader."""
+"""The layout of a MAT 5 file, checked before SciPy reads it: a damaged one can crash SciPy's reader.
+
+The crash ends the process, so no `except` can report it, and SciPy has no call that checks a file.
+"""
 
 import math
 import struct

@@ -171,7 +171,7 @@ def test_xls(request):
 def test_a_damaged_xls(request, write):
     content = bytearray(request.path.with_name("features.xls").read_bytes())
     content[1492] = 0
-    with pytest.raises(InputError, match="cannot be read as a workbook"):
+    with pytest.raises(InputError, match=r"a\.xls"):  # how it fails depends on calamine's version
         read_features(write(bytes(content), "a.xls"))
 
 

@@ -57,9 +57,9 @@ def read_arrays(path: Path, request: Request) -> Stack:
     cells = getattr(variables[name], "shape", (len(variables[name]),) if len(variables[name]) > 1 else ())
     parts = {}
     for k, array in arrays.items():
-        place = f"{origin}, RDM {k + 1}"
-        axes = _axes(array, items, request, options.axes[len(cells) :], place)
-        parts[k] = _condensed(array, axes, place, items, request)
+        cell = f"{origin}, RDM {k + 1}"
+        axes = _axes(array, items, request, options.axes[len(cells) :], cell)
+        parts[k] = _condensed(array, axes, cell, items, request)
     first = next(iter(parts.values()))
     if len({part.shape[-1] for part in parts.values()}) > 1:
         raise InputError(

@@ -115,14 +115,15 @@ _SCALE_POINTS = [
 
 
 _NO_POINT = re.compile(
-    r"^[0-9]+-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$|\b(do ?n.?t know|do not know|not applicable|n/a"
+    r"^[0-9]+-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$"
+    r"|\b(do ?n.?t know|do not know|not applicable|n/a"
     r"|prefer not|no (answer|response)|refused|missing|wei(ß|ss) nicht|keine angabe|ne sais pas|weet niet)\b",
     re.IGNORECASE,
 )
 
 
 def is_off_scale(text: str) -> bool:
-    """Whether a label such as "8 - don't know", or a spreadsheet's date such as 2-Jan, is no point of a scale."""
+    """Whether the text only looks like a point of a scale: "8 - don't know", or the date 2-Jan."""
     return bool(_NO_POINT.search(text))
 
 

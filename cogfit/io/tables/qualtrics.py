@@ -101,7 +101,7 @@ def described(
 
 
 def _series(tags: Sequence[str], questions: Mapping[int, str]) -> dict[str, dict[int, str]]:
-    """Each question's items, by column. A matrix words one "question - item", and a loop "item - question"."""
+    """Each question's items by column, from a matrix's "question - item" or a loop's "item - question"."""
     series: dict[str, dict[int, str]] = {}
     for k, text in questions.items():
         if " - " in text:

@@ -15,6 +15,15 @@ from cogfit.io.tables.text import Row
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
 _ERROR_OR_FORMULA = re.compile(rb'\bt="e"|<(?:\w+:)?f[\s>/]')
+_XLS_ERROR = re.compile(
+    rb"\x05\x02\x08\x00.{6}[\x07\x0f\x17\x1d\x24]\x01"
+    rb"|\x06\x00.\x00.{6}\x02\x00[\x07\x0f\x17\x1d\x24].{3}\xff\xff",
+    re.DOTALL,
+)
+"""A BOOLERR or FORMULA record that holds #DIV/0!, #VALUE!, #REF!, #NAME? or #NUM!."""
+_UNPLACED_ERRORS = (
+    "has errors such as #REF!, which this format gives as blanks. Correct them, or save it as xlsx."
+)
 
 
 def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
@@ -25,6 +34,8 @@ def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
         if zipped := zipfile.is_zipfile(path):
             check_zip(path, limits.TABLE_BYTES)
             _check_extent(path)
+        elif _XLS_ERROR.search(path.read_bytes()):
+            warn(f"{path} {_UNPLACED_ERRORS}")
         book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
         if sheet is None:
@@ -77,10 +88,7 @@ def _failed_cells(path: Path, sheet: str) -> Iterator[tuple[int, int, str]]:
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
         if "content.xml" in members and b'value-type="error"' in archive.read("content.xml"):
-            warn(
-                f"{path} has errors such as #REF!, which ods files give as blanks. Correct them, or save as "
-                "xlsx."
-            )
+            warn(f"{path} {_UNPLACED_ERRORS}")
         if "xl/workbook.xml" not in members:
             return
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
