@@ -432,5 +432,7 @@ def fit_learners(
 
 
 def held_out_total(by_person: Array) -> TTest:
-    """The sum over people, with its interval."""
-    return t_test(by_person.sum(), *Units.each(len(by_person)).variance(by_person))
+    """The sum over people, with its interval. The variance is at least 1, so that a difference within the
+    fits' own tolerance is never significant, however alike it is in everybody."""
+    variance, dof = Units.each(len(by_person)).variance(by_person)
+    return t_test(by_person.sum(), np.maximum(variance, 1), dof)

@@ -99,8 +99,10 @@ def read_learning(
 
 
 def _trials(table: Table, options: LearningOptions) -> pd.DataFrame:
-    facts = table.has("feature") and not table.has("label") and "feature" not in options.inputs
-    facts |= bool(options.offered and table.has("feature"))
+    filled = [
+        role for role in ("label", "feature") if table.has(role) and any(table.cells[:, table.column(role)])
+    ]
+    facts = filled == ["feature"] or bool(options.offered and "feature" in filled)
     if facts or not options.inputs:
         table.column(
             "item", 'Name it with columns = {item = "..."}, or describe stimuli with inputs = [...].'

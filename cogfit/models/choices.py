@@ -1,5 +1,6 @@
 """A log of learning as arrays: what each trial shows and teaches, and which outputs decide each answer."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +17,8 @@ from cogfit.data.learning import RUN
 from cogfit.errors import InputError
 from cogfit.models.rules import LEAKAGE, Rule, interleaved, rules_of
 from cogfit.stats.ranks import standard_scores
+
+MOST_EFFECTS = 20
 
 
 class Questions(NamedTuple):
@@ -268,6 +271,12 @@ class LearningDesign:
                 terms += [(column == value).to_numpy(dtype=float) for value in others]
         matrix, who = np.reshape(terms, (len(terms), len(runs))).T, ["group", "subject"]
         people, person = runs[who].drop_duplicates(), runs.groupby(who, sort=False).ngroup().to_numpy()
+        if len(effects) > MOST_EFFECTS:
+            raise InputError(
+                f"{data.name!r}: its groups and covariates give ln τ {len(effects)} terms, and "
+                f"{MOST_EFFECTS} is the most. Merge some values of "
+                f"{Counter(e.column for e in effects).most_common(1)[0][0]!r}."
+            )
         return cls(LearningTask.match(data, features), people, person, effects, matrix - matrix.mean(axis=0))
 
     def answered(self, chosen: Sequence[Indices]) -> Self:

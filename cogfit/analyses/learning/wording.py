@@ -12,7 +12,7 @@ from cogfit.results import Parameter, Verdict
 from cogfit.stats.intervals import outcome
 
 QUESTION = "Do people learn as the deep network does?"
-MOSTLY_LINEAR = 0.9
+MOSTLY_LINEAR, CLEARLY_COMMONEST = 0.9, 0.9
 SOURCES = {
     "shallow": "the delta rule (Rescorla & Wagner, 1972)",
     "configural": "configural cues (Gluck & Bower, 1988)",
@@ -50,6 +50,8 @@ def _outcomes(found: LearnerComparison) -> str:
 
 def _commonest(found: LearnerComparison) -> str:
     best = found.frequencies.sort_values("frequency").iloc[-1]
+    if best["protected_exceedance"] < CLEARLY_COMMONEST:
+        return "Person by person, no learner is clearly the best more often than the others."
     return (
         f"Person by person, {best['model']} is most often the best: for an estimated "
         f"{best['frequency']:.0%} of people, with a protected exceedance probability of "
@@ -80,7 +82,10 @@ def findings_beyond(found: LearnerComparison) -> list[str]:
 def judged(found: LearnerComparison, counts: tuple[int, int]) -> Verdict:
     row, tau = found.decisive, found.parameter(Deep.name, "tau")
     sentence, numbers = f"Against the closest rival, {verdict(row)}.", (tau.estimate, tau.ci_low, tau.ci_high)
-    return found.keys.judged(Deep.name, QUESTION, outcome(row), sentence, counts, "τ", numbers)
+    sign = outcome(row)
+    if sign > 0 and len(found.fits) == 2:
+        sign, sentence = 0, "People learn, but no rival that learns was fitted."
+    return found.keys.judged(Deep.name, QUESTION, sign, sentence, counts, "τ", numbers)
 
 
 def caveats(found: LearnerComparison, data: Learning, left_out: Mapping[str, str]) -> list[str]:
