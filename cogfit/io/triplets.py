@@ -9,12 +9,13 @@ import pandas as pd
 from cogfit.arrays import first_of
 from cogfit.data import label_key
 from cogfit.data.triplets import SHOWN, TripletQuestion, Triplets, check_triplets
-from cogfit.errors import InputError, warn
+from cogfit.errors import InputError, warn, within_memory
 from cogfit.io.options import TableOptions, checked
 from cogfit.io.tables.cells import Cells, any_number, as_text, each_distinct, is_na, is_number
-from cogfit.io.tables.design import Selection, design_labels, times
+from cogfit.io.tables.design import Selection, design_labels
 from cogfit.io.tables.opening import Source, check_roles, default_name, open_tables
 from cogfit.io.tables.table import Table
+from cogfit.io.tables.times import times
 from cogfit.io.trials import describe_tables
 from cogfit.io.values import spellings
 
@@ -30,6 +31,7 @@ class TripletOptions(TableOptions):
     """If `choice` holds a position and not a name: the number that stands for `item1`."""
 
 
+@within_memory()
 def read_triplets(
     source: Source, *, name: str | None = None, base: Path = Path(), **options: Any
 ) -> Triplets:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cogfit.arrays import Array, Indices
 from cogfit.data.labels import sorted_labels
-from cogfit.theory.readouts import projection
+from cogfit.theory.readouts import SINGULAR, projection
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class Layout:
 
         def reach(premises: Indices) -> Array:
             count = premises.shape[1]
+            if count == 1 and (own := kernel[premises, premises] + noise).min() > SINGULAR * kernel.max():
+                return kernel[premises[:, 0]] / own
             among = kernel[premises[:, :, None], premises[:, None, :]] + noise * np.eye(count)
             columns = np.concatenate([among, kernel[premises].swapaxes(1, 2)], axis=1)
             return projection(columns, np.arange(count))[:, count:]

@@ -137,19 +137,27 @@ def held_out_scores(
     ceiling pools the training people and the upper pools everybody. NaN where a test fold is too small.
     """
     train, test = items
-    (before, after, whole), rows, theirs = _products(
-        models, data, metric, [train, test, train[:1] + test[:1]]
-    )
+    after, rows, theirs = _products(models, data, metric, test)
+    if len(test) == 2 and np.array_equal(train, test[::-1]):  # each of two folds trains the other
+        before = Products(after.values[::-1], after.term, after.squares[::-1], after.spreads[::-1])
+    else:
+        before = _products(models, data, metric, train)[0]
+    alone = np.eye(len(data), dtype=bool)
+    scored = np.where(np.any([np.isnan(model.rdms).any(0) for model in models], axis=0), np.nan, data)
+    whole = inner_products(scored, alone, train[:1] + test[:1], FORMS[metric]).spreads
     taught, tested = (np.expand_dims(side, -3) for side in people)  # makes room for the folds of items
     target = _pooled(before, theirs, taught)
     scale = inverse_root(after.squares[..., theirs])
     each = []
     for model, ours in zip(models, rows, strict=True):
+        if isinstance(model, Choice) and len(model.rdms) == 1:
+            each.append(np.broadcast_to(after.cosines(ours, theirs)[..., 0, :], target.shape))
+            continue
         weights = model.fit(before, ours, (before.between(ours, theirs) @ target[..., None])[..., 0])
         shared = (weights[..., None, :] @ after.between(ours, theirs))[..., 0, :]
         each.append(shared * scale * inverse_root(model.square(after, ours, weights))[..., None])
-    for members, source in ((taught, after), (taught + tested, whole)):
-        bound = pool_scores(after, theirs, theirs, members * inverse_root(source.spreads[..., theirs]))
+    for members, spreads in ((taught, after.spreads[..., theirs]), (taught + tested, whole)):
+        bound = pool_scores(after, theirs, theirs, members * inverse_root(spreads))
         each.append(bound if len(taught) > 1 else np.full(bound.shape, np.nan))
     scores = mean_over_people(np.stack(each, -2), tested).mean(axis=(0, -3))
     return np.where(((test > 0).sum(-1).min(0) >= FEWEST_ITEMS)[:, None], scores, np.nan)
@@ -157,7 +165,7 @@ def held_out_scores(
 
 def fitted_weights(models: Sequence[Fitted], data: Array, metric: str, items: Array, people: Array) -> Array:
     """The models' weights side by side, (resamples, their RDMs), fitted to all of each resample."""
-    (whole,), rows, theirs = _products(models, data, metric, [items[None]])
+    whole, rows, theirs = _products(models, data, metric, items[None])
     target = _pooled(whole, theirs, people)[..., None]
     weights = [
         model.fit(whole, ours, (whole.between(ours, theirs) @ target)[..., 0])
@@ -177,9 +185,9 @@ def _pooled(products: Products, theirs: slice, people: Array) -> Array:
 
 
 def _products(
-    models: Sequence[Fitted], data: Array, metric: str, counts: Sequence[Array]
-) -> tuple[list[Products], list[slice], slice]:
-    """The products for each array of counts, from one pass, and the rows of the models and of the people."""
+    models: Sequence[Fitted], data: Array, metric: str, counts: Array
+) -> tuple[Products, list[slice], slice]:
+    """The products under these counts, and the rows of the models and of the people."""
     rows = rows_of(models)
     theirs = slice(rows[-1].stop, None)
     rdms = np.vstack([*(model.rdms for model in models), data])
@@ -187,10 +195,4 @@ def _products(
     wanted[:, theirs] = True
     for model, ours in zip(models, rows, strict=True):
         wanted[ours, ours] = model.needs()
-    found = inner_products(rdms, wanted, np.concatenate(counts), FORMS[metric])
-    parts = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, counts)]))]
-    return (
-        [Products(found.values[k], found.term, found.squares[k], found.spreads[k]) for k in parts],
-        rows,
-        theirs,
-    )
+    return inner_products(rdms, wanted, counts, FORMS[metric]), rows, theirs

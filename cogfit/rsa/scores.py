@@ -8,6 +8,7 @@ import numpy as np
 from cogfit.arrays import Array
 from cogfit.rsa.products import CONSTANT, FORMS, InnerProduct, Products, inner_products, inverse_root
 from cogfit.rsa.ranks import RANK_METRICS, rank_scores
+from cogfit.rsa.small_ranks import FEWEST_RESAMPLES, MOST_PAIRS, spearman_together
 from cogfit.stats.intervals import defined_mean
 from cogfit.stats.ranks import mid_ranks
 
@@ -50,8 +51,10 @@ def resampled_scores(
         elif metric in FORMS:
             result[..., ours] = mean_over_people(products(FORMS[metric]).cosines(ours, theirs), people)
             result[..., -2:] = _ceilings(products(FORMS[metric]), theirs, people)
+        elif not rank_ceilings:
+            result[..., ours] = mean_over_people(_each_person(models, data, metric, items), people)
         else:
-            each, result[..., -2:] = rank_scores(models, data, metric, items, people, rank_ceilings)
+            each, result[..., -2:] = rank_scores(models, data, metric, items, people, True)
             result[..., ours] = mean_over_people(each, people)
     usable = ((items > 0).sum(-1) >= FEWEST_ITEMS) & people.any(-1)
     return np.where(usable[..., None], results, np.nan)
@@ -146,6 +149,8 @@ def _each_person(models: Array, data: Array, metric: str, items: Array) -> Array
         wanted[: len(models), len(models) :] = True
         products = inner_products(np.vstack([models, data]), wanted, items, FORMS[metric])
         scores = products.cosines(slice(len(models)), slice(len(models), None))
+    elif metric == "spearman" and data.shape[1] <= MOST_PAIRS and len(items) >= FEWEST_RESAMPLES:
+        scores = spearman_together(models, data, items)
     else:
         scores = rank_scores(models, data, metric, items, np.ones((len(items), len(data))), False)[0]
     return np.where(((items > 0).sum(-1) >= FEWEST_ITEMS)[:, None, None], scores, np.nan)

@@ -14,6 +14,8 @@ from scipy.stats import spearmanr, zscore
 import cogfit
 from cogfit import InputError, InputWarning, RDMs, datasets
 from cogfit.fit.ratings import scoring
+from cogfit.rsa.ranks import rank_scores
+from cogfit.rsa.small_ranks import spearman_together
 from cogfit.stats.nonnegative import least_squares
 
 ITEMS = [f"item{k}" for k in range(36)]
@@ -304,3 +306,11 @@ def test_leuven_s_people_give_back_the_published_means(public_data):
     assert sum(map(len, people)) == 214
     for each, mean in zip(people, means, strict=True):
         np.testing.assert_allclose(np.nanmean(each.values, axis=0), 20 * mean.values[0], atol=0.01)
+
+
+def test_small_rdms_ranked_together_score_as_they_do_one_by_one(rng):
+    models, data = rng.integers(8, size=(3, 45)) * 1.0, rng.normal(size=(4, 45)).round(1)
+    data[:, 7] = np.nan
+    items = rng.multinomial(10, np.full(10, 0.1), 40) * 1.0
+    expected = rank_scores(models, data, "spearman", items, np.ones((40, 4)), False)[0]
+    np.testing.assert_allclose(spearman_together(models, data, items), expected, atol=1e-12)

@@ -195,11 +195,12 @@ def _charts(strata: Sequence[SimilarityStratum]) -> tuple[Chart, ...]:
     )
 
 
+WORST_COLUMNS = ["model", "item1", "item2", "observed", "predicted", "rank_error", "model_says"]
 KEYS = ["data", "block", "group", "time"]
 
 
 def keyed(keys: Keys, frame: pd.DataFrame) -> pd.DataFrame:
-    return keys.ahead_of(frame, *KEYS)
+    return pd.DataFrame(keys.columns(*KEYS) | dict(frame.items()), frame.index)
 
 
 def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -254,23 +255,15 @@ def worst_pairs(stratum: SimilarityStratum, models: Sequence[str]) -> pd.DataFra
 
     def worst(block: Block) -> pd.DataFrame:
         pairs, observed = observed_pairs(block)
-        frames = []
+        rows = []
         for name in models:
             predicted = block.fixed[name][pairs]
             top, errors = worst_places(predicted, observed)
-            first, second = pair_names(block, pairs[top])
             alike = (errors > 0) == (block.data.measure == "similarity")
-            columns = {
-                "model": name,
-                "item1": first,
-                "item2": second,
-                "observed": observed[top],
-                "predicted": predicted[top],
-                "rank_error": np.abs(errors),
-                "model_says": np.where(alike, "too alike", "too different"),
-            }
-            frames.append(pd.DataFrame(columns))
-        return stacked(frames)
+            says = np.where(alike, "too alike", "too different").tolist()
+            columns = (*pair_names(block, pairs[top]), observed[top], predicted[top], np.abs(errors), says)
+            rows += [(name, *row) for row in zip(*columns, strict=True)]
+        return pd.DataFrame(rows, columns=WORST_COLUMNS)
 
     table = by_block(stratum, worst)
     return table.sort_values("rank_error", ascending=False, kind="stable") if len(table) else table

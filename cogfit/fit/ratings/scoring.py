@@ -65,6 +65,12 @@ def grid_scores(values: Array, blocks: Sequence[Indices], means: Array, weights:
     return scores
 
 
+def _signs(orders: Indices) -> np.ndarray:
+    """sign(x_i − x_j), with j down the rows, and across them each order's i."""
+    codes = orders.astype(np.int16)
+    return np.sign(codes - codes.T[:, :, None]).astype(np.float32).reshape(codes.shape[1], -1)
+
+
 def _by_signs(orders: Indices, means: Array, counts: Array) -> Array:
     """ρ (..., samples, orders). Twice a centred rank is Σ_j w_j sign(x_i − x_j): one matrix product gives it
     for every order and resample."""
@@ -72,8 +78,7 @@ def _by_signs(orders: Indices, means: Array, counts: Array) -> Array:
     theirs = 2 * weighted_ranks(means, counts) - (counts.sum(axis=-1, keepdims=True) + 1)
     lengths = np.sqrt(_dot(counts * theirs, theirs))[..., None]
     targets = (counts * theirs).reshape(-1, *theirs.shape[-2:]).transpose(1, 2, 0).astype(single, order="C")
-    weights, columns = counts.astype(single), orders.astype(single)
-    signs = np.sign(columns.ravel() - np.repeat(columns.T, cases, axis=1))
+    weights, signs = counts.astype(single), _signs(orders)
     products, squares = (
         np.empty((len(targets), len(orders), targets.shape[2])),
         np.empty((len(counts), len(orders))),
@@ -123,14 +128,17 @@ def score(
     choices = [best_shares(part) for part in np.split(totals, edges, axis=-1)]
     grids = np.split(whole, edges, axis=-2)
     held_out = []
+    targets: list[Array] = []
     for model, grid, chosen in zip(models, grids, choices, strict=True):
         if not model.fitted:
             held_out.append(grid[..., 0, :])
         elif folds.whole_blocks:
             held_out.append(np.einsum("...sb,...bs->...b", grid, chosen[..., block_fold, :]))
         else:
+            targets = targets or [_target(means[..., cases], weights[:, cases]) for cases in blocks]
             pooled = held_out_ranks(model, blocks, folds, chosen, weights)
-            held_out.append(np.stack([_pearson(pooled, means, weights, cases) for cases in blocks], axis=-1))
+            each = zip(blocks, targets, strict=True)
+            held_out.append(np.stack([_pearson(pooled[..., c], t, weights[:, c]) for c, t in each], axis=-1))
     return Scores(np.stack(held_out, axis=-2), grids, choices)
 
 
@@ -145,21 +153,24 @@ def held_out_ranks(
     pooled = np.zeros((*chosen.shape[:-2], len(folds.of_case)))
     used = np.flatnonzero(chosen.reshape(-1, chosen.shape[-1]).any(axis=0))
     for cases in blocks:
-        shares = chosen[..., used]
+        counts, values = weights[:, cases], model.values[np.ix_(used, cases)]
         for part in np.array_split(
-            np.arange(len(used)), min(len(used), len(used) * weights.size // CELLS + 1)
+            np.arange(len(used)), min(len(used), len(used) * counts.size // CELLS + 1)
         ):
-            ranks = standard_ranks(model.values[np.ix_(used[part], cases)], weights[:, None, cases])
-            pooled[..., cases] += (shares[..., part] @ ranks)[
+            if len(cases) <= MOST_PAIRED:
+                centred = counts.astype(np.float32) @ _signs(tie_codes(values[part]))
+                ranks = _unit(centred.astype(float).reshape(len(counts), len(part), -1), counts[:, None])
+            else:
+                ranks = standard_ranks(values[part], counts[:, None])
+            pooled[..., cases] += (chosen[..., used[part]] @ ranks)[
                 ..., folds.of_case[cases], np.arange(len(cases))
             ]
     return pooled
 
 
-def _pearson(ranks: Array, means: Array, weights: Array, cases: Indices) -> Array:
-    ranks, counts = ranks[..., cases], weights[:, cases]
+def _pearson(ranks: Array, target: Array, counts: Array) -> Array:
     centre = _dot(ranks, counts) / np.maximum(counts.sum(axis=-1), 1)
-    return _dot(_unit(ranks - centre[..., None], counts), _target(means[..., cases], counts))
+    return _dot(_unit(ranks - centre[..., None], counts), target)
 
 
 SPLITS = 200
