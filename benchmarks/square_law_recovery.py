@@ -65,6 +65,7 @@ LIMITS = {
     "5 people, 20% missing": Design(people=5, missing=0.2),
     "6 items, crossnobis": Design(items=6, modes=5, neural="crossnobis"),
     "8 tied modes": Design(decay=0),
+    "no neural signal": Design(neural_noise=100),
 }
 FEATURES = {
     "no table": LEUVEN,
@@ -131,9 +132,9 @@ def conserve(design, _, runs, rng):
 
 TABLES = {  # the measurement, its designs, their planted values and their share of the runs
     "measures": (recover, MEASURES, (1, 2), 1),
-    "scales": (recover, SCALES, (1, 2), 0.5),
+    "scales": (recover, SCALES, (1, 2), 0.6),
     "limits": (recover, LIMITS, (1, 2), 0.4),
-    "features": (recover, FEATURES, (2,), 0.6),
+    "features": (recover, FEATURES, (2,), 0.4),
     "whitening": (recover, {"whitened by residuals": "whitened"}, (1, 2), 0.4),
     "exponents": (recover, {"light noise": LIGHT}, (0.1, 0.4, 1.5, 4), 0.4),
     "broken": (reject, BROKEN, (2,), 0.2),

@@ -265,7 +265,9 @@ def section(
 ) -> Section:
     name = f"Conservation across {across}"
     if not results:
-        return Section(analysis="conservation", title=name, dropped=tuple(dropped))
+        why = " ".join(dict.fromkeys(f"{row.what}: {row.reason.rstrip('.')}." for row in dropped[:3]))
+        finding = f"Conservation across {across} could not be measured. {why}"
+        return Section(analysis="conservation", title=name, findings=(finding,), dropped=tuple(dropped))
     found = list(zip(cases, results, strict=True))
     rows = with_block_means([(case.keys, result.overall) for case, result in found])
     defined = [(keys, metric_intervals(estimates)) for keys, estimates in rows]

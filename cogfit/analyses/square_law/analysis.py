@@ -64,6 +64,9 @@ class SquareLaw(SquareLawTest, Result):
         outcome = _outcome(self._pairing, self._pair, self, self._features, sensitivity=True)
         return (section(pair_title(outcome.keys), [outcome], ()),)
 
+    def summary(self) -> str:
+        return "\n".join([super().summary(), *self._sections[0].findings])
+
 
 def fit_square_law(neural: Given, behavioral: Given, features: Given = None) -> SquareLaw:
     """Test Σ^ŷ = (Σ^h)² against Σ^ŷ ∝ Σ^h, on the items that the two sets of RDMs share.

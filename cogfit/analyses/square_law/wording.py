@@ -98,9 +98,8 @@ OPENINGS = {
     0: "No verdict on the square law from {}",
 }
 CLAIMS = {
-    "square": "the square of neural similarity predicts held-out behaviour better than neural similarity "
-    "itself, as the theory says",
-    "linear": "neural similarity itself predicts held-out behaviour better than its square",
+    "square": "the square predicts held-out behaviour better than a line, as the theory says",
+    "linear": "a line predicts held-out behaviour better than the square",
     "undecided": "the data cannot tell it from a linear relation",
 }
 INCONCLUSIVE = {
@@ -262,7 +261,7 @@ def _further(outcome: Outcome) -> list[str]:
         )
     if law.table_fault and not law.reasons:
         found.append(f"It is not calibrated, because “{outcome.features}” {law.table_fault}.")
-    if np.isfinite(law.sharing.estimate) and (law.limitations or not law.reasons):
+    if np.isfinite(law.sharing.estimate) and law.limitations:
         found.append(f"Their sharing of modes is {effect(*law.sharing)}, where the law requires 1.")
     if np.isfinite(law.exponent.estimate) and not np.isnan(law.imbalance.estimate):
         found.append(_imbalance(law.imbalance))

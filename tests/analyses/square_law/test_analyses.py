@@ -168,6 +168,12 @@ def test_many_regions_are_compared_only_on_request(rng):
         sections(conservation, *regions, between=("regoin 1",))
 
 
+def test_conservation_of_too_few_items_says_why(rng):
+    neural = simulate(SMALL, 2, rng)[0]
+    (section,) = sections(conservation, neural.select(neural.items[:3]))
+    assert "could not be measured" in section.findings[0] and "Only 3 items" in section.findings[0]
+
+
 def test_obstacles(rng):
     neural, behavioral = simulate(SMALL, 2, rng)
     assert "behavioral" in square_law.missing_inputs(Study(rdms=(neural,)))

@@ -14,6 +14,7 @@ from benchmarks.square_law_worlds import (
     Design,
     feature_table,
     labelled,
+    random_modes,
     simulate,
     trained,
     whitened,
@@ -138,6 +139,7 @@ def test_a_mode_that_only_behaviour_has_is_named_by_its_items(rng):
     law = fit_square_law(neural, replace(behavioral, values=behavioral.values + extra))
     assert (law.verdict, of_theory(law)) == ("withheld", "contradicts")
     assert all(f"“item {k}”" in law.verdicts.sentence[0] for k in (3, 4, 5, 20, 21, 22))
+    assert "contradicted" in law.summary()
     assert law.tables["square_law_modes"].departs.any()
 
 
@@ -204,6 +206,14 @@ def test_trained_networks_give_back_their_imbalance(rng, imbalance):
 def test_a_linear_relation_bounds_the_imbalance_from_below(rng):
     row = fit_square_law(*simulate(LIGHT, 1, rng)).parameters.set_index("parameter").loc["imbalance"]
     assert not row.identified and row.ci_low > 1 and row.ci_high == np.inf
+
+
+def test_a_study_of_correlations_can_be_planned(rng):
+    data = simulate(replace(LIGHT, neural="correlation_distance", items=24, modes=5), 2, rng)
+    plan = {"analyses": ["square_law"], "people": [10], "noise": 0.3}
+    world = cogfit.Features(data[0].items, tuple("abcde"), random_modes(24, 5, rng) * np.arange(1, 6) ** -0.8)
+    tables = cogfit.recover(cogfit.Study(features=world, rdms=data, options={"recover": plan}), runs=4).tables
+    assert tables["recovery_power"]["power"].min() >= 0.75
 
 
 def test_human_it_lacks_the_second_mode_of_the_arrangements(public_data):
