@@ -28,6 +28,8 @@ OUTSIDE = re.compile(
     r"datasets|DataSource|Excel.*|HDFStore|random|now|today"
 )
 """Names by which code may reach a file, the clock or chance, or names that cannot be seen here."""
+_PLAIN = {type(None), bool, int, float, complex, str, bytes, range, type(...)}
+"""Types whose `repr` says all."""
 
 
 class Untraceable(Exception):
@@ -48,12 +50,12 @@ def fingerprint(value: object) -> str | None:
 
 def _parts(value: Any, seen: dict[int, tuple[int, object]]) -> Iterator[str | bytes]:
     """`seen` numbers the code and objects met so far, which may refer to each other."""
-    if value is None or type(value) in (bool, int, float, complex, str, bytes, range, slice, type(...)):
+    if type(value) in _PLAIN:
         yield repr(value)
     elif isinstance(value, np.ndarray | np.generic) and not isinstance(value, np.ma.MaskedArray):
         yield f"{value.dtype}{value.shape}"
         yield from _parts(value.tolist(), seen) if value.dtype.hasobject else [value.tobytes()]
-    elif type(value) in (tuple, list) and all(type(each) is str for each in value):
+    elif type(value) in (tuple, list) and set(map(type, value)) <= _PLAIN:
         yield repr(value)
     elif isinstance(value, Path):
         yield value.name
@@ -108,8 +110,14 @@ def _contents(value: Any) -> list[Any]:
             return sorted(value, key=repr)
         case Mapping():
             return [type(value), *value.items()]
-        case pd.DataFrame() | pd.Series():
-            return [value.to_numpy(), *([axis.tolist(), list(axis.names)] for axis in value.axes)]
+        case pd.DataFrame() if value.dtypes.nunique() == 1 and value.dtypes.iloc[0].kind in "biuf":
+            return [value.to_numpy(), *value.axes]
+        case pd.DataFrame():
+            return [*value.axes, *(_cells(column) for _, column in value.items())]
+        case pd.Series():
+            return [value.name, value.index, _cells(value)]
+        case pd.Index():
+            return [list(value.names), _cells(value)]
         case enum.Enum():
             return [type(value).__name__, value.name, value.value]
         case BaseModel():
@@ -130,6 +138,14 @@ def _contents(value: Any) -> list[Any]:
         raise Untraceable
     worked_out = {name for name in vars(value) if isinstance(getattr(kind, name, None), cached_property)}
     return [kind, {name: each for name, each in vars(value).items() if name not in worked_out}]
+
+
+def _cells(column: pd.Series | pd.Index) -> list[Any]:
+    """Labels repeat, so they are given as codes."""
+    if pd.api.types.infer_dtype(column) != "string":
+        return [str(column.dtype), column.to_numpy()]
+    codes, labels = pd.factorize(column)
+    return [codes, labels.tolist()]
 
 
 def _matters(name: str, member: object) -> bool:

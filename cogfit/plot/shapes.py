@@ -4,8 +4,9 @@ Lengths are in points, from the top left corner.
 """
 
 import base64
-import io
 import math
+import struct
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -15,7 +16,6 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
-from PIL.PngImagePlugin import PngInfo
 
 from cogfit.arrays import Array
 
@@ -186,12 +186,22 @@ class Sheet:
         for shape in self.shapes:
             if isinstance(shape, Text):
                 shape.paint(image)
-        notes = PngInfo()
-        notes.add_text("Comment", comment)
-        return _encoded(image, dpi=(DPI, DPI), pnginfo=notes)
+        return _encoded(image, comment)
 
 
-def _encoded(image: Image.Image, **options: object) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "png", compress_level=2, **options)
-    return buffer.getvalue()
+def _encoded(image: Image.Image, comment: str = "") -> bytes:
+    """As PNG. Pillow tries five filters on every row, which takes longer than all the drawing."""
+    rows = np.zeros((image.height, 1 + 3 * image.width), dtype=np.uint8)
+    rows[:, 1:] = np.asarray(image).reshape(image.height, -1)
+    per_metre = round(DPI / 0.0254)
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", *image.size, 8, 2, 0, 0, 0),
+        b"pHYs" + struct.pack(">IIB", per_metre, per_metre, 1),
+        b"tEXtComment\0" + comment.encode(),
+        b"IDAT" + zlib.compress(rows.data, 1),
+        b"IEND",
+    )
+    framed = (
+        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

@@ -24,7 +24,7 @@ def methods_of(record: Record) -> list[tuple[str, str]]:
         "(Harris et al., 2020) and SciPy (Virtanen et al., 2020). Intervals are 95% confidence intervals."
     )
     if rivals:
-        opening += f" Published rivals were: {rivals}."
+        opening += f" Published models were: {rivals}."
     if any(section.comparisons for section in record.sections):
         opening += " Corrected p-values follow Holm (1979); intervals are not corrected."
     return [("Overview", opening), *(("; ".join(each), text) for text, each in titles.items())]

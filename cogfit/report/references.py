@@ -1,6 +1,8 @@
 """The works that methods paragraphs cite, in APA style."""
 
 REFERENCES = (
+    "Bower, G. H. (1961). Application of a model to paired-associate learning. Psychometrika, 26(3), "
+    "255–280.",
     "Bullinaria, J. A., & Levy, J. P. (2007). Extracting semantic representations from word co-occurrence "
     "statistics: A computational study. Behavior Research Methods, 39(3), 510–526.",
     "Cichy, R. M., Pantazis, D., & Oliva, A. (2014). Resolving human object recognition in space and time. "
@@ -11,8 +13,8 @@ REFERENCES = (
     "De Deyne, S., Verheyen, S., Ameel, E., Vanpaemel, W., Dry, M. J., Voorspoels, W., & Storms, G. (2008). "
     "Exemplar by feature applicability matrices and other Dutch normative data for semantic concepts. "
     "Behavior Research Methods, 40(4), 1030–1048.",
-    "Gluck, M. A., & Bower, G. H. (1988). From conditioning to category learning: An adaptive network model. "
-    "Journal of Experimental Psychology: General, 117(3), 227–247.",
+    "Gluck, M. A., & Bower, G. H. (1988). Evaluating an adaptive network model of human learning. Journal of "
+    "Memory and Language, 27(2), 166–195.",
     "Han, S. J., Ransom, K. J., Perfors, A., & Kemp, C. (2024). Inductive reasoning in humans and large "
     "language models. Cognitive Systems Research, 83, 101155.",
     "Harris, C. R., Millman, K. J., van der Walt, S. J., et al. (2020). Array programming with NumPy. "
@@ -22,6 +24,8 @@ REFERENCES = (
     "Kriegeskorte, N., Mur, M., Ruff, D. A., Kiani, R., Bodurka, J., Esteky, H., Tanaka, K., & Bandettini, "
     "P. A. (2008). Matching categorical object representations in inferior temporal cortex of man and "
     "monkey. Neuron, 60(6), 1126–1141.",
+    "Kruschke, J. K. (1992). ALCOVE: An exemplar-based connectionist model of category learning. "
+    "Psychological Review, 99(1), 22–44.",
     "McRae, K., Cree, G. S., Seidenberg, M. S., & McNorgan, C. (2005). Semantic feature production norms for "
     "a large set of living and nonliving things. Behavior Research Methods, 37(4), 547–559.",
     "Mitchell, T. M., Shinkareva, S. V., Carlson, A., Chang, K.-M., Malave, V. L., Mason, R. A., & Just, "
@@ -44,6 +48,10 @@ REFERENCES = (
     "Rescorla, R. A., & Wagner, A. R. (1972). A theory of Pavlovian conditioning: Variations in the "
     "effectiveness of reinforcement and nonreinforcement. In A. H. Black & W. F. Prokasy (Eds.), Classical "
     "conditioning II: Current research and theory (pp. 64–99). Appleton-Century-Crofts.",
+    "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). Bayesian model selection for group "
+    "studies—Revisited. NeuroImage, 84, 971–985.",
+    "Rogers, T. T., & McClelland, J. L. (2004). Semantic cognition: A parallel distributed processing "
+    "approach. MIT Press.",
     "Rosch, E. (1975). Cognitive representations of semantic categories. Journal of Experimental "
     "Psychology: General, 104(3), 192–233.",
     "Rosch, E., & Mervis, C. B. (1975). Family resemblances: Studies in the internal structure of "
@@ -56,6 +64,8 @@ REFERENCES = (
     "Sloman, S. A. (1993). Feature-based induction. Cognitive Psychology, 25(2), 231–280.",
     "Spärck Jones, K. (1972). A statistical interpretation of term specificity and its application in "
     "retrieval. Journal of Documentation, 28(1), 11–21.",
+    "Stephan, K. E., Penny, W. D., Daunizeau, J., Moran, R. J., & Friston, K. J. (2009). Bayesian model "
+    "selection for group studies. NeuroImage, 46(4), 1004–1017.",
     "Tversky, A. (1977). Features of similarity. Psychological Review, 84(4), 327–352.",
     "Virtanen, P., Gommers, R., Oliphant, T. E., et al. (2020). SciPy 1.0: Fundamental algorithms for "
     "scientific computing in Python. Nature Methods, 17, 261–272.",

@@ -100,6 +100,22 @@ GLOSSARY = {
         "shallow network", "Rival: a network with no hidden layer, which learns all modes together."
     ),
     "static": Term("static model", "Rival: a structure that never changes, seen through more or less noise."),
+    "configural": Term(
+        "configural-cue model",
+        "Rival: the delta rule on inputs and all their conjunctions (Gluck & Bower, 1988).",
+    ),
+    "alcove": Term(
+        "ALCOVE", "Rival: stored exemplars, with learned attention to each input (Kruschke, 1992).", True
+    ),
+    "all_or_none": Term(
+        "all-or-none model", "Rival: nothing is known until one random trial, and all after it (Bower, 1961)."
+    ),
+    "free_rates": Term(
+        "free-rates model", "Rival: an exponential approach, with a free rate for each level."
+    ),
+    "nonlinear": Term(
+        "nonlinear network", "Extension: a saturating hidden layer, with biases (Rogers & McClelland, 2004)."
+    ),
     "square": Term(
         "square law", "The theory: behavioural similarity is the matrix square of neural similarity."
     ),
@@ -144,5 +160,15 @@ GLOSSARY |= {
     for rule in ("cosine", "prototype", "coverage")
 }
 
-ORDINARY_WORDS = {"chance", "deep", "shallow", "static", "square", "linear", "power"}
+ORDINARY_WORDS = {
+    "chance",
+    "configural",
+    "nonlinear",
+    "deep",
+    "shallow",
+    "static",
+    "square",
+    "linear",
+    "power",
+}
 """Identifiers that sentences also use in their everyday sense, and that are therefore left as they are."""

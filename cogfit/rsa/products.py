@@ -84,25 +84,28 @@ def inner_products(rdms: Array, wanted: Mask, counts: Array, form: InnerProduct)
     term[first, second] = term[second, first] = np.arange(len(first))
     flat = counts.reshape(-1, counts.shape[-1])
     values, sums = _weighted_sums(rows, first, second, flat)
-    raw = values[:, term.diagonal()]
-    means = sums[:, :-1] / np.maximum(sums[:, -1:], 1) * form.centred
-    values -= means[:, first] * sums[:, second]
-    spreads = values[:, term.diagonal()]
-    varied = spreads > CONSTANT * (raw + CONSTANT * sums[:, -1:] * np.abs(rows[:-1]).max(1) ** 2)
+    raw = values[term.diagonal()]
+    means = sums[:-1] / np.maximum(sums[-1], 1) * form.centred
+    for row in range(len(rdms) if form.centred else 0):
+        terms = slice(*np.searchsorted(first, [row, row + 1]))
+        values[terms] -= means[row] * sums[second[terms]]
+    spreads = values[term.diagonal()]
+    varied = spreads > CONSTANT * (raw + CONSTANT * sums[-1] * np.abs(rows[:-1]).max(1, keepdims=True) ** 2)
     if form.whitened:
-        values -= _shared_item_terms(rows, means, first, second, flat)
-    squares = values[:, term.diagonal()]
+        values -= _shared_item_terms(rows, means.T, first, second, flat).T
+    squares = values[term.diagonal()]
     shape = (*counts.shape[:-1], -1)
-    return Products(
-        values.reshape(shape), term, (squares * varied).reshape(shape), (spreads * varied).reshape(shape)
+    values, squares, spreads = (
+        each.T.reshape(shape) for each in (values, squares * varied, spreads * varied)
     )
+    return Products(values, term, squares, spreads)
 
 
 def _weighted_sums(rows: Array, first: Indices, second: Indices, counts: Array) -> tuple[Array, Array]:
-    """Σ c_i c_j a_ij b_ij of shape (resamples, terms), and Σ c_i c_j a_ij of shape (resamples, rows)."""
+    """Σ c_i c_j a_ij b_ij of shape (terms, resamples), and Σ c_i c_j a_ij of shape (rows, resamples)."""
     items, by_item = counts.shape[1], np.ascontiguousarray(counts.T)
     totals = np.zeros((len(first) + len(rows), len(counts)))
-    room = max(CACHED_CELLS // max(len(counts), len(totals)), items)
+    room = max(CACHED_CELLS // max(len(counts), len(totals)), items, 128)
     weights, terms = np.empty((room, len(counts))), np.empty((len(totals), room))
     start = filled = 0
     for item in range(items - 1):
@@ -114,7 +117,7 @@ def _weighted_sums(rows: Array, first: Indices, second: Indices, counts: Array) 
             np.multiply(values[first], values[second], out=terms[: len(first), :filled])
             totals += terms[:, :filled] @ weights[:filled]
             start, filled = start + filled, 0
-    return np.ascontiguousarray(totals[: len(first)].T), np.ascontiguousarray(totals[len(first) :].T)
+    return totals[: len(first)], totals[len(first) :]
 
 
 def _shared_item_terms(rows: Array, means: Array, first: Indices, second: Indices, counts: Array) -> Array:

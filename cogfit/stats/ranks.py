@@ -61,10 +61,12 @@ def centred_ranks(values: np.ndarray, weights: Array) -> Array:
     same[cases - 1 :: cases] = False
     if len(tied := np.flatnonzero(same)):
         # In a run of ties, each place in `tied` is level with the next. All take the middle of the run.
-        edges = np.flatnonzero(np.diff(tied, prepend=-2, append=same.size + 2) > 1)
+        opens = np.ones(len(tied) + 1, dtype=bool)
+        opens[1:-1] = tied[1:] - tied[:-1] > 1
+        edges = np.flatnonzero(opens)
         first, last = tied[edges[:-1]], tied[edges[1:] - 1] + 1
         middle = (ranks[first] - own.ravel()[first] + ranks[last] + own.ravel()[last]) // 2
-        ranks[tied], ranks[last] = np.repeat(middle, np.diff(edges)), middle
+        ranks[tied], ranks[last] = np.repeat(middle, edges[1:] - edges[:-1]), middle
     order += cases * np.arange(rows)[:, None]
     placed = np.empty(rows * cases)
     placed[order.ravel()] = ranks

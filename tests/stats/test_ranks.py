@@ -35,6 +35,7 @@ def test_many_resamples_score_as_each_does_alone(rng, metric, whole):
         Units.each(3).bootstrap(18, rng),
     )
     scores, bounds = rank_scores(models, data, metric, items, people, True)
+    np.testing.assert_allclose(rank_scores(models, data, metric, items, people, False)[0], scores, atol=1e-12)
     for k in range(18):
         alone = rank_scores(models, data, metric, items[[k % len(items)]], people[[k]], True)
         np.testing.assert_allclose(scores[k % len(items)], alone[0][0], atol=1e-12)
