@@ -52,7 +52,10 @@ class ResultTable(Frozen):
                 kind = {"b": "flag", "i": "integer", "u": "integer"}.get(cells.dtype.kind, "number")
                 content = {"kind": kind, "numbers": cells.to_numpy(dtype=float)}
             else:
-                content = {"kind": "text", "texts": [str(cell) for cell in cells.where(cells.notna(), "")]}
+                content = {
+                    "kind": "text",
+                    "texts": [str(cell) for cell in cells.where(cells.notna(), "").tolist()],
+                }
             columns.append(Column.model_validate({"name": str(label), **content}))
         return cls(name=name, caption=caption, columns=tuple(columns), shown=shown)
 

@@ -8,16 +8,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cogfit.arrays import Array, Indices
+from cogfit.arrays import Array
 from cogfit.rsa.products import CACHED_CELLS, CELLS, inverse_root
 from cogfit.stats.kendall import weighted_tau_a
 from cogfit.stats.ranks import centred_ranks, tie_codes
 
 RANK_METRICS = ("spearman", "rho_a", "tau_a")
 FEWEST_TOGETHER, MOST_TOGETHER = 16, 256
-"""How many resamples are scored at once. Fewer are quicker one by one."""
-FEW_PAIRS = 200
-"""With more, ρ is quicker one resample at a time, without the pairs that were not drawn."""
+"""How many resamples τ_a takes at once. Fewer are quicker one by one."""
 
 
 def rank_scores(
@@ -39,35 +37,23 @@ def rank_scores(
     codes = _by_parts(lambda part: tie_codes(part).astype(np.int32), rows[:, observed])
     i, j = (side[observed] for side in np.triu_indices(items.shape[1], 1))
     ceilings = ceilings and len(data) > 1
-    if metric == "tau_a":
-        together = min(len(items), 4 * CELLS // len(i)) >= FEWEST_TOGETHER
-    else:
-        together = (
-            len(items) >= FEWEST_TOGETHER
-            and len(i) <= FEW_PAIRS
-            and codes.size * len(i) <= 4 * CELLS
-            and not ceilings
-        )
+    step = min(4 * CELLS // len(i), MOST_TOGETHER)
+    together = metric == "tau_a" and min(len(items), step) >= FEWEST_TOGETHER
     if together:
-        step = min(4 * CELLS // len(i), MOST_TOGETHER)
         for start in range(0, len(items), step):
             counts = np.ascontiguousarray(items[start : start + step].T)
-            scores[start : start + step] = _together(codes, len(models), counts[i] * counts[j], metric)
+            weights = counts[i] * counts[j]
+            for a, b in np.ndindex(len(models), len(data)):
+                scores[start : start + step, a, b] = weighted_tau_a(codes[a], codes[len(models) + b], weights)
         if not ceilings:
             return scores, bounds
-    levels = codes.max(1) + 1
-    small = codes.size <= CACHED_CELLS
-    cells = codes + (levels.cumsum() - levels)[:, None] if small else codes
     for k, counts in enumerate(items):
         drawn = counts > 0
         kept = np.flatnonzero(drawn[i] & drawn[j])
         if len(kept) < 2:
             continue
         weights = counts[i[kept]] * counts[j[kept]]
-        if small:
-            ranks = _ranks_by_counting(cells.take(kept, axis=1), weights)
-        else:
-            ranks = _by_parts(centred_ranks, codes.take(kept, axis=1), weights)
+        ranks = _by_parts(centred_ranks, codes.take(kept, axis=1), weights)
         theirs = ranks[len(models) :]
         if not together:
             scores[k] = _correlations(ranks[: len(models)], theirs, weights, metric)
@@ -85,14 +71,6 @@ def _by_parts(function: Callable[..., np.ndarray], rows: np.ndarray, *others: Ar
     if len(rows) <= step:
         return function(rows, *others)
     return np.vstack([function(rows[start : start + step], *others) for start in range(0, len(rows), step)])
-
-
-def _ranks_by_counting(cells: Indices, weights: Array) -> Array:
-    """`centred_ranks` with no sorting, where each row's `tie_codes` go on from those of the row before."""
-    mass = np.bincount(cells.ravel(), np.tile(weights, len(cells)))
-    ranks = (2 * mass.cumsum() - mass).take(cells)
-    ranks -= weights.sum() * np.arange(1, 2 * len(cells), 2)[:, None]
-    return ranks
 
 
 def _rank_ceilings(ranks: Array, groups: Array, weights: Array, metric: str) -> Array:
@@ -142,29 +120,16 @@ class _Against:
         self.scales = 3 / (total**3 - total) if spreads is None else inverse_root(spreads)
 
     def __call__(self, ranks: Array, wanted: np.ndarray) -> Array:
-        """(rows given, own rows). Those that are not `wanted` may be 0."""
+        """(rows given, own rows). Those that are not `wanted` may be 0. `ranks` is overwritten."""
         if self.metric == "tau_a":
             repeated = (np.repeat(side, self.weights.astype(int), axis=1) for side in (ranks, self.ranks))
             return _tau_a(next(repeated), next(repeated), wanted)
         scores = ranks @ self.weighted.T * self.scales
-        return scores if self.metric == "rho_a" else scores * inverse_root(ranks**2 @ self.weights)[:, None]
-
-
-def _together(codes: Indices, models: int, weights: Array, metric: str) -> Array:
-    """Scores (resamples, models, people) under `weights` (pairs, resamples). The models' `codes` come first."""
-    if metric == "tau_a":
-        found = [
-            [weighted_tau_a(a.astype(np.intp), b, weights) for b in codes[models:]] for a in codes[:models]
-        ]
-        return np.reshape(found, (models, len(codes) - models, weights.shape[1])).transpose(2, 0, 1)
-    signs = np.sign(codes[:, :, None] - codes[:, None, :]).astype(float)
-    ranks, total = signs @ weights, weights.sum(0)
-    weighted = ranks * weights
-    products = np.einsum("apr,bpr->abr", weighted[:models], ranks[models:])
-    if metric == "rho_a":
-        return (3 * products / np.maximum(total**3 - total, 1)).transpose(2, 0, 1)
-    scales = inverse_root(np.einsum("apr,apr->ar", weighted, ranks))
-    return (products * scales[:models, None] * scales[models:]).transpose(2, 0, 1)
+        return (
+            scores
+            if self.metric == "rho_a"
+            else scores * inverse_root(np.square(ranks, out=ranks) @ self.weights)[:, None]
+        )
 
 
 def _tau_a(first: Array, second: Array, wanted: np.ndarray) -> Array:

@@ -13,7 +13,7 @@ def weighted_tau_a(first: Indices, second: Indices, weights: Array) -> Array:
 
     Concordant less discordant pairs is all pairs, less those tied on either side, less twice the discordant.
     """
-    both = first * (second.max() + 1) + second
+    both = first.astype(np.intp) * (second.max() + 1) + second
     by_first, by_second = np.argsort(both, kind="stable"), np.lexsort((first, second))
     total = weights.sum(0)
     untied = (

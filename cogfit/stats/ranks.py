@@ -55,8 +55,10 @@ def centred_ranks(values: np.ndarray, weights: Array) -> Array:
     order = (keys & (2**bits - 1)).astype(np.intp)
     keys >>= bits
     own = weights.astype(kind).take(order, mode="clip")
-    above = np.cumsum(own, axis=1, dtype=kind)
-    ranks = (2 * above - own - kind(weights.sum())).ravel()
+    steps = own + own
+    steps[:, 0] -= kind(weights.sum())
+    ranks = np.cumsum(steps, axis=1, dtype=kind, out=steps).ravel()
+    ranks -= own.ravel()
     same = keys.ravel()[1:] == keys.ravel()[:-1]
     same[cases - 1 :: cases] = False
     if len(tied := np.flatnonzero(same)):
@@ -68,9 +70,9 @@ def centred_ranks(values: np.ndarray, weights: Array) -> Array:
         middle = (ranks[first] - own.ravel()[first] + ranks[last] + own.ravel()[last]) // 2
         ranks[tied], ranks[last] = np.repeat(middle, edges[1:] - edges[:-1]), middle
     order += cases * np.arange(rows)[:, None]
-    placed = np.empty(rows * cases)
+    placed = np.empty_like(ranks)
     placed[order.ravel()] = ranks
-    return placed.reshape(rows, cases)
+    return placed.reshape(rows, cases).astype(float)
 
 
 ROUNDING = 1e-10
