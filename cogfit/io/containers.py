@@ -122,6 +122,15 @@ def is_empty(variable: Variable) -> bool:
 
 def _cell_array(entries: list[Variable], shape: Sequence[int]) -> Variable:
     """Cells that each hold one text, or one struct, are a list of those."""
+    inner = [entry for entry in entries if not is_empty(entry)]
+    if inner and all(
+        isinstance(entry, Entries) and len(entry.shape) == 1 and any(map(is_numeric, entry))
+        for entry in inner
+    ):
+        depth = max(map(len, inner))  # cells within cells, such as data{person}{run}, are one more axis
+        return Entries(
+            (entry[k] if k < len(entry) else [] for k in range(depth) for entry in entries), (*shape, depth)
+        )
     if all(is_empty(entry) or (isinstance(entry, list) and len(entry) == 1) for entry in entries):
         entries = ["" if is_empty(entry) else entry[0] for entry in entries]
     return Entries(entries, shape)
@@ -290,6 +299,8 @@ def pick_variable(
     fitting = [key for key, value in variables.items() if fits(key, value)]
     if name is None and len(fitting) == 1:
         return fitting[0]
+    if not (name or fitting or any(map(is_numeric, variables.values()))):
+        raise InputError(f"{path} holds no matrix of numbers, only {list(variables)}. Save the data as one.")
     fault = (
         f"has no variable {name!r}"
         if name

@@ -12,7 +12,7 @@ from cogfit.data.labels import label_key, sorted_labels
 from cogfit.data.trials import Trials
 from cogfit.errors import InputError, warn, within_memory
 from cogfit.io.options import RatingOptions, TableOptions, checked
-from cogfit.io.tables.cells import each_distinct, is_na, is_text, named_answers
+from cogfit.io.tables.cells import each_distinct, is_na, is_text, named_answers, unwrapped
 from cogfit.io.tables.design import (
     DESIGN,
     NoResponses,
@@ -230,7 +230,9 @@ def _report_missing(tables: Sequence[Table], frames: Sequence[pd.DataFrame], kin
         rows = np.setdiff1d(np.arange(len(table)), frame.index)
         cells, declared = table.cells[rows, column], table.origin.missing.texts
         blank = rows[
-            np.array([is_na(cell) and label_key(cell) not in declared for cell in cells], dtype=bool)
+            np.array(
+                [is_na(unwrapped(cell)) and label_key(cell) not in declared for cell in cells], dtype=bool
+            )
         ]
         places += [(len(blank), table.place(row, column)) for row in blank[:1]]
     if places:

@@ -34,7 +34,7 @@ def check_values(
                 f"{locate(*index)} holds {value:g}, outside the scale {scale[0]:g} to {scale[1]:g}. Correct "
                 f"it or `scale`; or, if it means no value, set missing = [{value:g}]."
             )
-    elif strays := stray_values(values):
+    elif strays := stray_values(values) or (_off_the_points(values) if refuse else []):
         coded = all(map(_is_code, strays))
         doubt = (
             f"{locate(*np.argwhere(values == strays[0])[0])} holds {strays[0]:.10g}, which is apart from the "
@@ -50,19 +50,23 @@ def _is_code(value: float) -> bool:
     return bool(_CODE.fullmatch(f"{value:.10g}"))
 
 
-def stray_values(values: Array, far: float = 5) -> list[float]:
+def stray_values(values: Array, far: float = 5, far_code: float = 3) -> list[float]:
     """The few values that lie apart from the rest: much further from 0, or alone below it."""
     rest, strays = values[np.isfinite(values)], list[float]()
-    while len(strays) < _MOST_STRAYS and (found := _outermost(rest, far) or _lone_negatives(rest)):
+    while len(strays) < _MOST_STRAYS and (found := _outermost(rest, far, far_code) or _lone_negatives(rest)):
         rest, strays = rest[~np.isin(rest, found)], strays + found
     return strays
 
 
-def _outermost(values: Array, far: float) -> list[float]:
-    """Values `far` times as large as all the others, or three times if they are written like codes."""
+def _outermost(values: Array, far: float, far_code: float) -> list[float]:
+    """Values `far` times as large as all the others, or `far_code` times if they are written like codes."""
     sizes = np.abs(values)
-    outer = sizes > sizes.max(initial=0) / 3
-    if outer.all() or not outer.any() or (nearest := sizes[outer].min()) <= max(3 * sizes[~outer].max(), 8):
+    outer = sizes > sizes.max(initial=0) / far_code
+    if (
+        outer.all()
+        or not outer.any()
+        or (nearest := sizes[outer].min()) <= max(far_code * sizes[~outer].max(), 8)
+    ):
         return []
     found = np.unique(values[outer]).tolist()
     if len(found) <= _MOST_STRAYS and all(map(_is_code, found)) and nearest > 9:
@@ -71,6 +75,17 @@ def _outermost(values: Array, far: float) -> list[float]:
     steps = inner[1:] / inner[:-1]  # on a scale such as 1, 10, 100, the next step is expected
     rare = len(found) <= _MOST_STRAYS and outer.mean() <= 1 / 3 and inner.size > 0
     return list(found) if rare and nearest > inner[-1] * max(far, 2 * steps.max(initial=0)) else []
+
+
+def _off_the_points(values: Array) -> list[float]:
+    """Rare values that lie a whole scale's length above the points of a short one, as 9 does above 1 to 5."""
+    if any(value % 1 > 0 for value in values.flat[:100].tolist()):
+        return []
+    points, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    end = 1 + int(np.argmax(np.diff(points, append=np.inf) != 1)) if len(points) else 0
+    short = 4 <= end <= 11 and end < len(points) <= end + _MOST_STRAYS
+    apart = short and points[end] - points[end - 1] >= end - 1 and counts[end:].sum() < counts.sum() / 10
+    return list(points[end:]) if apart else []
 
 
 def _lone_negatives(values: Array) -> list[float]:
@@ -82,7 +97,7 @@ def _lone_negatives(values: Array) -> list[float]:
     # -1 beside 0 and 1 may be a response, if it is about as common as they are.
     balanced = rest.max() == -found[0] and (rest.min() == -found[0] or negative.sum() > rest.size / 4)
     beyond = len(found) <= _MOST_STRAYS and rest.min() - found[-1] > np.ptp(rest) > 0
-    coded = all(re.fullmatch("-(1|9+)", f"{value:.10g}") for value in found)
+    coded = all(value in (-1, -9) or (value < -9 and _is_code(value)) for value in found)
     return list(found) if (coded or beyond) and not balanced else []
 
 

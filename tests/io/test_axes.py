@@ -74,6 +74,17 @@ def test_a_variable_names_its_axis_and_an_empty_cell_keeps_its_place(tmp_path):
     assert read == {("xyz"[int(p) - 1], s): own for (p, s), own in EVERY.items() if (p, s) != ("1", "2")}
 
 
+def test_cells_within_cells_and_a_person_with_none(tmp_path):
+    nested, flat = np.empty(3, dtype=object), cell_array(SQUARES)
+    for person in range(3):
+        nested[person] = flat[person]
+    flat[1, 0] = np.empty((0, 0))
+    savemat(path := tmp_path / "a.mat", {"nested": nested, "flat": flat[:, 0]})
+    assert by_person(path, variable="nested", axes=["subject", "session"]) == EVERY
+    with pytest.warns(InputWarning, match="empty cells"):
+        assert by_person(path, variable="flat") == {(person, ""): EVERY[person, "1"] for person in "13"}
+
+
 def test_a_cube():
     pairs = 1 + np.random.default_rng(2).random((4, 6))
     triangles = np.triu([squareform(own) for own in pairs])

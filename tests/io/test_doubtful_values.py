@@ -36,6 +36,7 @@ def ratings(**columns):
         (SCALE, [55]),
         (SCALE, [-1]),
         (range(101), [999]),
+        (range(101), [-99, -98]),
         ([0, 1] * 5, [9]),
         (np.linspace(0.1, 0.9, 30), [123.4]),
         ([-3, -2, -1, 0, 1, 2, 3], []),
@@ -60,6 +61,12 @@ def test_a_code_is_refused_and_a_slip_is_questioned():
     assert read_typicality(coded, missing=[-99, -98]).to_frame()["rating"].tolist() == SCALE[:16]
     with pytest.warns(InputWarning, match="holds 56"):
         assert len(read_typicality(ratings(rating=[56, *SCALE[:17]]))) == 18
+
+
+@pytest.mark.parametrize(("top", "stray"), [(5, 9), (7, 25)])
+def test_a_value_off_a_short_scale(top, stray):
+    with pytest.warns(InputWarning, match=f"holds {stray},"):
+        read_typicality(ratings(rating=[stray, *(1 + k % top for k in range(17))]))
 
 
 def test_a_code_among_ages():

@@ -139,6 +139,16 @@ def test_what_is_not_one_answer_is_refused(write, cell):
         means(write(as_csv([("item", "rating"), ("a", 1), ("b", cell)])), **BIRD)
 
 
+def test_ages_with_semicolons_do_not_decide_the_delimiter(write):
+    path = write("item,rating,time\na,9,4;6\nb,skip,4;6\n")
+    assert means(path, missing="skip", **BIRD) == {"a": 9}
+
+
+def test_a_matrix_with_an_item_called_item2(write):
+    rdms = read_rdms(write(",b,item2,a\nb,0,1,2\nitem2,1,0,3\na,2,3,0\n"), measure="distance")
+    assert (rdms.items, rdms.values.tolist()) == (("b", "item2", "a"), [[1, 2, 3]])
+
+
 def test_percentages(write):
     assert read_features(write("item;a;b\nx;90%;3\ny;12,5 %;0\n")).values.tolist() == [[0.9, 3], [0.125, 0]]
     with pytest.raises(InputError, match="80 among percentages"):
@@ -261,7 +271,7 @@ def test_qualtrics_in_any_language(write, tag, wording):
     expected = {"robin": 6.5, "hen": 3.5, "polar bear": 1.5}
     path = write(qualtrics([tag.format(k) for k in (1, 2, 3)], list(map(wording.format, expected))))
     with collect_warnings() as doubts:
-        for source in (path, pd.read_csv(path)):
+        for source in (path, pd.read_csv(path), write("Pilot\n\n" + path.read_text(), "titled.csv")):
             assert means(source, layout="people_as_rows", **BIRD) == expected
         kept = means(
             path, layout="people_as_rows", aliases={"Q9": "age", tag.format(1): "x"}, scale=(1, 30), **BIRD

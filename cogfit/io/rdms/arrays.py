@@ -85,6 +85,8 @@ def read_arrays(path: Path, request: Request) -> Stack:
     stack = Stack(
         origin, items or numbered(item_count(first.shape[-1])), values.reshape(given.size, -1), design
     )
+    if not (given.all() or named or design):  # the people after an empty cell keep their numbers
+        stack = stack.described(subject=numbered(len(stack)))
     stack = stack.take(given.ravel())
     return stack.described(**{role: texts for role, texts in named.items() if role not in design})
 

@@ -125,9 +125,9 @@ def _lists_pairs(table: Table) -> bool:
     """Columns item1 and item2 hold pairs, unless they are among the items of a matrix."""
     if table.has("value") or not any(map(table.has, _PAIR)):
         return any(map(table.has, _PAIR))
-    down = set(map(heading_key, pd.unique(table.cells[:, :2].ravel())))
-    across = {key for k, key in enumerate(table.keys) if k and table.in_file(k) and key not in DESIGN}
-    return not (table.has("item3") or (across and across <= down))
+    worded = [k for k, cell in enumerate(table.cells[0]) if is_text(cell)]
+    down = set(map(heading_key, pd.unique(table.cells[:, worded].ravel())))
+    return not (table.has("item3") or len(down.intersection(table.keys)) > len(table.others(worded)) / 2 > 0)
 
 
 def _item_codes(table: Table, columns: Sequence[int], request: Request) -> tuple[Indices, Cells]:

@@ -167,4 +167,4 @@ def _aligned(headings: list[str], body: list[Row], origin: Origin) -> list[str]:
 
 
 def is_qualtrics(headings: tuple[str, ...] | list[str]) -> bool:
-    return {"StartDate", "EndDate", "ResponseId"} <= set(headings)
+    return {"startdate", "enddate", "responseid"} <= set(map(heading_key, headings[:40]))

@@ -85,9 +85,7 @@ def open_table(path: Path, options: TableOptions, fields: Mapping[str, str]) -> 
         _report_unused(options, origin, ["encoding", "delimiter", "header"])
         rows, delimiter = text_rows(text, path, options.delimiter)
         origin = replace(origin, delimiter=delimiter)
-    rows, wording, codes = _filled(rows, origin, options), list[str](), list[str]()
-    if options.header in (None, rows[0][0]):
-        rows, wording, codes = without_wording(rows)
+    rows, wording, codes = without_wording(_filled(rows, origin, options), options.header)
     headings, body = split_headings(rows, origin, options)
     headings, origin = described(headings, wording, codes, origin, options)
     if not body:
@@ -264,7 +262,7 @@ def _with_role(table: Table, column: int, role: str) -> Table:
 def _with_constant(table: Table, role: str, value: str, options: TableOptions) -> Table:
     if table.has(role):
         column = table.column(role)
-        if len(set(Selection(options).early(table, but=role).cells[:, column])) > 1:
+        if len(set(Selection(options).early(table, but=role).cells[:, column]) - {""}) > 1:
             raise InputError(
                 f"{table.origin}: {table.column_name(column)} varies, but `constants` or the path makes the "
                 f"{role} {value!r}. Drop one of the two, or list the column in `ignore_columns`."

@@ -22,23 +22,31 @@ _ABOUT_A_QUESTION = re.compile(
     r"|Operating[ _.]?System|Resolution)$",
     re.IGNORECASE,
 )
-_AUTOMATIC_TAG = re.compile(r"([0-9]+_)?Q(ID)?[0-9.#_]+|.+_[0-9]+|[0-9]+_.+")
+_AUTOMATIC_TAG = re.compile(r"([0-9]+_)?Q(ID)?[0-9.#_ ]+|.+_[0-9]+|[0-9]+_.+")
 _NOT_PEOPLE = {
     "Status": {"1", "2", "8", "9", "12", "17", "survey preview", "survey test", "spam"},
     "DistributionChannel": {"preview", "test"},
 }
 
 
-def without_wording(rows: list[Row]) -> tuple[list[Row], list[str], list[str]]:
+def without_wording(rows: list[Row], header: int | None = None) -> tuple[list[Row], list[str], list[str]]:
     """The rows without those of the questions' wording and import codes, and then those two."""
+    top = next((k for k, (_, cells) in enumerate(rows[:10]) if is_qualtrics(cells)), 0)
+    if header not in (None, rows[top][0]):
+        return rows, [], []
+    titles, rows = rows[:top], rows[top:]
     codes = next((k for k, (_, cells) in enumerate(rows[:3]) if cells[0].startswith('{"ImportId"')), 0)
     tags = rows[0][1]
     if len(rows) < 2 or not (codes or is_qualtrics(tags)):
-        return rows, [], []
-    dated = is_qualtrics(tags) and re.search("[0-9]", "".join(rows[1][1][tags.index("StartDate") :][:1]))
+        return titles + rows, [], []
+    dated = any(
+        re.search("[0-9]", cell)
+        for tag, cell in zip(tags, rows[1][1], strict=False)
+        if heading_key(tag) == "startdate"
+    )
     worded = codes == 2 or not (codes or dated)
     return (
-        [rows[0], *rows[1 + max(codes, worded) :]],
+        [*titles, rows[0], *rows[1 + max(codes, worded) :]],
         rows[1][1] if worded else [],
         [_import_id(cell) for cell in rows[codes][1] if codes],
     )
@@ -71,7 +79,7 @@ def described(
         or _ABOUT_A_QUESTION.search(code)
     }
     questions = {
-        k: " ".join(text.split())
+        k: re.sub(" [–—] ", " - ", " ".join(text.split()))
         for k, (tag, text) in enumerate(zip(tags, wording, strict=False))
         if k not in own
         and heading_key(tag) not in named | STANDARD_NAMES

@@ -60,7 +60,7 @@ def text_rows(text: str, path: Path, delimiter: str | None) -> tuple[Iterator[Ro
 
 
 def _likely_delimiter(lines: list[str]) -> str:
-    """Of the marks that split most lines, the one that sets most numbers apart."""
+    """Of the marks that split most lines, one that gives an even table, or else sets most numbers apart."""
     filled = (line for line in lines if line.strip(" \t;,|\n"))
     sample = [line[:2000] for line in islice(filled, _SAMPLE_LINES)]
     scores = {}
@@ -68,7 +68,9 @@ def _likely_delimiter(lines: list[str]) -> str:
         rows = [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in sample]
         split = sum(len(row) > 1 for row in rows)
         if 2 * split >= len(rows):
+            even = len(set(map(len, rows))) == 1 and not any(is_number(cell.strip()) for cell in rows[0])
             scores[mark] = (
+                even and len(rows) > 1 and len(rows[0]) > 2,
                 sum(is_number(cell.strip()) for row in rows if len(row) > 1 for cell in row),
                 split,
             )

@@ -70,7 +70,7 @@ def _report_odd_times(table: Table, values: Array) -> None:
             f"{table.place(row, column)} is labelled {table.cells[row, column]!r}, and was read as the time "
             f"{values[row]:g}. If that is only a group's code, save the ages themselves."
         )
-    if strays := stray_values(values, _FAR_TIME):
+    if strays := stray_values(values, _FAR_TIME, far_code=2):
         warn(
             f"{table.place(int((values == strays[0]).argmax()), column)} holds {strays[0]:g}, far from the "
             f"other times. If it is a code, set missing = [{strays[0]:g}] and missing_time (inf for adults), "
