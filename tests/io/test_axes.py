@@ -77,7 +77,7 @@ def test_a_variable_names_its_axis_and_an_empty_cell_keeps_its_place(tmp_path):
 def test_cells_within_cells_and_a_person_with_none(tmp_path):
     nested, flat = np.empty(3, dtype=object), cell_array(SQUARES)
     for person in range(3):
-        nested[person] = flat[person]
+        nested[person] = flat[person].copy()
     flat[1, 0] = np.empty((0, 0))
     savemat(path := tmp_path / "a.mat", {"nested": nested, "flat": flat[:, 0]})
     assert by_person(path, variable="nested", axes=["subject", "session"]) == EVERY

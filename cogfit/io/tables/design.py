@@ -22,7 +22,6 @@ from cogfit.io.tables.cells import (
 )
 from cogfit.io.tables.table import Table
 from cogfit.io.tables.times import repeats_cases
-from cogfit.io.tables.times import times as times
 
 DESIGN = ("subject", "session", "group", "block", "time")
 APART = ("region", "latency")
