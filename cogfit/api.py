@@ -12,14 +12,23 @@ from cogfit.analyses.registry import runnable
 from cogfit.analyses.runner import run_study
 from cogfit.analyses.study import Study
 from cogfit.errors import InputError, collect_warnings, warn, within_memory, wrong_type
-from cogfit.io.folder import check_folder, files_in, read_folder, read_unedited, recover_folder, write_folder
+from cogfit.io.folder import (
+    check_folder,
+    files_in,
+    is_intact,
+    read_folder,
+    read_unedited,
+    recover_folder,
+    write_folder,
+)
 from cogfit.parallel import Progress, Workers, one_thread, open_workers
 from cogfit.report.files import ALWAYS_WRITTEN, RESULTS, SUBFOLDERS, may_be_written, result_files
-from cogfit.report.page import render_page
 from cogfit.results import Record, Result
 from cogfit.study.load import load_study
 
 AnyPath = str | os.PathLike[str]
+STAMP = f"{KEPT}/report"
+"""A checksum of the results and code behind a folder's files. If it would not change, nor would they."""
 
 
 class Results(Result):
@@ -47,6 +56,8 @@ class Results(Result):
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
+        from cogfit.report.page import render_page
+
         return render_page(self._record)
 
     def save(self, folder: AnyPath) -> None:
@@ -97,7 +108,10 @@ def run(
     with open_workers(jobs, scheduler, progress) as workers, one_thread():
         record = run_study(loaded, workers, archive)
     if out is not None and archive:
-        _save(record, Path(out), archive.files, earlier)
+        code = software()
+        kept = archive.files | {STAMP: str(fingerprint([code, record.model_dump_json()])).encode()}
+        if not (code and kept.items() <= earlier.items() and is_intact(Path(out))):
+            _save(record, Path(out), kept, earlier)
         archive.close()
     _pass_on_warnings(record, study)
     return Results(record, archive.reused if archive else ())
@@ -187,7 +201,7 @@ def rebuild_report(path: Path) -> Path:
     recover_folder(source.parent)
     files = result_files(_read_record(source))
     del files[RESULTS]
-    write_folder(source.parent, files, keep=[RESULTS, *files_in(source.parent, [KEPT])])
+    write_folder(source.parent, files, keep={RESULTS, *files_in(source.parent, [KEPT])} - {STAMP})
     return source.parent
 
 

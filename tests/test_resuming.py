@@ -61,6 +61,9 @@ def rerun(study, **options):
 def test_an_unchanged_rerun_reuses_everything_and_writes_the_same_files(study, finished):
     assert rerun(study).reused == ANALYSES
     assert snapshot(study.parent / "out") == snapshot(finished / "out")
+    next(study.parent.glob("out/figures/*.png")).unlink()
+    assert rerun(study).reused == ANALYSES
+    assert snapshot(study.parent / "out") == snapshot(finished / "out")
     assert not rerun(study, fresh=True).reused
 
 
@@ -92,6 +95,7 @@ def test_an_edit_redoes_what_it_bears_on(study, edit, reused):
     edit(study.parent)
     results = rerun(study)
     assert results.reused == reused
+    assert cogfit.load_results(study.parent / "out").summary() == results.summary()
     for name, table in cogfit.run(study).tables.items():
         pd.testing.assert_frame_equal(results.tables[name], table, check_exact=True)
 

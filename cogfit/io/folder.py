@@ -55,6 +55,11 @@ def read_folder(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in _read_ledger(folder) if (folder / name).is_file()}
 
 
+def is_intact(folder: Path) -> bool:
+    """Whether every file that cogfit wrote in `folder` is still as it was written."""
+    return all(_held(folder / name) == digest for name, digest in _read_ledger(folder).items())
+
+
 def read_unedited(folder: Path) -> dict[str, bytes]:
     """Those of `read_folder` that are still as they were written."""
     ledger = _read_ledger(folder)

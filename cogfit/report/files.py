@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from cogfit.io.brain.images import map_bytes
-from cogfit.report.page import render_page
-from cogfit.report.pictures import figure_files, pictures_of, slug
 from cogfit.report.tables import to_csv
 from cogfit.results import Record
 from cogfit.results.record import tables_of
@@ -47,6 +45,9 @@ def may_be_written(names: Iterable[str], analyses: Sequence[str]) -> list[str]:
 
 def result_files(record: Record, earlier: Mapping[str, bytes] | None = None) -> dict[str, bytes]:
     """Figures among the `earlier` files are not painted again."""
+    from cogfit.report.page import render_page
+    from cogfit.report.pictures import figure_files, pictures_of, slug
+
     pictures = pictures_of(record.sections)
     files = {RESULTS: record.model_dump_json().encode(), REPORT: render_page(record, pictures).encode()}
     files |= {f"tables/{slug(name)}.csv": to_csv(frame) for name, frame in tables_of(record.sections).items()}

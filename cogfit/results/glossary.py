@@ -160,15 +160,6 @@ GLOSSARY |= {
     for rule in ("cosine", "prototype", "coverage")
 }
 
-ORDINARY_WORDS = {
-    "chance",
-    "configural",
-    "nonlinear",
-    "deep",
-    "shallow",
-    "static",
-    "square",
-    "linear",
-    "power",
-}
+ADJECTIVES = {"deep", "shallow", "static", "configural", "nonlinear"}
+ORDINARY_WORDS = {"chance", "square", "linear", "power"}
 """Identifiers that sentences also use in their everyday sense, and that are therefore left as they are."""

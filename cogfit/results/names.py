@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from cogfit.results.charts import Chart, Estimates, Heatmap, Layer
-from cogfit.results.glossary import GLOSSARY, ORDINARY_WORDS, Term
+from cogfit.results.glossary import ADJECTIVES, GLOSSARY, ORDINARY_WORDS, Term
 from cogfit.results.record import Section
 from cogfit.results.rows import Frozen
 
@@ -13,6 +13,8 @@ Part = TypeVar("Part", bound=Frozen)
 
 MODEL_COLUMNS = {"model", "rival", "truth", "winner"}
 _DETERMINED = re.compile(r"(\b(the|an?|its|each|every|no|fitted|fixed|rival|model)|'s) $", re.IGNORECASE)
+_BEFORE_NOUN = re.compile(r"(^|[,.:;] |\b(beats|to|from|of|over|and|or|than|against|better|tell|by) )$")
+_AFTER_NOUN = re.compile(r"$|[,.:;]| (beats|loses|predicts|scores|wins|is|does|and|from|in|on|by)\b")
 
 
 def term_for(model: str) -> Term:
@@ -21,8 +23,7 @@ def term_for(model: str) -> Term:
         return GLOSSARY[model]
     if not model.isidentifier() or model.startswith("_"):
         return Term(model, "", True)
-    words = re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda found: " " + found[0].lower(), model)
-    return Term(words.replace("_", " ").strip(), "", True)
+    return Term(model.replace("_", " ").strip(), "", True)
 
 
 def models_in(section: Section) -> list[str]:
@@ -53,21 +54,22 @@ class Names:
         self._terms = {
             model: term for model, term in terms.items() if model in GLOSSARY or called.count(term.name) == 1
         }
-        self._spoken = {model for model in self._terms if model not in ORDINARY_WORDS | theirs}
+        self._spoken = {model for model in self._terms if model not in ORDINARY_WORDS | ADJECTIVES | theirs}
+        self._adjectives = (ADJECTIVES & set(models)) - theirs
         kept = [name for name in theirs if any(model in name for model in self._spoken)]
         self._pattern = re.compile(
-            rf"“[^”]*”|`[^`]*`|(?<![\w/])(?:{_either([*kept, *self._spoken])})(?![\w/])"
+            rf"“[^”]*”|`[^`]*`|(?<![\w/])(?:{_either([*kept, *self._spoken, *self._adjectives])})(?![\w/])"
         )
 
     def label(self, text: str) -> str:
         """For a cell, an axis or a legend, where a name takes no article."""
         if text in self._terms:
             return self._terms[text].name
-        return self._pattern.sub(lambda found: self._name(found[0]), text)
+        return self._pattern.sub(self._name, text)
 
     def sentence(self, text: str) -> str:
         def spoken(found: re.Match[str]) -> str:
-            before, after, name = text[: found.start()], text[found.end() :], self._name(found[0])
+            before, after, name = text[: found.start()], text[found.end() :], self._name(found)
             if name == found[0]:
                 return name
             if after.startswith(" model") and name.endswith(" model"):
@@ -78,8 +80,13 @@ class Names:
 
         return self._pattern.sub(spoken, text)
 
-    def _name(self, text: str) -> str:
-        return self._terms[text].name if text in self._spoken else text
+    def _name(self, found: re.Match[str]) -> str:
+        """An adjective names its model only where it stands alone, as in "deep beats shallow"."""
+        word, text = found[0], found.string
+        alone = _BEFORE_NOUN.search(text[: found.start()]) and _AFTER_NOUN.match(text, found.end())
+        return (
+            self._terms[word].name if word in self._spoken or (word in self._adjectives and alone) else word
+        )
 
     def chart(self, chart: Chart) -> Chart:
         panels = tuple(

@@ -81,7 +81,7 @@ def _answer(place: int, rows: Sequence[Verdict], names: Names) -> Answer:
 
 
 def _estimate(row: Verdict) -> str:
-    estimate, low, high = alike((row.estimate, row.ci_low, row.ci_high))
+    estimate, low, high = alike((row.estimate, row.ci_low, row.ci_high), 1 if abs(row.estimate) >= 10 else 2)
     if math.isnan(row.estimate):
         bounded = math.isfinite(row.ci_low) and row.ci_low != 0, math.isfinite(row.ci_high)
         sides = {

@@ -48,7 +48,11 @@ def names_for(*models, data="set"):
     [
         ("deep_hidden beats my_own_idea.", "The hidden layer beats my own idea."),
         ("The theory's deep_hidden loses to tversky.", "The theory's hidden layer loses to Tversky's model."),
-        ("So HebbianDecay wins a linear fit.", "So Hebbian decay wins a linear fit."),
+        (
+            "So far, deep beats static, as a deep model should.",
+            "So far, the deep network beats the static model, as a deep model should.",
+        ),
+        ("So HebbianDecay wins a linear fit.", "So HebbianDecay wins a linear fit."),
         (
             "In “deep_hidden” and deep_rank study, ice_cream.",
             "In “deep_hidden” and deep_rank study, ice_cream.",
@@ -57,7 +61,14 @@ def names_for(*models, data="set"):
 )
 def test_models_are_named_in_words_and_the_users_labels_are_not(written, read):
     names = names_for(
-        "deep_hidden", "my_own_idea", "tversky", "HebbianDecay", "linear", data="deep_rank study"
+        "deep_hidden",
+        "my_own_idea",
+        "tversky",
+        "HebbianDecay",
+        "linear",
+        "deep",
+        "static",
+        data="deep_rank study",
     )
     assert names.sentence(written) == read
 
