@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,7 @@ def alike(vectors, shown, task):
 
 def scale():
     rng, features = np.random.default_rng(0), cogfit.datasets.load("things/features")
+    features = replace(features, values=features.values.clip(0))  # so that every fixed rival applies
     u, s, _ = np.linalg.svd(features.values, full_matrices=False)
     shown, items = drawn(len(u), 1_000_000, rng), np.array(features.items, dtype=object)
     utilities = alike(u * np.sqrt(s), shown, "odd_one_out")
@@ -48,8 +50,9 @@ def scale():
     trials = trials.assign(choice=items[shown[np.arange(len(odd)), odd]], subject=np.arange(len(odd)) // 200)
     with tempfile.TemporaryDirectory() as name:
         trials.to_csv(Path(name, "triplets.csv"), index=False)
+        features.to_frame().to_csv(Path(name, "features.csv"))
         Path(name, "study.toml").write_text(
-            "analyses = 'triplets'\n[[features]]\ndataset = 'things/features'\n"
+            "analyses = 'triplets'\n[[features]]\npath = 'features.csv'\n"
             "[[triplets]]\npath = 'triplets.csv'\ntask = 'odd_one_out'\n"
         )
         start = time.perf_counter()

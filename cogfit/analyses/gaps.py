@@ -7,12 +7,16 @@ import pandas as pd
 
 from cogfit.analyses.phrases import number
 from cogfit.models.representations import Makeup
+from cogfit.results import Dropped, Keys, Section
+from cogfit.results.record import verdict_table
+from cogfit.stats.intervals import Interval
 
 LEADING, SECOND = "deep_hidden", "deep_output"
 MAKEUPS = (
     "What each model was given. Its lead over deep_hidden is split into what its representation gains under "
     "the theory's rule, and what its own rule adds."
 )
+SMALLEST_SPLIT = 0.01
 FAR = 0.75
 """Models are far below the ceiling if the best has under this share of its lower bound."""
 
@@ -56,5 +60,18 @@ def differing_in(makeups: Mapping[str, Makeup], model: str, rival: str, scores: 
         return ""
     if bridge in (model, rival):
         return f" The two differ only in their {'rule' if bridge == model else 'representation'}."
+    if abs(scores[model] - scores[rival]) < SMALLEST_SPLIT:
+        return ""
     parts = (number(scores[first] - scores[second]) for first, second in ((model, bridge), (bridge, rival)))
     return " Of that, {} lies in the representation and {} in the rule.".format(*parts)
+
+
+def unscored(
+    keys: Keys, title: str, question: str, finding: str, given: int, dropped: Sequence[Dropped]
+) -> Section:
+    """A section in which no model was compared. The `finding` says why, and so does its verdict."""
+    verdict = keys.judged("", question, 0, finding, (0, given), "", Interval())
+    tables = (verdict_table([verdict]),)
+    return Section(
+        analysis=keys.analysis, title=title, findings=[finding], tables=tables, dropped=tuple(dropped)
+    )

@@ -269,10 +269,12 @@ def test_a_column_of_outside_predictions_is_a_rival(features, rng):
         cogfit.compare_typicality(trials, features, rivals="gpt4", resamples=5)
 
 
-def test_features_that_say_nothing_give_no_verdict_on_transfer(features, rng):
+@pytest.mark.parametrize(("scale", "items"), [(0, 36), (1, 3)])
+@pytest.mark.filterwarnings("ignore::cogfit.InputWarning")
+def test_features_that_say_nothing_give_no_verdict_on_transfer(features, rng, scale, items):
     rdms = RDMs(ITEMS[:12], rng.random((3, 66)), "distance")
     result = cogfit.measure_transfer(
-        0 * features, typicality=rated(CASES, rng.random(36), rng), rdms=rdms, resamples=10
+        scale * features[:items], typicality=rated(CASES, rng.random(36), rng), rdms=rdms, resamples=10
     )
     assert "could not be tested" in result.summary() and "share one setting" not in result.summary()
     assert result.verdicts[["verdict", "used"]].values.tolist() == [["cannot tell", 0]]

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from cogfit.analyses.base import Analysis, AnalysisOptions
-from cogfit.analyses.gaps import LEADING
+from cogfit.analyses.gaps import LEADING, unscored
 from cogfit.analyses.inputs import Given, any_responses, own_models
 from cogfit.analyses.mixed_models.regressions import (
     Plan,
@@ -25,7 +25,18 @@ from cogfit.data import label_key
 from cogfit.data.trials import Trials
 from cogfit.fit.mixed import MixedFit, TooLarge, fit_mixed
 from cogfit.parallel import SERIAL, Workers
-from cogfit.results import Chart, Comparison, Estimates, Panel, Result, ResultTable, Rule, Section, Verdict
+from cogfit.results import (
+    Chart,
+    Comparison,
+    Estimates,
+    Keys,
+    Panel,
+    Result,
+    ResultTable,
+    Rule,
+    Section,
+    Verdict,
+)
 from cogfit.results.record import verdict_table
 from cogfit.stats.intervals import TTest, holm, outcome, t_test
 
@@ -170,8 +181,9 @@ def fitted_section(plan: Plan, workers: Workers) -> Section:
             fitted.append(_Fitted(r, fit))
     title, dropped = f"Single trials: {plan.data}", tuple(dict.fromkeys(plan.dropped))
     if not fitted:
-        finding = f"No mixed model of {plan.data} could be fitted: see what was dropped, and why."
-        return Section(analysis="mixed_models", title=title, findings=[finding], dropped=dropped)
+        finding = f"No mixed model of “{plan.data}” could be fitted: {dropped[-1].reason}."
+        question = "Does the hidden layer explain single trials beyond its best rival?"
+        return unscored(Keys(analysis=NAME, data=plan.data), title, question, finding, plan.given, dropped)
     comparisons = holm([each.comparison for each in fitted])
     return Section(
         analysis="mixed_models",

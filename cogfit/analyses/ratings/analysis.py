@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.analyses.base import Analysis
-from cogfit.analyses.gaps import MAKEUPS, makeup_table
+from cogfit.analyses.gaps import MAKEUPS, makeup_table, unscored
 from cogfit.analyses.inputs import Given, each_named
 from cogfit.analyses.phrases import describe
 from cogfit.analyses.ratings import charts, wording
@@ -29,6 +29,8 @@ from cogfit.results import Comparison, Dropped, Keys, Result, ResultTable, Secti
 from cogfit.results.record import verdict_table
 from cogfit.results.rows import rows_to_frame
 from cogfit.stats.intervals import holm
+
+NONE_LEFT = "none of its cases is left"
 
 
 def compare_typicality(
@@ -128,7 +130,7 @@ def _section(
     for group, time, rows in strata(data):
         keys = Keys(analysis=matched.task.name, data=data.name, group=group, time=time)
         if (trials := matched.trials(rows)).empty:
-            dropped.append(Dropped(data=data.name, what=describe(keys), reason="none of its cases is left"))
+            dropped.append(Dropped(data=data.name, what=describe(keys), reason=NONE_LEFT))
             continue
         responses = matched.responses(trials)
         kept = scorable(matched.design, responses)
@@ -141,8 +143,10 @@ def _section(
             scored.append(RatingStratum(keys, evaluation, agreement, case_count(rows), outcome_name(data)))
     title = matched.task.name.capitalize() + (f": {data.name}" if data.name != matched.task.name else "")
     if not scored:
-        finding = f"Nothing in {data.name} could be scored: see what was dropped, and why."
-        return Section(analysis=matched.task.name, title=title, findings=[finding], dropped=tuple(dropped))
+        reason = next((row.reason for row in reversed(dropped) if row.reason != NONE_LEFT), NONE_LEFT)
+        finding = f"Nothing in “{data.name}” could be scored: {reason}."
+        keys = Keys(analysis=matched.task.name, data=data.name)
+        return unscored(keys, title, wording.question(keys), finding, case_count(data), dropped)
     planned = [row for stratum in scored for row in stratum.planned()]
     overall, by_block = corrected(planned, scored), holm([row for row in planned if row.block != "all"])
     exploratory = holm([row for stratum in scored for row in stratum.exploratory()])

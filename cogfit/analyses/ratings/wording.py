@@ -13,7 +13,7 @@ from cogfit.fit.ratings.scoring import SPLITS
 from cogfit.models.deep import DeepBrief
 from cogfit.models.representations import FEATURES
 from cogfit.models.tasks import rating_tasks
-from cogfit.results import Comparison, Verdict
+from cogfit.results import Comparison, Keys, Verdict
 from cogfit.results.rows import CEILINGS
 from cogfit.stats.intervals import closest, outcome
 
@@ -62,6 +62,10 @@ def _nothing_predicted(stratum: RatingStratum) -> str:
     return f"The features do not tell the cases of “{stratum.keys.data}” apart, so nothing is predicted."
 
 
+def question(keys: Keys) -> str:
+    return f"Does the hidden layer predict {keys.analysis} better than its rivals?"
+
+
 def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> list[Verdict]:
     """The theory is supported if it predicts the ratings and beats every rival. Rivals that start from rated
     similarities are set against the theory's rule on the same ratings."""
@@ -71,11 +75,11 @@ def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> list[Ve
         (len(stratum.evaluation.design), stratum.given),
     )
     questions = {
-        False: f"Does the hidden layer predict {keys.analysis} better than its rivals?",
+        False: question(keys),
         True: "On rated similarity, does the theory's rule beat the other rules?",
     }
     verdicts = []
-    for rated, question in questions.items():
+    for rated, asked in questions.items():
         if not (pairs := stratum.deciding(rated)):
             continue
         model, row = pairs[0][0], closest([tests[pair] for pair in pairs])
@@ -84,7 +88,7 @@ def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> list[Ve
         if not rated and not _tells_apart(stratum):
             sign, sentence = 0, _nothing_predicted(stratum)
         verdicts.append(
-            keys.judged(model, question, sign, sentence, counts, "advantage in Spearman ρ", row.interval)
+            keys.judged(model, asked, sign, sentence, counts, "advantage in Spearman ρ", row.interval)
         )
     return verdicts
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cogfit.analyses.base import Analysis
-from cogfit.analyses.gaps import MAKEUPS, makeup_table
+from cogfit.analyses.gaps import MAKEUPS, makeup_table, unscored
 from cogfit.analyses.inputs import Given, are_triplets, each_named, rdm_blocks, triplet_sets
 from cogfit.analyses.similarity import charts, wording
 from cogfit.analyses.similarity.charts import observed_pairs, pair_names, worst_places
@@ -107,7 +107,8 @@ def _section(
     title, dropped = f"Similarity: {name}", tuple(dict.fromkeys(matcher.dropped))
     if not strata:
         finding = f"No model could be scored on “{name}”: {dropped[-1].reason}."
-        return Section(analysis="similarity", title=title, findings=[finding], dropped=dropped)
+        keys, given = Keys(analysis="similarity", data=name), sum(map(case_count, rdms))
+        return unscored(keys, title, wording.QUESTION, finding, given, dropped)
     fits = [
         (stratum.keys_of(block), *fit_block(stratum, number, options))
         for stratum in strata

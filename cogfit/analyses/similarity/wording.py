@@ -20,6 +20,7 @@ from cogfit.rsa.predictions import on_shared_pairs
 from cogfit.rsa.scores import has_own_gaps
 from cogfit.stats.intervals import closest, outcome
 
+QUESTION = "Does the theory predict these similarities better than its rivals?"
 NAMES = {
     "pearson": "Pearson r",
     "spearman": "Spearman ρ",
@@ -86,7 +87,6 @@ def findings(strata: Sequence[SimilarityStratum]) -> list[str]:
 
 def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     """The theory is supported if its better fixed kernel fits, and beats every rival, fixed or fitted."""
-    question = "Does the theory predict these similarities better than its rivals?"
     counts = sum(block.pairs_used for block in stratum.blocks), given
     metrics = [stratum.linked] if stratum.linked else ["pearson", stratum.held_out or ""]
     fixed = (row for row in ranking(stratum, metrics[0]) if row.model not in stratum.fitted)
@@ -98,7 +98,7 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     ]
     if not (best and rows):
         sentence = "The theory needs a feature table, and a rival to be set against."
-        return stratum.keys.judged("", question, 0, sentence, counts, "", [np.nan] * 3)
+        return stratum.keys.judged("", QUESTION, 0, sentence, counts, "", [np.nan] * 3)
     row = closest(rows)
     sentence, quantity = (
         f"Against the closest rival, {verdict(row)}.",
@@ -106,7 +106,7 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     )
     return stratum.keys.judged(
         best.model,
-        question,
+        QUESTION,
         min(outcome(row), int(best.ci_low > 0)),
         sentence,
         counts,

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from cogfit.analyses.base import Analysis, AnalysisOptions
+from cogfit.analyses.gaps import unscored
 from cogfit.analyses.inputs import Given
 from cogfit.analyses.panels import ROLE_COLORS
 from cogfit.analyses.phrases import describe, difference, effect, number
@@ -74,13 +75,15 @@ def _section(study: Study, group: str, resamples: int, rng: np.random.Generator,
     title = "Transfer between tasks" + (f": {group}" if group else "")
     dropped: list[Dropped] = []
     found = targets(study, group, dropped)
+    if len({target.task for target in found}) < 2:
+        return _untested(study, title, group, "fewer than two tasks have data that can be scored", dropped)
     models = representations(study, found, dropped)
-    if flat := [target for target in found if not target.told_apart]:
-        dropped += [Dropped(data=t.keys.data, what="the data set", reason=FLAT) for t in flat]
-    if len({target.task for target in found if target.told_apart}) < 2:
-        reason = FLAT if flat else "fewer than two tasks have data that can be scored"
-        return _untested(study, title, group, reason, dropped)
+    dropped += [
+        Dropped(data=t.keys.data, what="the data set", reason=FLAT) for t in found if not t.told_apart
+    ]
     found = [target for target in found if target.told_apart]
+    if len({target.task for target in found}) < 2:
+        return _untested(study, title, group, FLAT, dropped)
     cells = transfer(found, models, resamples, rng, workers)
     return section(title, found, cells, resamples, dropped)
 
@@ -89,13 +92,7 @@ def _untested(study: Study, title: str, group: str, reason: str, dropped: Sequen
     finding = f"Transfer could not be tested: {reason}."
     rdms = (block for blocks in study.rdm_sets("behavioral").values() for block in blocks)
     given = sum(map(case_count, study.rated())) + sum(map(case_count, rdms))
-    verdict = Keys(analysis="transfer", group=group).judged(
-        "", QUESTION, 0, finding, (0, given), "", Interval()
-    )
-    tables = (verdict_table([verdict]),)
-    return Section(
-        analysis="transfer", title=title, findings=[finding], tables=tables, dropped=tuple(dropped)
-    )
+    return unscored(Keys(analysis="transfer", group=group), title, QUESTION, finding, given, dropped)
 
 
 QUESTION = "Does one representation serve every task?"
