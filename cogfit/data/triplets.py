@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,13 @@ class Triplets(Trials):
         check_triplets(frame, tasks[0], lambda row: f"{self.name!r}, row {row + 1}")
         standard = [*needed, "block", "group", "subject", "time"]
         return frame[standard + [column for column in frame if column not in standard]]
+
+    def _of(self, frame: pd.DataFrame, name: str) -> Self:
+        """Other rows have other codes, so those already worked out are not passed on."""
+        other = super()._of(frame, name)
+        for cached in ("items", "shown", "chosen", "people"):
+            vars(other).pop(cached, None)
+        return other
 
     @property
     def task(self) -> TripletQuestion:

@@ -96,6 +96,7 @@ def test_rdms_hold_one_less_the_share_of_trials_on_which_a_pair_was_put_together
     assert odd.to_rdms().subjects == ("p", "q")
     np.testing.assert_allclose(odd.to_rdms().values, [[1, 0, nan, 1, nan, nan], [1 / 3, 0.5, 1, 1, 1, nan]])
     np.testing.assert_allclose(nearest.to_rdms(pooled=True).values, [[2 / 3, 2 / 3, 0, 0, nan, nan]])
+    np.testing.assert_allclose(odd.take([False, False, True, False]).to_rdms().values, [[0, 1, 1]])
 
 
 def test_the_fit_is_the_maximum_of_the_likelihood_and_recovers_the_gain_and_lapse(rng):

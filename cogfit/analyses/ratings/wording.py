@@ -113,19 +113,18 @@ def _score(stratum: RatingStratum) -> str:
 
 
 def _against_rivals(stratum: RatingStratum, tests: Tests) -> str:
+    """The test quoted is against the best rival; or, if some rivals win, against the best of those."""
     rivals = stratum.rivals()
     best = stratum.best(rivals)
     source = stratum.models[best].makeup.input
     given = "the same features" if source == FEATURES else f"your {source}"
-    sentence = (
-        f"The best of {len(rivals)} rivals scores {number(stratum.overall[best].estimate)} from {given}, and "
-        f"{verdict(tests[LEADING, best])}."
+    rival = stratum.best([name for name in rivals if outcome(tests[LEADING, name]) < 0] or rivals)
+    named = "" if rival == best else f", {best},"
+    return (
+        f"The best of {len(rivals)} rivals{named} scores {number(stratum.overall[best].estimate)} from "
+        f"{given}, and "
+        f"{verdict(tests[LEADING, rival])}.{differing_in(stratum.makeups, LEADING, rival, stratum.estimates)}"
     )
-    if outcome(tests[LEADING, best]) >= 0 and (
-        winners := [name for name in rivals if outcome(tests[LEADING, name]) < 0]
-    ):
-        return f"{sentence} It does lose to {listed(winners)}."
-    return sentence + differing_in(stratum.makeups, LEADING, best, stratum.estimates)
 
 
 def _on_ratings(stratum: RatingStratum, tests: Tests) -> list[str]:

@@ -22,7 +22,7 @@ from cogfit.analyses.triplets.scoring import (
 )
 from cogfit.data import Triplets
 from cogfit.parallel import SERIAL, Workers, named_stream
-from cogfit.results import Chart, Comparison, Keys, ResultTable, Section, Verdict
+from cogfit.results import Chart, Comparison, Dropped, Keys, ResultTable, Section, Verdict
 from cogfit.results.record import verdict_table
 from cogfit.results.rows import CEILINGS
 from cogfit.stats.intervals import Interval, closest, outcome
@@ -69,7 +69,7 @@ def _section(
     return Section(
         analysis="triplets",
         title="Triplets" + (f": {data.name}" if data.name != "triplets" else ""),
-        findings=[sentence for each in scored[::-1][:3] for sentence in _findings(each)],
+        findings=[sentence for each in scored[::-1][:3] for sentence in _findings(each, dropped)],
         caveats=list(dict.fromkeys(_caveats(scored))),
         methods=_methods(modelled[-1]) if modelled else "",
         scores=tuple(row for each in scored for row in each.scores.values()),
@@ -101,15 +101,13 @@ def _above_chance(stratum: TripletStratum, model: str) -> bool:
     return stratum.scores["accuracy", model].ci_low > stratum.chance["accuracy"]
 
 
-def _findings(stratum: TripletStratum) -> list[str]:
+def _findings(stratum: TripletStratum, dropped: Sequence[Dropped]) -> list[str]:
     where, chance = f"“{describe(stratum.keys)}”", stratum.chance["accuracy"]
     repeated = _estimates(stratum, "accuracy" + stratum.ceiling_ending)
     ceiling = [repeated.pop(name) for name in CEILINGS if name in repeated]
     if not stratum.names:
-        sentences = [
-            f"No model could be scored on {where}: that needs features, an embedding or a model RDM of its "
-            "items."
-        ]
+        reason = dropped[-1].reason if dropped else "that needs features, an embedding or a model RDM"
+        sentences = [f"No model could be scored on {where}: {reason}."]
         if ceiling:
             low, high = map(number, ceiling)
             sentences.append(
@@ -139,7 +137,7 @@ def _findings(stratum: TripletStratum) -> list[str]:
     if stratum.rivals:
         test = _tests(stratum, model)[stratum.best(stratum.rivals)]
         sentences.append(
-            f"By held-out log likelihood, against the best of {len(stratum.rivals)} rivals, {verdict(test)}."
+            f"By held-out log likelihood, against the best rival of {len(stratum.rivals)}, {verdict(test)}."
             + differing_in(stratum.makeups, test.model, test.rival, _estimates(stratum))
         )
     return sentences

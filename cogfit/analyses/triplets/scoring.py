@@ -91,7 +91,7 @@ def matched(study: Study, data: Triplets, options: SimilarityOptions) -> tuple[l
                 parts.append(TrialSet(block, *TripletTask.match(data, block.data.items, trials)))
                 left &= ~trials
     if sources and left.any():
-        reason = f"no one table holds their three items for every model, in {FEWEST_TRIALS} trials or more"
+        reason = f"a score needs {FEWEST_TRIALS} trials whose items one table holds and tells apart"
         dropped.append(Dropped(data=data.name, what=f"{left.sum():,} of {len(data):,} trials", reason=reason))
     return parts, dropped
 
