@@ -14,6 +14,7 @@ from cogfit.io.trials import read_trials
 
 Outcome = Literal["rating", "response_time", "accuracy"]
 COLUMNS = {"response_time": "rt", "accuracy": "correct"}
+ACCURACY_HEADINGS = ("acc", "accuracy", "corr", "is_correct")
 
 
 class TypicalityOptions(RatingOptions):
@@ -44,6 +45,8 @@ def read_outcome(
     found = [heading for heading in frame if label_key(heading) == label_key(headings["correct"])]
     if not found and "correct" in chosen.columns:
         raise InputError(f"{name!r} has no column {headings['correct']!r}. Give its heading in `columns`.")
+    if not found and (alike := [heading for heading in frame if label_key(heading) in ACCURACY_HEADINGS]):
+        warn(f"{name!r}: errors' times were kept. To drop them, set columns = {{correct = {alike[0]!r}}}.")
     if found and (wrong := _zero_or_one(frame[found[0]].fillna(0), name) == 0).any():
         warn(f"{name!r}: the times of {wrong.sum():,} answers that were not correct were left out.")
         frame = frame[~wrong]
