@@ -1,187 +1,175 @@
-"""Recovery of τ and the modes, coverage of the intervals, and the verdict under each null.
+"""How often the deep model wins, and how well τ is recovered, in worlds where the theory is true and false.
 
-    python benchmarks/development_recovery.py [--jobs 2] [--scale 1] [PART ...]
-
-Needs the Leuven features. Every data set has its own seed, so the figures do not depend on --jobs.
+python benchmarks/development_recovery.py [--studies 100] [the beginnings of some worlds' names]
 """
 
 import argparse
-import zlib
-from dataclasses import replace
+import time
+import warnings
+from functools import partial
 
+import development_worlds as worlds
 import numpy as np
 import pandas as pd
-from development_worlds import PEOPLE, TAU, TIMES, World, worlds
-from scipy.linalg import subspace_angles
-from scipy.spatial.distance import pdist
 
-from cogfit.analyses.development.analysis import fit_development
-from cogfit.parallel import Workers
+import cogfit
+
+ITEMS = [f"item {k:02}" for k in range(worlds.ITEMS)]
 
 
-def covers(fit, name, truth, method=None):
-    """A withheld estimate has no interval, and so counts as a miss."""
-    low, high = fit.conf_int(method).loc[name]
-    return bool(low <= truth <= high)
+def features(table):
+    return cogfit.Features(tuple(ITEMS), tuple(f"f{k}" for k in range(table.shape[1])), table)
 
 
-def clock_figures(fit, world):
-    return {
-        "wins": fit.deep_wins,
-        "τ given": fit.identified["tau"],
-        "τ error": fit.table["optimum"]["tau"] / TAU - 1,
-        "τ profile": covers(fit, "tau", TAU),
-        "τ bootstrap": covers(fit, "tau", TAU, "bootstrap"),
-        "a0 profile": covers(fit, "a0", world.a0),
-        "a0 bootstrap": covers(fit, "a0", world.a0, "bootstrap"),
-        "half-time 2 bootstrap": covers(fit, "half_time_2", world.half_times[1]),
-    }
+TABLES = {}
 
 
-def own_model(world, rng):
-    return clock_figures(fit_development(world.exact(world.times, rng), world.features, seed=rng), world)
+def study(world, values, times=None, **settings):
+    """The arguments of a fit to squared distances."""
+    data = cogfit.RDMs(ITEMS, values, "squared_distance", times=world.times if times is None else times)
+    return {"data": data, "features": TABLES.setdefault(world, features(world.table))} | settings
 
 
-def trained(world, rng, **settings):
-    return clock_figures(fit_development(world.trained(rng), world.features, seed=rng, **settings), world)
+def from_strengths(world, strengths, rng, noise=0.25):
+    return worlds.noisy(worlds.distances(world.outputs(strengths)), noise, rng)
 
 
-def width_known(world, rng):
-    return trained(world, rng, hidden=world.hidden)
+def stage_free(course, noise, seed, rng):
+    world = worlds.tree(seed)
+    t = world.times[:, None] / np.sqrt(world.ages[0] * world.ages[-1])
+    return study(world, from_strengths(world, world.s * course(world.s / world.s[1], t), rng, noise))
 
 
-def width_free(world, rng):
-    return trained(world, rng, hidden="free")
+def trained(seed, rng, frequencies=None, **settings):
+    seed %= worlds.TREES
+    outputs = worlds.networks(seed, rng, frequencies=frequencies, **settings)
+    given = None if frequencies is None else pd.Series(frequencies(seed), ITEMS)
+    return study(worlds.tree(seed), worlds.noisy(worlds.distances(outputs), 0.25, rng), frequencies=given)
 
 
-def without_features(world, rng, data=None, **settings):
-    fit = fit_development(data or world.trained(rng), resamples=0, seed=rng, **settings)
-    true, best, tau = world.modes.v[:, 1:4], fit.table["optimum"], TAU / world.modes.s[1]
-    return {
-        "wins": fit.deep_wins,
-        "τ given": fit.identified["tau"],
-        "half-time error": best["half_time_1"] / world.half_times[1] - 1,
-        "τ error": best["tau"] / tau - 1,
-        "angle": np.degrees(subspace_angles(fit.modes.to_numpy()[:, :3], true - true.mean(axis=0))[0]),
-        "rank": best["rank"],
-        "τ profile": covers(fit, "tau", tau),
-    }
+def exact(seed, rng, sd=0.0, share=0.0):
+    world = worlds.tree(seed)
+    t = world.times[:, None] / rng.lognormal(0, sd, (len(world.times), 1))
+    return world, worlds.sigmoid(world.s, t, worlds.A0 + share * world.s)
 
 
-def own_model_without_features(world, rng):
-    """The model is one of seven visible modes, so the truth has the table's first eight."""
-    return without_features(world, rng, world.exact(world.times, rng, rank=8), rank=7)
+def deep(seed, rng, **settings):
+    world, strengths = exact(seed, rng, **settings)
+    return study(world, from_strengths(world, strengths, rng))
 
 
-def nulls(world, rng, features=True):
-    frozen = np.full(TIMES, world.times[TIMES // 2])
-    sets = {
-        "shallow": world.shallow(rng),
-        "frozen": world.exact(frozen, rng),
-        "noise falls": world.exact(np.full(TIMES, np.inf), rng, noise=np.geomspace(2, 0.25, TIMES)),
-    }
-    table = world.features if features else None
-    fits = {name: fit_development(data, table, resamples=0, seed=rng) for name, data in sets.items()}
-    return {f"wins on {name}": fit.deep_wins for name, fit in fits.items()}
+def altered(change, seed, rng):
+    world, strengths = exact(seed, rng)
+    values, table = from_strengths(world, strengths, rng), world.table
+    if change == "seven points":
+        return study(world, worlds.seven_points(values))
+    if change == "exponential":
+        clean = worlds.distances(world.outputs(strengths))
+        return study(world, worlds.noisy(1 - np.exp(-clean / clean.mean(axis=1, keepdims=True)), 0.25, rng))
+    if change in ("onset", "reversed"):
+        return study(world, values, world.times + world.ages[0] if change == "onset" else world.times[::-1])
+    flipped = np.abs(table - (rng.random(table.shape) < 0.05))
+    half = np.sqrt(2) * table[:, rng.permutation(worlds.FEATURES)[: worlds.FEATURES // 2]]
+    return study(world, values, features=features(flipped if change == "flipped" else half))
 
 
-def nulls_without_features(world, rng):
-    return nulls(world, rng, features=False)
+def rated(kind, seed, rng):
+    world = worlds.tree(seed % worlds.TREES)
+    outputs = worlds.networks(seed % worlds.TREES, rng, frequencies=None, online=True)
+    kernels, arguments = worlds.hidden_kernels(outputs), study(world, np.zeros((len(outputs), 66)))
+    if kind is cogfit.Typicality:
+        members = {f"kind {k}": slice(4 * k, 4 * k + 4) for k in range(3)}
+        cells = pd.DataFrame([(i, name) for name in members for i in ITEMS], columns=["item", "category"])
+        clean = np.hstack([kernels[..., each].mean(axis=-1) for each in members.values()])
+        arguments["categories"] = {name: ITEMS[each] for name, each in members.items()}
+    elif kind is cogfit.Induction:
+        premise, conclusion = np.triu_indices(worlds.ITEMS, 1)
+        cells = pd.DataFrame(
+            {"premises": [(ITEMS[k],) for k in premise], "conclusion": np.take(ITEMS, conclusion)}
+        )
+        clean = kernels[:, conclusion, premise] / kernels[:, premise, premise]
+    else:
+        cells = pd.DataFrame([(i, f"f{k}") for i in ITEMS for k in range(10)], columns=["item", "feature"])
+        clean = outputs[..., :10].reshape(len(outputs), -1)
+    person = np.repeat(np.arange(len(clean)), len(cells))
+    table = pd.concat([cells] * len(clean)).assign(subject=person.astype(str), time=world.times[person])
+    return arguments | {"data": kind(table.assign(**{kind.response: worlds.noisy(clean, 0.25, rng).ravel()}))}
 
 
-def fading(world, rng):
-    """One random geometry of two dimensions gives way to another. The world lends only its times."""
-    one, other = (pdist(points, "sqeuclidean") for points in rng.normal(size=(2, 16, 2)))
-    share = ((world.times - world.times[0]) / np.ptp(world.times))[:, None, None]
-    clean = np.repeat((1 - share) * one + share * other, PEOPLE, axis=1)
-    fits = {
-        noise: fit_development(world.observed(clean, rng, noise), resamples=0, seed=rng)
-        for noise in (0.25, 1)
-    }
-    return {f"τ given, noise {noise}": fit.identified["tau"] for noise, fit in fits.items()} | {
-        f"wins, noise {noise}": fit.deep_wins for noise, fit in fits.items()
-    }
+def without_features(make, seed, rng):
+    return make(seed, rng) | {"features": None, "rank": 5}
 
 
-def blind_designs(world, rng):
-    def identified(times, name):
-        data = replace(world.exact(times, rng), times=np.repeat(times, PEOPLE))
-        return fit_development(data, world.features, resamples=0, seed=rng).identified[name]
-
-    return {
-        "τ from one time": identified(world.times[3:4], "tau"),
-        "τ after learning": identified(np.geomspace(2, 6, TIMES) * world.half_times[-1], "tau"),
-        "a0 before learning": identified(np.linspace(0.2, 0.7, TIMES) * world.half_times[0], "a0"),
-    }
-
-
-def sharing_and_groups(world, rng):
-    one, other = (world.exact(world.times, rng) for _ in range(2))
-    other = replace(other, name="other", subjects=tuple(f"b{k}" for k in range(len(other))))
-    slower = replace(other, times=1.1 * np.array(other.times))
-    fits = [fit_development(data, world.features, resamples=0, seed=rng) for data in (slower, one)]
-    _, low, high = fits[0].ratio(fits[1])
-    return {
-        "ratio covered": low <= 1.1 <= high,
-        "sharing rejected, same τ": fit_development([one, other], world.features, seed=rng).sharing_p < 0.05,
-    }
-
-
-# name: (one run, hidden units, runs for each world)
-PARTS = {
-    "own_model": (own_model, 64, 70),
-    "trained": (trained, 64, 70),
-    "narrow": (trained, 16, 20),
-    "narrow_width_known": (width_known, 16, 20),
-    "narrow_width_free": (width_free, 16, 20),
-    "nulls": (nulls, 64, 34),
-    "blind_designs": (blind_designs, 64, 10),
-    "sharing_and_groups": (sharing_and_groups, 64, 20),
-    "without_features": (without_features, 64, 10),
-    "own_model_without_features": (own_model_without_features, 64, 20),
-    "nulls_without_features": (nulls_without_features, 64, 5),
-    "fading": (fading, 64, 5),
+VERDICT_ONLY = {
+    f"{name}, noise {noise}": partial(stage_free, course, noise)
+    for name, course in worlds.STAGE_FREE.items()
+    for noise in (0.25, 0.5)
+} | {"reversed": partial(altered, "reversed")}
+VERDICT_ONLY["no features, ramps"] = partial(without_features, VERDICT_ONLY["ramps, noise 0.25"])
+VERDICT_ONLY["no features, SGD"] = partial(without_features, partial(trained, online=True))
+RECOVERED = {
+    "SGD": partial(trained, online=True),
+    "SD .5": partial(deep, sd=0.5),
+    "Zipf": partial(trained, frequencies=worlds.zipf),
+    "typicality": partial(rated, cogfit.Typicality),
+    "induction": partial(rated, cogfit.Induction),
+    "judged features": partial(rated, cogfit.JudgedFeatures),
+}
+CHECKED = {
+    "the model itself": deep,
+    "SD .3": partial(deep, sd=0.3),
+    "log-normal frequencies": partial(trained, frequencies=worlds.log_normal),
+    **{name: partial(altered, name) for name in ("seven points", "exponential", "flipped", "half", "onset")},
+    "prior": partial(deep, share=0.05),
+    "ReLU": partial(trained, relu=True),
 }
 
 
-def one_run(task):
-    part, features, run = task
-    function, hidden, _ = PARTS[part]
-    rng = np.random.default_rng([zlib.crc32(f"{function.__name__} {features.name}".encode()), run])
-    return {"world": features.name} | function(World(features, hidden), rng)
-
-
-def summarised(runs):
-    row = {"runs": str(len(runs))}
-    for name, values in runs.drop(columns="world").items():
-        if values.dtype == bool:
-            row[name] = f"{values.mean():.1%}"
-        elif name.endswith("error"):
-            row[f"median {name} (signed)"] = f"{values.abs().median():.1%} ({values.median():+.1%})"
-        else:
-            row[f"median {name}"] = f"{values.median():.1f}"
+def outcome(name, make, seed):
+    rng = np.random.default_rng([seed, *name.encode()])
+    fit = cogfit.fit_development(**make(seed, rng), resamples=50 if name == "SGD" else 0, seed=rng)
+    (low, high), tau = fit.conf_int().loc["tau"], fit.params["tau"]
+    row = {
+        "deep wins": fit.deep_wins,
+        "τ given": np.isfinite(tau),
+        "broad first": fit.estimation.levels.order.low > 0,
+    }
+    if name in VERDICT_ONLY:
+        return row | {"loses": bool(fit.estimation.lost_to)}
+    row |= {
+        "error": abs(tau / worlds.TAU - 1),
+        "covered": low <= worlds.TAU <= high,
+        "tau_sd": fit.params["tau_sd"],
+    }
+    if name == "SGD":
+        ends = fit.conf_int().loc[[f"half_time_{k}" for k in range(2, 9)]]
+        true = worlds.tree(seed % worlds.TREES).halves[1:8]
+        inside = (ends["ci_low"] <= true) & (true <= ends["ci_high"])
+        row |= {"half-time 2 covered": inside.iloc[0], "half-times 2–8 covered": inside.mean()}
+    if name in CHECKED:
+        # The range is the costly part, and is needed only where the interval misses and no misfit is found.
+        misfit = fit.residuals.p < 0.05
+        inside = row["covered"] or (not misfit and fit.tau_range[0] <= worlds.TAU <= fit.tau_range[1])
+        row |= {"misfit": misfit, "in range or warned": inside or misfit or bool(fit.warnings)}
     return row
-
-
-def print_table(part, runs):
-    rows = {name: summarised(each) for name, each in [*runs.groupby("world"), ("all", runs)]}
-    print(f"\n### {part}\n\n| world | {' | '.join(rows['all'])} |\n{'|---' * (len(rows['all']) + 1)}|")
-    for name, row in rows.items():
-        print(f"| {name} | {' | '.join(row.values())} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of runs")
-    arguments, tables = parser.parse_args(), worlds()
-    for part in arguments.parts:
-        _, hidden, runs = PARTS[part]
-        for features in tables:
-            World(features, hidden).pool()
-        tasks = [(part, features, run) for features in tables for run in range(round(runs * arguments.scale))]
-        print_table(part, pd.DataFrame(Workers(arguments.jobs).map(one_run, tasks)))
+    parser.add_argument("names", nargs="*", default=[""])
+    parser.add_argument("--studies", type=int, default=100)
+    parser.add_argument("--first", type=int, default=1000, help="the first study's seed")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
+    known = RECOVERED | VERDICT_ONLY | CHECKED
+    for name in (name for start in arguments.names for name in known if name.startswith(start)):
+        began, seeds = time.process_time(), range(arguments.first, arguments.first + arguments.studies)
+        rows = pd.DataFrame([outcome(name, known[name], seed) for seed in seeds]).astype(float)
+        medians = rows.columns.intersection(["error", "tau_sd"])
+        parts = [f"{c} {rows[c].median():.3f}" if c in medians else f"{c} {rows[c].mean():.0%}" for c in rows]
+        print(
+            f"{name} ({len(rows)}): {', '.join(parts)}; {time.process_time() - began:.0f} CPU s", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -1,97 +1,133 @@
-"""The worlds, times and trained networks of the recovery study in development_recovery.py."""
+"""Simulated studies for development_recovery.py. Nothing here comes from cogfit.
 
-import tempfile
+A study has 12 items on an uneven diffusion tree with 60 binary features, 8 ages and 6 people an age. τ is 10 and
+a0 is .001. Each world gives every person's outputs ŷ (people, items, features) at their age.
+"""
+
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cache
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
-from cogfit import datasets
-from cogfit.data import Features, RDMs
-from cogfit.data.geometry import predicted_rdm
-from cogfit.theory.dynamics import deep_strengths, half_times, shallow_strengths
-from cogfit.theory.kernels import output_kernel
-from cogfit.theory.modes import decompose
-from cogfit.theory.simulator import train
-from cogfit.theory.worlds import balanced_tree, diffusion_tree
-
-RATE, SD, TIMES, PEOPLE, NOISE = 0.002, 0.001, 6, 12, 0.25
-TAU = 1 / RATE
-POOL = 120
-CACHE = Path(tempfile.gettempdir()) / "cogfit-networks"
+TAU, A0, ITEMS, FEATURES, AGES, PEOPLE = 10.0, 1e-3, 12, 60, 8, 6
+HIDDEN, TREES, POOL = 64, 10, 24
+"""Networks are trained on `TREES` trees, `POOL` on each. Studies share networks, but not noise."""
 
 
-@dataclass(frozen=True)
-class World:
-    features: Features
-    hidden: int = 64
+@dataclass(frozen=True, eq=False)
+class Tree:
+    table: np.ndarray
+    v: np.ndarray
+    s: np.ndarray
+    ut: np.ndarray
+    halves: np.ndarray
+    ages: np.ndarray
 
-    @cached_property
-    def modes(self):
-        return decompose(self.features.values)
-
-    @cached_property
-    def a0(self):
-        return self.hidden * SD**2 / 2
-
-    @cached_property
-    def half_times(self):
-        return half_times(self.modes.s, TAU, self.a0)
-
-    @cached_property
+    @property
     def times(self):
-        return np.round(np.geomspace(0.7 * self.half_times[1], 1.3 * self.half_times[7], TIMES))
+        return np.repeat(self.ages, PEOPLE)
 
-    def pool(self):
-        """Squared output distances (times, networks, pairs) of networks trained by online SGD, cached."""
-        path = CACHE / f"{self.features.name}-{self.hidden}-{POOL}.npy"
-        if not path.exists():
-            settings = {"networks": 4, "hidden": self.hidden, "sd": SD, "rate": RATE}
-            streams = np.random.default_rng(self.hidden).spawn(POOL // 4)
-            runs = [
-                train(self.features.values, self.times, rng, **settings).output_kernel() for rng in streams
-            ]
-            CACHE.mkdir(exist_ok=True)
-            np.save(path, predicted_rdm(np.concatenate(runs, axis=1), "squared_distance"))
-        return np.load(path)
-
-    def trained(self, rng):
-        """A study whose people are different networks of the pool, each seen once."""
-        people = rng.permutation(POOL)[: TIMES * PEOPLE].reshape(TIMES, PEOPLE)
-        return self.observed(self.pool()[np.arange(TIMES)[:, None], people], rng)
-
-    def exact(self, times, rng, noise=NOISE, rank=None):
-        """A study from the closed form at `times`, labelled with the world's own times."""
-        strengths = deep_strengths(self.modes.s, times[:, None], TAU, self.a0) * self.modes.kept(rank)
-        return self._from_strengths(strengths, rng, noise)
-
-    def shallow(self, rng):
-        return self._from_strengths(shallow_strengths(self.modes.s, self.times[:, None], TAU, SD), rng, NOISE)
-
-    def _from_strengths(self, strengths, rng, noise):
-        clean = predicted_rdm(output_kernel(self.modes.v, strengths), "squared_distance")
-        return self.observed(np.repeat(clean[:, None], PEOPLE, axis=1), rng, noise)
-
-    def observed(self, clean, rng, noise=NOISE):
-        """Squared distances (times, people, pairs), with pair noise and a scale for each person."""
-        spread = clean.std(axis=-1, keepdims=True)
-        noisy = clean + np.reshape(noise, (-1, 1, 1)) * spread * rng.normal(size=clean.shape)
-        values = noisy / spread * rng.lognormal(0, 0.5, spread.shape)
-        times = np.repeat(self.times[: len(clean)], clean.shape[1])
-        return RDMs(self.features.items, values.reshape(len(times), -1), "squared_distance", times=times)
+    def outputs(self, strengths):
+        return self.v * strengths[:, None] @ self.ut
 
 
-def worlds():
-    rng = np.random.default_rng(0)
-    animals = datasets.load("leuven/animal_features")
-    chosen = animals.values[np.sort(rng.choice(len(animals.items), 16, replace=False))]
-    tables = {
-        "balanced": balanced_tree(),
-        "diffusion": diffusion_tree((2, 2, 2, 2), 200, 0.1, rng),
-        "leuven": chosen[:, chosen.any(axis=0)],
-    }
-    return [
-        Features(tuple(map(str, range(16))), tuple(map(str, range(table.shape[1]))), table, name)
-        for name, table in tables.items()
-    ]
+@cache
+def tree(seed):
+    rng = np.random.default_rng([1, seed])
+
+    def leaves(parent, count):
+        own = parent ^ (rng.random(FEATURES) < rng.uniform(0.06, 0.16))
+        if count == 1:
+            return [own]
+        left = int(np.clip(rng.binomial(count, 0.5), 1, count - 1))
+        return leaves(own, left) + leaves(own, count - left)
+
+    table = np.array(leaves(rng.random(FEATURES) < 0.5, ITEMS), dtype=float)
+    v, s, ut = np.linalg.svd(table, full_matrices=False)
+    s = np.maximum(s, 2 * A0)
+    halves = TAU / (2 * s) * np.log(s / A0 - 1)
+    return Tree(table, v, s, ut, halves, np.geomspace(0.7 * halves[1], 1.3 * halves[7], AGES))
+
+
+def sigmoid(s, t, start=A0):
+    return s / (1 + (s / start - 1) * np.exp(-2 * s * t / TAU))
+
+
+def zipf(seed):
+    f = 1 / np.random.default_rng([2, seed]).permutation(np.arange(1, ITEMS + 1))
+    return f / f.mean()
+
+
+def log_normal(seed):
+    f = np.random.default_rng([3, seed]).lognormal(0, 0.4, ITEMS)
+    return f / f.mean()
+
+
+@cache
+def trained(seed, frequencies=None, relu=False, online=False):
+    """Outputs (ages, networks, items, features) from small random weights, by gradient descent on all items at
+    once or, if `online`, on one at a time in a random order. An epoch is 1/50 of a unit of time."""
+    world, rng, rate = tree(seed), np.random.default_rng([4, seed]), 1 / (50 * TAU)
+    y, f = world.v * world.s, np.ones(ITEMS) if frequencies is None else frequencies(seed)
+    first, second = (rng.normal(0, np.sqrt(2 * A0 / HIDDEN), (POOL, ITEMS, HIDDEN)) for _ in range(2))
+    each, found, done = np.arange(POOL), [], 0
+
+    def activity():
+        return np.maximum(first, 0) if relu else first
+
+    for epochs in np.round(50 * world.ages).astype(int):
+        for _ in range(epochs - done):
+            if online:
+                for item in rng.random((ITEMS, POOL)).argsort(axis=0):
+                    hidden = first[each, item]
+                    error = rate * (y[item] - (second @ hidden[..., None])[..., 0])
+                    first[each, item] += (error[:, None] @ second)[:, 0]
+                    second += error[..., None] * hidden[:, None]
+            else:
+                hidden = activity()
+                error = rate * f[:, None] * (y - hidden @ second.swapaxes(1, 2))
+                back = error @ second * (first > 0) if relu else error @ second
+                second += error.swapaxes(1, 2) @ hidden
+                first += back
+        found.append(activity() @ second.swapaxes(1, 2) @ world.ut)
+        done = epochs
+    return np.array(found)
+
+
+def networks(seed, rng, **settings):
+    pool = trained(seed, **settings)
+    return np.concatenate([at_age[rng.choice(POOL, PEOPLE, replace=False)] for at_age in pool])
+
+
+def noisy(clean, noise, rng):
+    """Each row with noise of this share of its SD, and a scale of its own."""
+    scaled = clean / clean.std(axis=1, keepdims=True)
+    return (scaled + noise * rng.normal(size=clean.shape)) * rng.lognormal(0, 0.3, (len(clean), 1))
+
+
+def distances(outputs):
+    return np.array([pdist(each, "sqeuclidean") for each in outputs])
+
+
+def seven_points(values):
+    z = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
+    return np.clip(np.round(4 + 1.5 * z), 1, 7)
+
+
+def hidden_kernels(outputs):
+    v, s, _ = np.linalg.svd(outputs, full_matrices=False)
+    return v * s[:, None] @ v.swapaxes(1, 2)
+
+
+# Learners without stages: the share of each mode that is known, from its strength relative to the second mode's
+# and the time relative to the middle of the ages.
+STAGE_FREE = {
+    "delta rule": lambda s, t: 1 - np.exp(-3 * s**2 * t),
+    "ramps": lambda s, t: np.minimum(1, 1.2 * s * t),
+    # These four were written after the method was fixed.
+    "new: logarithm": lambda s, t: np.minimum(1, np.log1p(4 * s**1.5 * t) / np.log(12)),
+    "new: fine modes fade in": lambda s, t: np.where(np.arange(len(s)) < 3, 1, t / t.max()),
+    "new: by rank": lambda s, t: np.tanh(3 * t / np.arange(1, len(s) + 1)),
+    "new: shrinking threshold": lambda s, t: np.maximum(1 - 0.35 / (s * np.sqrt(t)), 0),
+}

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from cogfit.arrays import Array, Indices, first_of
 from cogfit.data import Features
-from cogfit.data.labels import positions_of, sort_key, sorted_labels
+from cogfit.data.labels import label_key, positions_of, sort_key, sorted_labels, tidy_label
 from cogfit.errors import InputError
 from cogfit.theory import dynamics, kernels, layout, readouts
 from cogfit.theory.coherence import measured_coherence
@@ -262,6 +262,22 @@ class ShallowLinear(DeepLinear):
     def __init__(self, features: Features | pd.DataFrame, tau: float = 1.0, b0: float = 0.0) -> None:
         require(isinstance(b0, Real) and 0 <= b0 < math.inf, "b0", b0, "0 or a small positive number")
         super().__init__(features, tau, b0, depth=1)
+
+
+def item_frequencies(frequencies: object, features: Features) -> Array:
+    """How often each item of the table is met, scaled to a mean of 1. An item's several values are averaged."""
+    valid = isinstance(frequencies, pd.Series | Mapping)
+    require(valid, "frequencies", frequencies, "a Series or a dict, from items to how often each is met")
+    given = pd.Series(frequencies)
+    numbers = pd.to_numeric(given, errors="coerce").astype(float)
+    by_key = numbers.groupby([label_key(tidy_label(item)) for item in given.index]).mean()
+    found = by_key.reindex([label_key(item) for item in features.items]).to_numpy()
+    if (row := first_of(np.flatnonzero(~(np.isfinite(found) & (found > 0))))) is not None:
+        raise InputError(
+            f"frequencies has no positive number for {features.items[row]!r}. Give one for every item of "
+            f"{features.name!r}: counts or rates, and not their logarithms."
+        )
+    return found / found.mean()
 
 
 NEGLIGIBLE = 0.05

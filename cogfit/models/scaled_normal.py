@@ -86,7 +86,18 @@ class ScaledNormal(Likelihood):
         other = copy(self)
         other.times, other.time_of = np.array([np.inf]), np.zeros_like(self.time_of)
         other._stacks = list(other._stacked())
+        vars(other).pop("rows_by_time", None)
         return other
+
+    @cached_property
+    def rows_by_time(self) -> list[Indices]:
+        return [np.flatnonzero(self.time_of == time) for time in range(len(self.times))]
+
+    def unit(self, predictions: Array) -> Array:
+        """Predictions (..., cells or axes) with a mean of 0 and a length of 1, or all 0 if they are flat."""
+        total = (predictions @ self.ones)[..., None]
+        length = _length(np.sum(predictions**2, axis=-1, keepdims=True), total, self.width)
+        return (predictions - total / self.width * self.ones) / length
 
     def losses(self, predictions: Array, setting: Mapping[str, float] | None = None) -> Array:
         return correlation_losses(self.correlations(predictions), self.cells)
@@ -147,12 +158,42 @@ class ScaledNormal(Likelihood):
         """The mean and the centred length of f (times, points, cells) over each response's cells."""
         if stack.present is None:
             count, total = np.array(self.width), (f @ self.ones)[..., None]
-            squares = (f[..., None, :] @ f[..., None])[..., 0]
+            squares = np.einsum("tpc,tpc->tp", f, f)[..., None]
         else:
             present = stack.present.swapaxes(1, 2)
             count, total = np.maximum(present.sum(axis=1, keepdims=True), 1), f @ present
             squares = f**2 @ present
         return total / count, _length(squares, total, count)
+
+
+RIDGE = 1e-6
+
+
+class CurvedNormal(ScaledNormal):
+    """y = h(f) + σ ε, where h is a cubic of each response's own. It follows a scale that saturates, or one of
+    a few ordered steps, whose mean is a smooth function of f. r is the multiple correlation, and is negative
+    where y falls with f on the whole. `gradient` and `of_sums` are those of the straight line."""
+
+    def correlations(self, predictions: Array) -> Array:
+        r = np.empty((len(predictions), len(self)))
+        for stack in self._stacks:
+            f = self.unit(predictions[:, stack.times].swapaxes(0, 1)) * np.sqrt(self.width)
+            powers = [f]
+            for _ in range(5):
+                powers.append(powers[-1] * f)
+            present = np.ones((1, 1, self.width)) if stack.present is None else stack.present
+            count = np.maximum(present.sum(axis=-1), 1)[:, None]
+            m1, m2, m3, m4, m5, m6 = (power @ present.swapaxes(1, 2) / count for power in powers)
+            y1, y2, y3 = (power @ stack.z.swapaxes(1, 2) / np.sqrt(count) for power in powers[:3])
+            # Gram–Schmidt on f, f² and f³, from their covariances.
+            c11, c12, c13 = m2 - m1 * m1 + RIDGE**2, m3 - m1 * m2, m4 - m1 * m3
+            c22, c23 = m4 - m2 * m2 - c12**2 / c11 + RIDGE, m5 - m2 * m3 - c12 * c13 / c11
+            c33 = m6 - m3 * m3 - c13**2 / c11 - c23**2 / c22 + RIDGE
+            y2 = y2 - y1 * c12 / c11
+            y3 = y3 - y1 * c13 / c11 - y2 * c23 / c22
+            explained = np.clip(y1**2 / c11 + y2**2 / c22 + y3**2 / c33, 0, 1)
+            r[:, stack.rows] = (np.sign(y1) * np.sqrt(explained)).swapaxes(0, 1)
+        return r
 
 
 def _length(squares: Array, total: Array, count: Array | int) -> Array:

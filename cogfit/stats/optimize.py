@@ -34,6 +34,7 @@ def minimize(
     upper: Array,
     tolerance: float,
     floor: float | None = None,
+    steps: int = MOST_STEPS,
 ) -> tuple[Array, Array]:
     """The minima (points, d) and their losses, by projected quasi-Newton steps from `starts` (points, d).
 
@@ -46,7 +47,7 @@ def minimize(
     loss = objective.loss(x, weights)
     active, last_step, last_gradient = np.arange(len(x)), None, np.zeros(x.shape)
     history: list[tuple[Array, Array]] = []
-    for _ in range(MOST_STEPS):
+    for _ in range(steps):
         here, low, high = x[active], lower[active], upper[active]
         gradient, solver = objective.slope(here, weights[active])
         held = ((here <= low) & (gradient >= 0)) | ((here >= high) & (gradient <= 0))

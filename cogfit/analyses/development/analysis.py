@@ -8,6 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cogfit.analyses.base import Analysis
+from cogfit.analyses.development.inputs import (
+    ACCURACY,
+    check_not_accuracy,
+    experiences_of,
+    frequencies_in,
+    prior_in,
+    question_accuracy,
+)
 from cogfit.analyses.development.result import (
     DevelopmentFit,
     DevelopmentOptions,
@@ -23,10 +31,16 @@ from cogfit.arrays import Array, first_of
 from cogfit.data import Features, JudgedFeatures, RDMs
 from cogfit.data.labels import sorted_labels
 from cogfit.errors import InputError, check_choice, collect_warnings, warn
-from cogfit.fit.development.comparison import usable_rivals
 from cogfit.fit.development.design import Data, DevelopmentDesign, design_of, groups_of, in_group, rebuilt
 from cogfit.fit.development.estimates import estimate
-from cogfit.fit.development.parameters import COURSES, Constraint, ConstraintError, Constraints
+from cogfit.fit.development.parameters import (
+    COURSES,
+    SIMULATED,
+    Constraint,
+    ConstraintError,
+    Constraints,
+    Link,
+)
 from cogfit.limits import RESAMPLES
 from cogfit.models import learners_for
 from cogfit.parallel import SERIAL, Workers
@@ -48,6 +62,10 @@ def fit_development(
     kernels: Mapping[str, str] | None = None,
     categories: Given = None,
     learners: Any = (),
+    frequencies: pd.Series | Mapping[str, float] | None = None,
+    tau_sd: Constraint = "free",
+    prior: Constraint | Features | pd.DataFrame = 0.0,
+    link: Link | None = None,
     resamples: int = 200,
     seed: int | np.random.Generator = 0,
     workers: Workers = SERIAL,
@@ -63,25 +81,36 @@ def fit_development(
     group       Which group to fit, if the data hold several.
     kernels     "hidden" or "output" by the data set's name. Behavioural RDMs default to "output".
     categories  The members of the categories that general arguments conclude with.
-    learners    Further rivals, each a `Learner` with the method `strengths`.
+    learners    Further rivals, each a `Learner` with the method `strengths`, or an unchanging `Model`.
+    frequencies How often each item of the feature table is met, by item. Only their ratios matter.
+    tau_sd      The SD of ln τ over people, fixed or freed like `tau`. With 0 they share one τ.
+    prior       The share of every mode that is known at the onset, fixed or freed; or the table known then.
+    link        "linear", or "curved" for a response scale that bends. Ordinal ratings default to "curved".
     resamples   Bootstrap refits. With 0 there are still profile intervals and a verdict.
     """
     if not isinstance(resamples, int | np.integer) or not 0 <= resamples <= RESAMPLES.most:
         raise InputError(f"resamples is {resamples!r}. Give a whole number from 0 to {RESAMPLES.most:,}.")
-    settings, rng = Constraints(tau, a0, onset, depth, hidden, rank), np.random.default_rng(seed)
+    known, share = (prior, 0.0) if isinstance(prior, Features | pd.DataFrame) else (None, prior)
+    settings = Constraints(tau, a0, onset, depth, hidden, rank, share, tau_sd, link)
+    rng, rivals = np.random.default_rng(seed), learners_for(own_models(learners), COURSES)[1:]
     with collect_warnings(passed_on=True) as messages:
         design = _design(data, features, group, kernels, categories).usable()
-        rivals, unusable = usable_rivals(learners_for(own_models(learners), COURSES)[1:], design)
-        for row in unusable:
+        question_accuracy(design)
+        experiences = experiences_of(design, settings, frequencies, known)
+        if link is None:
+            ordinal = bool(design.matched) and all(series.ordinal for series in design.series)
+            settings = replace(settings, link="curved" if ordinal else "linear")
+        estimation, geometry = estimate(design, settings, experiences, rivals, resamples, rng, workers)
+        for row in estimation.comparison.dropped:
             warn(f"Development leaves out {row.what}: {row.reason}.")
-    design = replace(design, dropped=(*design.dropped, *unusable))
-    return DevelopmentFit(*estimate(design, settings, rivals, resamples, rng, workers), messages)
+    return DevelopmentFit(estimation, geometry, int(rng.integers(2**32)), messages)
 
 
 def _design(
     data: Given, features: Given, group: str | None, kernels: Mapping[str, str] | None, categories: Given
 ) -> DevelopmentDesign:
     """A DataFrame of numbers alone is taken as it is, with whatever index it has as its items."""
+    check_not_accuracy(data)
     if (
         isinstance(features, pd.DataFrame)
         and features.shape == features.select_dtypes(["number", "bool"]).shape
@@ -116,7 +145,7 @@ def simulate_development(
     median time. `noise` is the SD in each cell as a share of the prediction's SD, or a function of time.
     There is an entry for each block of RDMs and for each other data set, ready for `fit_development`.
     """
-    check_choice("model", model, [learner.name for learner in COURSES])
+    check_choice("model", model, [learner.name for learner in SIMULATED])
     if not (0 < tau < np.inf and 0 < a0 < np.inf):
         raise InputError(f"tau is {tau} and a0 is {a0}. Give positive numbers.")
     plan, rng = _design(design, features, group, kernels, categories), np.random.default_rng(seed)
@@ -147,7 +176,8 @@ class Job:
 def missing_inputs(study: Study) -> str | None:
     if _data_sets(study, DevelopmentOptions.of(study)):
         return None
-    return "needs RDMs, ratings or judged features with a time column"
+    needs = "needs RDMs, ratings or judged features with a time column"
+    return f"{needs}. {ACCURACY}".removesuffix(".") if study.learning else needs
 
 
 def run(
@@ -219,11 +249,15 @@ def _run_job(
         try:
             fits[group] = fit_development(
                 data,
-                study.features if job.with_features else None,
+                [each for each in study.features if each.name != options.prior]
+                if job.with_features
+                else None,
                 **options.settings(),
                 kernels={name: kernel for name, kernel in options.kernels.items() if name in names},
                 categories=study.categories,
-                learners=study.learners,
+                learners=(*study.learners, *study.models),
+                frequencies=frequencies_in(study, options.frequencies, data),
+                prior=prior_in(study, options.prior),
                 resamples=min(study.resamples, REFITS) if options.resamples is None else options.resamples,
                 seed=rng.spawn(1)[0],
                 workers=workers,

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
+from cogfit.analyses.development.wording import series_name
 from cogfit.analyses.panels import score_panel
-from cogfit.arrays import Array, Indices
+from cogfit.arrays import Array
+from cogfit.fit.development.checks import fitted_values
 from cogfit.fit.development.estimates import Estimation
+from cogfit.fit.development.population import Population
+from cogfit.fit.development.levels import LEVELS, Levels
 from cogfit.fit.development.objective import KnownModes
 from cogfit.fit.development.parameters import A0, NAMES, TAU
-from cogfit.fit.development.sampling import time_bins
+from cogfit.models.network import group_name
 from cogfit.results import Chart, Estimates, Heatmap, Line, Panel, Points, Rule, Score
 from cogfit.results.charts import Layer
-from cogfit.stats.intervals import t_test
-from cogfit.stats.ranks import standardized
 
 if TYPE_CHECKING:
     from cogfit.analyses.development.result import DevelopmentFit
 
-MOST_PANELS = 4
-GRID = 48
+MOST_PANELS, MOST_SETS = 3, 5
+GRID = 32
 ADULTS_AT = 1.25
 """Adults are drawn at this multiple of the last finite time."""
 
@@ -34,64 +35,73 @@ def charts(fit: DevelopmentFit, scores: Sequence[Score], unit: str, truth: pd.Se
     in_unit = f" ({unit})" if unit else ""
     if len(estimation.design.times) > 1 and len(estimation.design.ages):
         found.append(_course_chart(fit, in_unit))
-    if {TAU, A0} <= set(estimation.objective.parameters.free):
-        found.append(_surface_chart(fit, in_unit, truth))
     if estimation.changes:
         found.append(_comparison_chart(fit, scores, in_unit))
+    if {TAU, A0} <= set(estimation.objective.parameters.free):
+        found.append(_surface_chart(fit, in_unit, truth))
     if fit.structure:
         found.append(_modes_chart(fit))
     return tuple(found)
 
 
 def _course_chart(fit: DevelopmentFit, in_unit: str) -> Chart:
-    design = fit.estimation.design
-    largest = sorted(range(len(design.series)), key=lambda k: -design.series[k].values.size)[:MOST_PANELS]
-    panels = tuple(_course_panel(fit, index, in_unit) for index in sorted(largest))
+    design, levels = fit.estimation.design, fit.estimation.levels
+    largest = sorted(levels.bases if levels else (), key=lambda k: -design.series[k].values.size)[
+        :MOST_PANELS
+    ]
+    panels = [_levels_panel(fit, levels, index, in_unit) for index in sorted(largest) if levels]
     caption = (
-        "Lines are the fitted strengths of the strongest modes. Points are the strengths that the data show, "
-        "with 95% intervals over people where there are some. Each response has its own scale, so the points "
-        "test how the modes stand to each other at each time. "
-        "Points that the data hardly constrain are left out."
+        "Points are the weight of each level in the responses, from the data alone, with 95% intervals over "
+        "people where there are some. Lines are the same measure of the deep model's fit. Noise lowers all "
+        "levels alike."
+        if panels
+        else ""
     )
+    if fit.identified["tau"] or not panels:
+        panels.append(_strengths_panel(fit, in_unit))
+        caption += " The fitted strengths are those of the strongest modes, in the median person."
     if not fit.identified["tau"]:
         caption += (
             " τ is not identified: the lines are one best fit, and quite different ones may do as well."
         )
-    if fit.structure and not fit.deep_wins:
-        caption += " These are the deep model's modes, so their number may differ from the reported rank."
-    return Chart(name="mode strengths", caption=caption, panels=panels, columns=min(len(panels), 2))
+    return Chart(
+        name="mode strengths", caption=caption.strip(), panels=tuple(panels), columns=min(len(panels), 2)
+    )
 
 
-def _course_panel(fit: DevelopmentFit, index: int, in_unit: str) -> Panel:
+def _levels_panel(fit: DevelopmentFit, levels: Levels, index: int, in_unit: str) -> Panel:
     design = fit.estimation.design
-    series, last = design.series[index], design.ages[-1]
-    times = np.linspace(min(design.times[0], 0), 1.1 * last, 200)
-    centres, modes = courses(fit.estimation, index, times)
-    top = max(course.curve.max() for course in modes)
-    centres, layers = _placed(fit, centres)
-    for color, course in enumerate(modes):
-        first, final = course.modes[[0, -1]]
-        label = f"mode {first}" if first == final else f"modes {first}–{final}"
-        y, low, high = course.observed
-        shown = np.isfinite(y) & ~(high - low > 1.5 * top)
-        spans = {"low": low[shown], "high": high[shown]} if np.isfinite(low[shown]).all() else {}
-        layers.append(
-            Line(
-                x=times,
-                y=course.curve,
-                label=label,
-                color=color,
-                style="solid" if fit.identified["tau"] else "dashed",
-            )
-        )
-        layers.append(Points(x=centres[shown], y=y[shown], color=color, **spans))
-    name = f"{series.name} {series.block}".strip() if len(design.series) > 1 else ""
+    data, model = (
+        levels.by_time(design, index),
+        levels.by_time(design, index, fitted_values(fit.estimation, index)),
+    )
+    times, layers = _placed(fit, data["time"].unique())
+    for color, level in enumerate(data["level"].unique()):
+        own = data[data["level"] == level]
+        spans = {"low": own["ci_low"], "high": own["ci_high"]} if own["ci_low"].notna().all() else {}
+        style: Literal["solid", "dashed"] = "solid" if fit.identified["tau"] else "dashed"
+        layers.append(Line(x=times, y=model["strength"][own.index], color=color, style=style))
+        layers.append(Points(x=times, y=own["strength"], label=level, color=color, **spans))
+    title = series_name(design.series[index]) if len(design.series) > 1 else "Data (points) and fit (lines)"
+    return Panel(layers=tuple(layers), title=title, xlabel=f"time{in_unit}", ylabel="weight in the responses")
+
+
+def _strengths_panel(fit: DevelopmentFit, in_unit: str) -> Panel:
+    estimation, objective = fit.estimation, fit.estimation.objective
+    design, x = estimation.design, estimation.x[None]
+    times = np.linspace(min(design.times[0], 0), 1.1 * design.ages[-1], 120)
+    curves = objective.mode_weights(x, 0, times)[0] ** (1 / design.series[0].power)
+    if isinstance(objective, KnownModes):
+        named = {group_name(group): group[0] for group in objective.modes[0].tied_groups()}
+    else:
+        named = {str(k): mode for k, mode in enumerate(estimation.visible(x)[0], start=1)}
+    lines = [
+        Line(x=times, y=curves[:, mode], label=f"mode {name}", color=color)
+        for color, (name, mode) in enumerate(list(named.items())[:MOST_SETS], start=len(LEVELS[3]))
+        if curves[:, mode].any()
+    ]
     return Panel(
-        layers=tuple(layers),
-        title=name,
-        xlabel=f"time{in_unit}",
-        ylabel="strength a(t)",
-        ylim=(-0.03 * top, 1.4 * top),
+        layers=tuple(lines), title="Fitted strengths", xlabel=f"time{in_unit}", ylabel="strength a(t)"
     )
 
 
@@ -197,72 +207,11 @@ def _modes_chart(fit: DevelopmentFit) -> Chart:
     return Chart(name="modes", caption=caption, panels=(Panel(layers=(layer,)),), columns=1)
 
 
-MOST_SETS = 6
-MOST_BINS = 8
-NUDGE = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class Course:
-    """One mode, or one set of tied modes. `observed` (3, bins) is the data's estimate, low and high."""
-
-    modes: Indices
-    curve: Array
-    observed: Array
-
-
-def courses(estimation: Estimation, index: int, times: Array) -> tuple[Array, list[Course]]:
-    """The mean time of each bin of one series, and the strongest modes' a(t) at `times` and in the data.
-
-    The data's strength is the model's, corrected by regressing each response's residual on these modes.
-    Scale is arbitrary, so the data show only how the modes stand to each other at each time.
-    """
-    objective, x, series = estimation.objective, estimation.x[None], estimation.design.series[index]
-    final = objective.mode_weights(x, index, np.array([np.inf]))[0, 0]
-    if isinstance(objective, KnownModes):
-        groups = [group for group in objective.modes[index].tied_groups() if final[group[0]] > 0][:MOST_SETS]
-    else:
-        groups = list(estimation.visible(x)[0, :MOST_SETS, None])
-    sets = np.array([np.isin(np.arange(len(final)), group) for group in groups]) * 1.0
-    bins, firsts = time_bins(series.times, MOST_BINS), [group[0] for group in groups]
-    weights, changes, r = _corrections(estimation, index, sets)
-    observed = np.full((3, bins.max() + 1, len(groups)), np.nan)
-    for k in range(bins.max() + 1):
-        rows = bins == k
-        if r[rows].mean() > 0:
-            own = weights[rows][:, firsts] + changes[rows] / r[rows].mean()
-            variance = own.var(axis=0, ddof=1) / len(own) if len(own) > 2 else np.full(len(groups), np.nan)
-            test = t_test(own.mean(axis=0), variance, len(own) - 1)
-            observed[:, k] = test.estimate, test.low, test.high
-    observed = np.maximum(observed, 0) ** (1 / series.power)
-    curves = objective.mode_weights(x, index, times)[0][:, firsts] ** (1 / series.power)
-    shown = groups if isinstance(objective, KnownModes) else list(np.arange(len(groups))[:, None])
-    centres = np.array([series.times[bins == k].mean() for k in range(bins.max() + 1)])
-    return centres, [Course(group + 1, curves[:, k], observed[..., k]) for k, group in enumerate(shown)]
-
-
-def _corrections(estimation: Estimation, index: int, sets: Array) -> tuple[Array, Array, Array]:
-    """For each response: the model's mode weights, r times the change that each set's needs, and r."""
-    objective, x, series = estimation.objective, estimation.x[None], estimation.design.series[index]
-    weights, z = objective.mode_weights(x, index, series.times)[0], standardized(series.values)
-    changes, r = np.full((len(z), len(sets)), np.nan), np.zeros(len(z))
-    for row, w in enumerate(weights):
-        present, step = np.isfinite(series.values[row]), NUDGE * w.max()
-        moved = objective.read_out(x, index, np.vstack([w, w + step * sets])[None])[0]
-        f = objective.responses[index].in_cells(moved)[:, present]
-        f -= f.mean(axis=1, keepdims=True)
-        if (length := np.linalg.norm(f[0])) > 1e-9 * np.abs(moved[0]).max():
-            r[row] = z[row, present] @ f[0] / length
-            slopes = (f[1:] - f[0]) / step
-            seen = np.linalg.norm(slopes, axis=1) > 1e-6 * length / w.max()
-            residual = z[row, present] * length - r[row] * f[0]
-            changes[row, seen] = np.linalg.lstsq(slopes[seen].T, residual, rcond=1e-6)[0]
-    return weights, changes, r
-
-
 def landscape(estimation: Estimation, taus: Array, starts: Array) -> Array:
     """The loss above its minimum on a grid (a0 values, τ values), with all else held at the best fit."""
     objective = estimation.objective
+    if isinstance(objective, Population):
+        objective = objective.like(objective.alike)
     courses = np.tile(estimation.x[: len(NAMES)], (len(starts), len(taus), 1))
     courses[..., TAU] = np.log(taus)
     courses[..., A0] = np.log(np.log(objective.parameters.strongest / starts))[:, None]

@@ -33,7 +33,7 @@ from cogfit.fit.development.design import (
     in_group,
     series_of,
 )
-from cogfit.fit.development.parameters import COURSES
+from cogfit.fit.development.parameters import COURSES, SIMULATED
 from cogfit.fit.development.sampling import time_bins
 from cogfit.models import learners_for
 from cogfit.models.scaled_normal import matched_noise
@@ -69,7 +69,7 @@ class DevelopmentExperiment(Experiment):
         self._noise = Noise.of(options, _typical_noise(design))
         self._truth, origin = self._true_values(design, options, chosen)
         self.roles = {learner.name: learner.role for learner in learners_for(study.learners, COURSES)}
-        self.truths = [learner.name for learner in COURSES]
+        self.truths = [learner.name for learner in SIMULATED]
         self.powered, self.listed = ["deep"], len(people_of(self._parts))
         self.noises, self.dropped = {name: self._noise}, design.dropped
         self.caveats = [
@@ -78,6 +78,10 @@ class DevelopmentExperiment(Experiment):
             "values change what these times can show: set tau and a0 under [recover].",
             "shallow and static both keep one geometry throughout, so they may be taken for each other.",
         ]
+        if chosen.frequencies or chosen.prior:
+            self.caveats.append(
+                "The simulated learners meet all items equally often, and start from nothing."
+            )
         self.method = (
             "The winner was the model with the highest held-out correlation. Power used the analysis's own "
             "paired tests, and the intervals of τ and a0 are profile intervals."
@@ -151,7 +155,7 @@ class DevelopmentExperiment(Experiment):
         signs = ((tests["ci_low"] > 0) * 1 - (tests["ci_high"] < 0)).to_dict()
         won = winners(scores.reindex(list(self.roles)).dropna().to_dict(), ["deep"])
         if truth != "deep":
-            return SimulatedStudy(won, {"deep": -signs[truth]})
+            return SimulatedStudy(won, {"deep": -signs.get(truth, 0)})
         ends = fit.conf_int()
         recovered = [
             Recovered(name, true, fit.params[name], tuple(ends.loc[name]))

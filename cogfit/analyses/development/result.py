@@ -15,10 +15,11 @@ from cogfit.analyses.development import wording
 from cogfit.analyses.development.charts import charts
 from cogfit.arrays import Array
 from cogfit.errors import InputError, check_choice
+from cogfit.fit.development.checks import Residuals, residuals, sensitivity
 from cogfit.fit.development.design import Data, Series, rebuilt
 from cogfit.fit.development.estimates import Estimation, Structure, parameter_table, structure
 from cogfit.fit.development.free_modes import FreeModes
-from cogfit.fit.development.parameters import NAMES, Constraint, Constraints
+from cogfit.fit.development.parameters import NAMES, Constraint, Constraints, Link
 from cogfit.limits import RESAMPLES
 from cogfit.results import Keys, Result, ResultTable, Section
 from cogfit.results.record import verdict_table
@@ -40,6 +41,10 @@ class DevelopmentOptions(AnalysisOptions):
     onset: Constraint = Constraints.onset
     depth: Constraint = Constraints.depth
     hidden: Constraint = Constraints.hidden
+    tau_sd: Constraint = Constraints.tau_sd
+    prior: Constraint | str = Constraints.prior
+    link: Link | None = None
+    frequencies: str | None = None
     rank: PositiveInt | Literal["free"] | None = None
     kernels: dict[str, Literal["hidden", "output"]] = Field(default_factory=dict)
     data: tuple[str, ...] | None = None
@@ -51,15 +56,25 @@ class DevelopmentOptions(AnalysisOptions):
 
     def settings(self) -> dict[str, Any]:
         """The keywords of `fit_development` that fix or free parameters."""
-        return {name: getattr(self, name) for name in (*NAMES, "rank")}
+        return {name: getattr(self, name) for name in (*NAMES, "rank", "link") if name != "prior"}
 
 
 class DevelopmentFit(Result):
     """The fitted course of learning. A parameter that the data do not hold is NaN, and `notes` says why."""
 
-    def __init__(self, estimation: Estimation, geometry: Estimation, warnings: Sequence[str] = ()) -> None:
-        """`geometry` gives the rank, the strengths and the modes, if these come from another fit."""
-        self.estimation, self._geometry, self.warnings = estimation, geometry, tuple(warnings)
+    def __init__(
+        self, estimation: Estimation, geometry: Estimation, seed: int, warnings: Sequence[str] = ()
+    ) -> None:
+        """`geometry` gives the rank, the strengths and the modes, if these come from another fit.
+
+        The checks are run when they are first asked for, each from `seed`.
+        """
+        self.estimation, self._geometry, self._seed, self._doubts = (
+            estimation,
+            geometry,
+            seed,
+            tuple(warnings),
+        )
         self.table, self.refits = parameter_table(estimation), len(geometry.refits)
         if geometry is not estimation:
             still, structural = parameter_table(geometry), r"rank|s_\d+"
@@ -68,12 +83,37 @@ class DevelopmentFit(Result):
 
     @cached_property
     def _sections(self) -> tuple[Section, ...]:
+        return (fit_section(self, self._keys),)
+
+    @property
+    def _keys(self) -> Keys:
         design = self.estimation.design
-        return (
-            fit_section(
-                self, Keys(analysis="development", data=" + ".join(design.names), group=design.group)
-            ),
-        )
+        return Keys(analysis="development", data=" + ".join(design.names), group=design.group)
+
+    @cached_property
+    def residuals(self) -> Residuals | None:
+        return residuals(self.estimation, np.random.default_rng(self._seed))
+
+    @cached_property
+    def assumptions(self) -> pd.DataFrame | None:
+        """τ under other assumptions, if it was estimated."""
+        if not self.identified["tau"] or self.notes["tau"] == "fixed":
+            return None
+        return sensitivity(self.estimation, np.random.default_rng(self._seed))
+
+    @property
+    def tau_range(self) -> tuple[float, float]:
+        """The values of τ over the onsets, kernels, links, prior knowledge and resampled features that the data
+        allow. NaN if τ was not estimated."""
+        if self.assumptions is None:
+            return np.nan, np.nan
+        ends = np.append(self.assumptions[["low", "high"]].to_numpy(float), self.params["tau"])
+        return float(np.nanmin(ends)), float(np.nanmax(ends))
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Doubts about the input, and then about the fit."""
+        return (*self._doubts, *wording.misfits(self))
 
     @property
     def params(self) -> pd.Series:
@@ -108,8 +148,8 @@ class DevelopmentFit(Result):
 
     @property
     def deep_wins(self) -> bool:
-        """Whether the deep model beats every rival, which takes more than one time."""
-        return len(self.estimation.design.times) > 1 and not self.estimation.comparison.unbeaten
+        """Whether the deep model has stages and beats every rival, which takes more than one time."""
+        return self.estimation.deep_wins
 
     @property
     def sharing_p(self) -> float:
@@ -139,10 +179,9 @@ class DevelopmentFit(Result):
             f"modes {'from features' if design.matched else 'estimated, with s_1 = 1'}",
             shown.to_string(float_format="{:.4g}".format, na_rep="-", index_names=False),
             self.comparisons.to_string(float_format="{:.3g}".format, index=False),
-            f"deep {'beats' if self.deep_wins else 'does not beat'} {wording.all_rivals(self)}.",
+            " ".join(wording.findings(self, self._keys, "", pd.Series(dtype=float))),
+            *wording.misfits(self),
         ]
-        if self.estimation.sharing:
-            lines.append(f"Test that the data sets share their parameters: p = {self.sharing_p:.3g}")
         return "\n\n".join(lines)
 
     def predict(self, times: ArrayLike | None = None) -> pd.DataFrame:
@@ -236,9 +275,9 @@ def fit_section(fit: DevelopmentFit, keys: Keys, unit: str = "", known: Truth | 
         scores=tuple(scores),
         parameters=tuple(parameters),
         comparisons=tuple(keys.comparison("deep", *row) for row in compared),
-        tables=(*_tables(fit, keys, truth), verdict_table([wording.judged(fit, keys)])),
+        tables=(*_tables(fit, keys, truth), verdict_table(wording.judged(fit, keys))),
         charts=charts(fit, scores, unit, truth),
-        dropped=estimation.design.dropped,
+        dropped=(*estimation.design.dropped, *estimation.comparison.dropped),
     )
 
 
@@ -329,4 +368,40 @@ def _tables(fit: DevelopmentFit, keys: Keys, truth: pd.Series) -> tuple[ResultTa
     if test := fit.estimation.sharing:
         frame = pd.DataFrame([(test.statistic, *test.dof, test.p)], columns=["F", "dof1", "dof2", "p"])
         tables.append(table("sharing", "Test that the data sets share their parameters", frame, 1))
+    if fit.assumptions is not None:
+        tables.append(table("assumptions", "τ under other assumptions", fit.assumptions, 6))
+    if fit.residuals:
+        caption = "The share of reliable change explained, and of shared structure left, with its test"
+        tables.append(table("residuals", caption, pd.DataFrame([vars(fit.residuals)]), 1))
+    if levels := fit.estimation.levels:
+        design = fit.estimation.design
+        frames = [
+            levels.by_time(design, k).assign(series=wording.series_name(design.series[k]))
+            for k in levels.bases
+        ]
+        tables.append(
+            table("levels", "The strength of each level, from the data alone", pd.concat(frames), 0)
+        )
+    if (people := _people(fit)) is not None:
+        tables.append(table("people", "Each person's τ", people, 0))
     return tuple(tables)
+
+
+def _people(fit: DevelopmentFit) -> pd.DataFrame | None:
+    """Those who were seen at several times. Where the spread is negligible, so are their differences."""
+    spread, series = fit.estimation.spread, fit.estimation.design.series
+    if spread is None or not fit.identified["tau"]:
+        return None
+    rows = {
+        "subject": [name for each in series for name in each.subjects],
+        "time": fit.estimation.sampling.times,
+    }
+    people = (
+        pd.DataFrame(rows)
+        .groupby(spread.population.people)
+        .agg(subject=("subject", "first"), visits=("time", "nunique"))
+    )
+    if people["visits"].max() < 2:
+        return None
+    people[["tau", "ci_low", "ci_high"]] = spread.population.own_taus(spread.x)
+    return people[people["visits"] > 1]

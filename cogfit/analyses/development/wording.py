@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from cogfit.analyses.phrases import describe, effect, number, p_value
+from cogfit.analyses.phrases import describe, effect, listed, number, p_value
 from cogfit.data import JudgedFeatures, RDMs
+from cogfit.fit.development.comparison import REVERSED
 from cogfit.fit.development.design import Series
-from cogfit.fit.development.estimates import UNSHARED
+from cogfit.fit.development.estimates import CONDITIONAL, UNSHARED
 from cogfit.fit.development.parameters import NAMES
 from cogfit.fit.development.selection import MOST_MODES
+from cogfit.models.stage_free import STAGE_FREE
 from cogfit.results import Keys, Score, Verdict
+from cogfit.stats.intervals import ALPHA, TTest
 
 if TYPE_CHECKING:
     from cogfit.analyses.development.result import DevelopmentFit
@@ -33,10 +36,16 @@ def title(keys: Keys) -> str:
     return f"Development: {describe(keys)}"
 
 
+def series_name(series: Series) -> str:
+    return f"{series.name} {series.block}".strip()
+
+
 def findings(fit: DevelopmentFit, keys: Keys, unit: str, truth: pd.Series) -> list[str]:
     data, unit = f"“{describe(keys)}”", f" {unit}" if unit else ""
     sentences = [_verdict(fit, data)] if len(fit.estimation.design.times) > 1 else []
     sentences.append(_speed(fit, data, unit, truth))
+    if fit.estimation.levels:
+        sentences.append(_order(fit.estimation.levels.order))
     if fit.structure:
         sentences.append(_modes(fit, data))
     if fit.estimation.sharing:
@@ -47,25 +56,30 @@ def findings(fit: DevelopmentFit, keys: Keys, unit: str, truth: pd.Series) -> li
     return sentences
 
 
-def all_rivals(fit: DevelopmentFit) -> str:
-    return "both rivals" if len(fit.estimation.comparison.geometries) == 2 else "every rival"
-
-
-def judged(fit: DevelopmentFit, keys: Keys) -> Verdict:
-    """Without features the deep model contains its rival, so it cannot lose."""
-    design, rows = fit.estimation.design, fit.comparisons
-    timed = len(design.times) > 1
-    loses = (
-        timed
-        and bool(design.matched)
-        and (rows["ci_high"][rows["metric"] == fit.estimation.comparison.metric] < 0).any()
-    )
+def judged(fit: DevelopmentFit, keys: Keys) -> list[Verdict]:
+    estimation, counts = fit.estimation, (fit.estimation.design.used, fit.estimation.design.given)
+    timed = len(estimation.design.times) > 1
     sentence = _verdict(fit, f"“{describe(keys)}”") if timed else "One time cannot show a course of learning."
     tau = fit.table.loc["tau", ["estimate", "ci_low", "ci_high"]]
     question = "Does knowledge change with time as the deep network's does?"
-    return keys.judged(
-        "deep", question, fit.deep_wins - int(loses), sentence, (design.used, design.given), "τ", tau
-    )
+    sign = -1 if estimation.lost_to or estimation.runs_backwards else int(fit.deep_wins)
+    verdicts = [keys.judged("deep", question, sign, sentence, counts, "τ", tau)]
+    if estimation.levels:
+        order, question = estimation.levels.order, "Does broad structure come before fine structure?"
+        sign, quantity = int(order.low > 0) - estimation.runs_backwards, "rise in the finer levels' share"
+        verdicts.append(
+            keys.judged("deep", question, sign, _order(order), counts, quantity, order.numbers[:3])
+        )
+    return verdicts
+
+
+def _order(order: TTest) -> str:
+    claim = "It is not clear whether broad or fine structure comes first"
+    if order.low > 0:
+        claim = "Broad structure comes before fine"
+    elif order.high < 0:
+        claim = "Fine structure comes before broad"
+    return f"{claim}: the finer levels' share changes by {effect(*order.numbers[:3])} over these times."
 
 
 def _effect(fit: DevelopmentFit, name: str, unit: str = "") -> str:
@@ -74,31 +88,80 @@ def _effect(fit: DevelopmentFit, name: str, unit: str = "") -> str:
 
 
 def _verdict(fit: DevelopmentFit, data: str) -> str:
-    comparison = fit.estimation.comparison
+    estimation, comparison = fit.estimation, fit.estimation.comparison
     rows = fit.comparisons[fit.comparisons["metric"] == comparison.metric]
+    changing = rows["rival"].isin(comparison.changing)
+    if estimation.lost_to:
+        rows = rows[rows["rival"].isin(estimation.lost_to)]
+    elif changing.any():
+        rows = rows[changing == comparison.shows_change]
+    if rows.empty:
+        return f"In {data}, no rival makes a prediction, so the deep model is not tested."
     closest = rows.sort_values("ci_low", kind="stable").iloc[0]
-    rival = f"{closest['rival']}, the closer rival," if fit.estimation.design.matched else "static"
-    other = (
-        "a geometry that does not change" if closest["rival"] in ("shallow", "static") else closest["rival"]
-    )
+    rival = closest["rival"]
+    other = "a geometry that does not change"
+    if rival in comparison.changing:
+        other = (
+            "change without stages" if rival in (each.name for each in STAGE_FREE) else "a rival that changes"
+        )
+    if rival == REVERSED:
+        other = "its own course run backwards"
     if fit.deep_wins:
-        claim = f"In {data}, the geometry changes with time, and the deep model beats {all_rivals(fit)}"
-    elif (rows["ci_high"] < 0).any():
-        # Without features the deep model contains its rival, so it cannot truly lose.
-        outcome = "loses to" if fit.estimation.design.matched else "gains nothing over"
-        claim = f"In {data}, the deep model {outcome} {other}"
+        claim = "the geometry changes in stages, and the deep model beats every rival that changes"
+    elif estimation.lost_to:
+        claim = f"the deep model loses to {other}"
+    elif not comparison.follows_time:
+        return f"In {data}, people differ in their geometry, but later responses are not at later stages."
+    elif not comparison.unbeaten:
+        claim = "the geometry changes, but the best deep fit has no plateau, and so shows no stages"
+    elif comparison.shows_change:
+        claim = f"the geometry changes, but the deep model cannot be told from {other}"
     else:
-        claim = f"In {data}, the deep model cannot be told from {other}"
-    short = (
-        f" It falls {effect(*comparison.shortfall)} short of the noise ceiling."
-        if comparison.falls_short
-        else ""
-    )
-    if fit.deep_wins and comparison.loses_to_blend and not short:
-        gap = effect(*comparison.behind_blend, digits=3)
-        short = f" A blend of two geometries predicts better still, by {gap}."
+        claim = f"the deep model {'gains nothing over' if closest['ci_high'] < 0 else 'cannot be told from'} {other}"
     difference = effect(closest["difference"], closest["ci_low"], closest["ci_high"], digits=3)
-    return f"{claim}: its advantage over {rival} in held-out correlation is {difference}." + short
+    sentence = f"In {data}, {claim}: its advantage over {rival} in held-out correlation is {difference}."
+    if fit.residuals and not math.isnan(fit.residuals.explained):
+        sentence += f" It explains {fit.residuals.explained:.0%} of the reliable change."
+    return sentence
+
+
+BETTER_WITH = {
+    "onset": 'with another onset of learning. Set onset = "free"',
+    "kernel": "from the other kernel. Set kernels",
+    "link": 'if the response scale may bend. Set link = "curved"',
+    "prior": 'if something is known at the start. Set prior = "free"',
+}
+
+
+def misfits(fit: DevelopmentFit) -> list[str]:
+    """What the deep model fails to fit, and what would mend that."""
+    comparison, notes = fit.estimation.comparison, []
+    if fit.estimation.runs_backwards:
+        notes.append(
+            "Fine structure gives way to broad, against the theory. Check that larger times are later."
+        )
+    if fit.residuals and fit.residuals.p < ALPHA:
+        notes.append(
+            f"The deep model misfits: people of one age share residuals ({p_value(fit.residuals.p)}), which hold "
+            f"{fit.residuals.left:.1%} of what they agree on. The intervals do not allow for that. The feature "
+            "table, the items' frequencies, the response scale or the theory may be at fault."
+        )
+    elif comparison.falls_short:
+        notes.append(
+            f"The deep model falls {effect(*comparison.shortfall)} short of the noise ceiling, so its "
+            "parameters describe an approximation. Their intervals do not allow for that."
+        )
+    if comparison.shows_change and comparison.loses_to_blend:
+        notes.append(
+            f"A blend of two geometries predicts better, by {effect(*comparison.behind_blend, digits=3)}."
+        )
+    if fit.assumptions is not None:
+        better = fit.assumptions[fit.assumptions["fit"] == "better"]
+        notes += [
+            f"The deep model fits better, and τ is {number(tau)}, {BETTER_WITH[name]}."
+            for name, tau in zip(better["assumption"], better["tau"], strict=True)
+        ]
+    return notes
 
 
 def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
@@ -114,14 +177,22 @@ def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
         f"fixed at {number(fit.params['tau'])}" if fit.notes["tau"] == "fixed" else _effect(fit, "tau", unit)
     )
     sentence = f"For {data}{scale} τ is {value}"
+    if fit.notes["tau"] == CONDITIONAL:
+        sentence += " if the theory holds"
     if len(truth):
-        return f"{sentence}, against a true {number(truth['tau'])}."
-    if fit.identified["half_time_1"]:
-        sentence += f", and the first mode is half learned at {_effect(fit, 'half_time_1', unit)}"
-        if fit.params["half_time_1"] < fit.estimation.design.ages[0]:
-            sentence += ". That is before the first time, so it is extrapolated from the onset"
+        sentence += f", against a true {number(truth['tau'])}"
+    (low, high), ends = fit.tau_range, fit.conf_int().loc["tau"]
+    if high / low > ends["ci_high"] / ends["ci_low"]:
+        sentence += f"; under other assumptions it ranges from {number(low)} to {number(high)}"
+    if fit.estimation.spread and fit.estimation.spread.matters and fit.identified["tau_sd"]:
+        sentence += f". That is the median person's: the SD of ln τ is {_effect(fit, 'tau_sd')}"
+    if len(truth):
         return f"{sentence}."
-    return f"{sentence}; half-times are not identified: {fit.notes['half_time_1']}."
+    if not fit.identified["half_time_1"]:
+        return f"{sentence}. Half-times are not identified: {fit.notes['half_time_1']}."
+    sentence += f". The first mode is half learned at {_effect(fit, 'half_time_1', unit)}"
+    early = fit.params["half_time_1"] < fit.estimation.design.ages[0]
+    return f"{sentence}, which is extrapolated from the onset." if early else f"{sentence}."
 
 
 def _modes(fit: DevelopmentFit, data: str) -> str:
@@ -136,7 +207,11 @@ def _modes(fit: DevelopmentFit, data: str) -> str:
         if math.isinf(high) and low == rank
         else f"{low:.0f} to {high:.0f}".replace("to inf", "or more")
     )
-    still = ", taken as one unchanging geometry" if fit.estimation.changes and not fit.deep_wins else ""
+    still = (
+        ", taken as one unchanging geometry"
+        if fit.estimation.changes and not fit.estimation.comparison.shows_change
+        else ""
+    )
     return f"Held-out data choose {modes} for {data}{still}" + (
         f" ({others} fit about as well)." if high > low else "."
     )
@@ -181,10 +256,12 @@ def caveats(fit: DevelopmentFit) -> list[str]:
         )
     elif estimation.sampling.count < 10:
         notes.append(f"Intervals rest on only {estimation.sampling.count} people.")
-    if comparison.falls_short:
+    notes += misfits(fit)
+    flat = [name for name in comparison.geometries if name not in comparison.changing]
+    if flat and len(design.times) > 1:
         notes.append(
-            "As the deep model falls short of the noise ceiling, its parameters describe an approximation. "
-            "Their intervals do not allow for that."
+            f"The geometry of {listed(flat)} is flat over time, as each response has its own scale. Beating "
+            "that shows only change, and is no evidence of stages."
         )
     capped = estimation.choice.best.rank == MOST_MODES and estimation.settings.rank in (None, "free")
     if fit.structure and capped:
@@ -194,16 +271,12 @@ def caveats(fit: DevelopmentFit) -> list[str]:
     by_time = fit.comparisons[fit.comparisons["metric"] == "held_out_times"]
     if fit.deep_wins and not (len(by_time) and (by_time["ci_low"] > 0).all()):
         notes.append("The deep model's win is not confirmed at held-out times, so its curves are not tested.")
-    if fit.identified["tau"] and "onset" not in fit.table.index:
-        notes.append('Learning is taken to begin at time 0. To test that, set onset = "free".')
-    if fit.identified["tau"] and not all(isinstance(each.source, JudgedFeatures) for each in design.series):
-        notes.append("τ depends on the kernel that the data are read from. To try the other, set kernels.")
     if UNSHARED <= fit.sharing_p < 0.05:
         notes.append("The data sets may not share one course of learning. Compare their separate fits.")
-    if fit.structure and estimation.changes and not fit.deep_wins:
+    if fit.structure and estimation.changes and not comparison.shows_change:
         notes.append(
-            "As the deep model did not win, the rank, strengths and modes reported "
-            "are those of one geometry fitted to all times. The half-times and the figure of strengths "
+            "As no change was shown, the rank, strengths and modes reported "
+            "are those of one geometry fitted to all times. The half-times "
             "keep the deep model's own modes."
         )
     if not design.matched:
@@ -222,18 +295,23 @@ def methods(fit: DevelopmentFit) -> str:
         + (f" as {each.source.measure.replace('_', ' ')}" if isinstance(each.source, RDMs) else "")
         for each in design.series
     }
-    free = [NAMES[k].replace("tau", "τ") for k in estimation.objective.parameters.free]
+    free = [
+        NAMES[k].replace("tau_sd", "the SD of ln tau over people").replace("tau", "τ")
+        for k in estimation.objective.parameters.free
+    ]
     free += [] if design.matched else ["the modes and their strengths"]
+    scale = "cubic response curve" if estimation.settings.link == "curved" else "scale, offset"
     people = sampling.unit == "people"
     resampled = "bootstrap refits of people, within ages" if people else "jackknife refits over items"
     return (
         f"The deep linear model (Saxe, McClelland & Ganguli 2019) was fitted at {len(design.times)} times by "
-        "maximum likelihood, with a free scale, offset and noise for each response, reading "
+        f"maximum likelihood, with a free {scale} and noise for each response, reading "
         f"{' and '.join(sorted(kernels))}. Free parameters: {', '.join(free) or 'none'}. Profile intervals "
         f"were calibrated by the variation between {sampling.count} {sampling.unit}; other intervals come "
         f"from {fit.refits} {resampled}. Models were compared by the correlation with held-out "
         f"{'people' if people else 'cells'} in {len(sampling.folds)} folds, and the deep model was taken to "
-        "win only if it beat every rival at p < 0.05. AIC and BIC are given less the best model's; they "
+        "win only if it beat every rival at p < 0.05, some of which change without stages, and if its own "
+        "course had a plateau. AIC and BIC are given less the best model's; they "
         "treat cells as independent, and decided nothing."
     )
 

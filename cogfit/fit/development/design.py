@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from cogfit.theory.kernels import LAYER_POWERS
 Data = RDMs | Trials
 LAYERS = {"hidden": "middle", "output": "output"}
 """The layer that each of the `kernels` is read from. Its modes have the same weights at any depth."""
+MOST_LEVELS, CELLS_FOR_A_CURVE = 11, 20
 FEWEST_CELLS = 4
 """A scale and an offset fit any two cells, and all but fit three."""
 
@@ -54,6 +56,12 @@ class Series:
         """Which responses have enough cells, not all alike."""
         varied = np.fmax.reduce(self.values, axis=1) > np.fmin.reduce(self.values, axis=1)
         return varied & (np.isfinite(self.values).sum(axis=1) >= FEWEST_CELLS)
+
+    @property
+    def ordinal(self) -> bool:
+        """Whether the responses are on a scale of a few steps, with cells enough to show how it bends."""
+        levels = len(np.unique(self.values[np.isfinite(self.values)]))
+        return levels <= MOST_LEVELS and np.median(np.isfinite(self.values).sum(axis=1)) >= CELLS_FOR_A_CURVE
 
     def take(self, rows: Mask) -> "Series":
         subjects = tuple(subject for subject, kept in zip(self.subjects, rows, strict=True) if kept)
@@ -161,12 +169,22 @@ def rebuilt(series: Sequence[Series], values: Sequence[Array], group: str) -> li
 
 @dataclass(frozen=True, eq=False)
 class MatchedSeries:
-    """A series cut down to the cells that `world` predicts, and what was left out of it."""
+    """A series cut down to the cells that `task` predicts, and what was left out of it."""
 
     series: Series
-    world: World
-    readout: Readout
+    task: KernelTask
     dropped: Sequence[Dropped]
+
+    @property
+    def world(self) -> World:
+        return self.task.world
+
+    @cached_property
+    def readout(self) -> Readout:
+        return self.task.readout()
+
+    def in_world(self, world: World) -> "MatchedSeries":
+        return replace(self, task=replace(self.task, world=world))
 
 
 def match_series(series: Series, tables: Sequence[Features], categories: Categories) -> MatchedSeries:
@@ -194,7 +212,7 @@ def match_series(series: Series, tables: Sequence[Features], categories: Categor
     if not kept.all():
         cells = series.cells[kept].reset_index(drop=True)
         series = replace(series, source=source, values=series.values[:, kept], cells=cells)
-    return MatchedSeries(series, task.world, task.readout(), dropped)
+    return MatchedSeries(series, task, dropped)
 
 
 FEWEST_ITEMS = 5

@@ -1,32 +1,42 @@
 """What one fit estimates, and the rules by which an estimate is withheld."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
 from cogfit.arrays import Array, Indices
-from cogfit.fit.development.comparison import ModelComparison, compare_models
+from cogfit.fit.development.comparison import REVERSED, ModelComparison, compare_models
 from cogfit.fit.development.design import DevelopmentDesign
+from cogfit.fit.development.experience import Experience
 from cogfit.fit.development.free_modes import WEAKEST, FreeModes
 from cogfit.fit.development.intervals import Sharing, Side, profiled, refits, sharing, spread_interval
-from cogfit.fit.development.objective import Objective
-from cogfit.fit.development.parameters import DEPTH, HIDDEN, NAMES, Constraints
+from cogfit.fit.development.levels import Levels, levels_of
+from cogfit.fit.development.objective import KnownModes, Objective
+from cogfit.fit.development.parameters import A0, DEPTH, HIDDEN, NAMES, PRIOR, SPREAD_RANGE, Constraints
+from cogfit.fit.development.population import Population, Spread, fit_spread
 from cogfit.fit.development.sampling import Items, People, Sampling, has_people
-from cogfit.fit.development.selection import STILL, RankChoice, choose_deep, choose_free
+from cogfit.fit.development.selection import STILL, Candidate, RankChoice, choose_deep, choose_free
 from cogfit.models import Learner
 from cogfit.models.network import group_name
 from cogfit.parallel import Workers
 from cogfit.results.rows import CEILINGS
 from cogfit.stats.intervals import LEVEL, WIDEST
+from cogfit.theory.dynamics import half_times, transition_times
 
 MOST_HALF_TIMES = 8
 DRIFT = 0.25
 """A quantity is on a ridge if its logarithm changes this fast where a profile leaves the range."""
 UNSHARED = 0.01
 LIMITS = {"onset": (-np.inf, np.inf), "depth": (1.0, np.inf), "hidden": (1.0, np.inf)}
+STEP_ALLOWANCE = 0.03
+"""Half-time intervals are widened by this share, in quadrature. Learning in finite steps delays a mode by
+about λs/2 of its half-time, which no number of people reveals: this allows for λs up to 0.06."""
+CONDITIONAL = "holds only if the theory does"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +54,34 @@ class Estimation:
     sharing: Sharing | None
     changes: bool
     """False for a geometry that is fitted without features and taken not to change."""
+    levels: Levels | None = None
+    spread: Spread | None = None
+
+    @cached_property
+    def has_plateau(self) -> bool:
+        """Whether the first mode that tells items apart waits longer than it takes to rise. Otherwise the
+        fitted course has no stages, whatever its equation."""
+        values = self.objective.parameters.values(self.x)
+        s = self.objective.final_strengths(self.x[None])[0, :2][-1]
+        start = values[A0] + s * values[PRIOR] * (PRIOR in self.objective.parameters.free)
+        return bool(half_times(s, 1, start, values[DEPTH]) > transition_times(s, 1, start, values[DEPTH]))
+
+    @property
+    def deep_wins(self) -> bool:
+        ahead = self.comparison.shows_change and not self.comparison.unbeaten
+        return len(self.design.times) > 1 and ahead and self.has_plateau
+
+    @property
+    def lost_to(self) -> tuple[str, ...]:
+        """Without features the deep model contains any unchanging geometry, and cannot truly lose to one."""
+        comparison = self.comparison
+        better = comparison.better if len(self.design.times) > 1 else ()
+        return tuple(name for name in better if self.design.matched or name in comparison.changing)
+
+    @property
+    def runs_backwards(self) -> bool:
+        """Whether fine structure gives way to broad. The theory has that too, before its first transition."""
+        return REVERSED in self.comparison.geometries and not self.deep_wins
 
     @property
     def objective(self) -> Objective:
@@ -64,7 +102,7 @@ class Estimation:
         if len(design.ages) == 1:
             table["t_over_tau"] = (design.ages[0] - table["onset"]) / table["tau"]
         s = objective.final_strengths(x)
-        halves = np.take_along_axis(objective.parameters.half_times(x, s, objective.places), order, axis=1)
+        halves = np.take_along_axis(objective.half_times(x), order, axis=1)
         if design.matched:
             halves = halves[:, :MOST_HALF_TIMES]
         else:
@@ -80,9 +118,10 @@ def parameter_table(estimation: Estimation) -> pd.DataFrame:
     table[["bootstrap_low", "bootstrap_high"]] = _bootstrap_intervals(estimation, best)
     table["ci_low"] = table["profile_low"].fillna(table["bootstrap_low"])
     table["ci_high"] = table["profile_high"].fillna(table["bootstrap_high"])
-    fixed, ridges = _fixed(estimation), _ridges(estimation)
+    fixed, ridges = _fixed(estimation), {} if estimation.lost_to else _ridges(estimation)
     notes = {}
-    for name, row in table.iterrows():
+    blank = []
+    for name, row in table.to_dict("index").items():
         name, unbounded = str(name), _unbounded(str(name), row, estimation)
         withheld = _why_withheld(name, best, estimation)
         notes[name] = (
@@ -91,15 +130,38 @@ def parameter_table(estimation: Estimation) -> pd.DataFrame:
         one_sided = unbounded and "lower or upper" not in unbounded
         bound_holds = unbounded if not withheld else one_sided and withheld.startswith("deep does not")
         if name in fixed or (notes[name] and not (bound_holds and np.isfinite(row["profile_low"]))):
-            table.loc[name, table.columns[1:]] = np.nan
+            blank.append(name)
+    table.loc[blank, table.columns[1:]] = np.nan
+    notes["tau_sd"] = _set_spread(table, estimation, _why_withheld("a0", best, estimation))
+    fixed -= {"tau_sd"}
     table["identified"] = [not note for note in notes.values()]
     table["estimate"] = table["optimum"].where(table["identified"])
     table["note"] = ["fixed" if name in fixed else note for name, note in notes.items()]
+    if len(estimation.design.times) > 1 and not estimation.deep_wins:
+        timed = table.index.str.fullmatch(r"tau.*|a0|onset|depth|hidden|prior|half_time.*")
+        table.loc[timed & (table["note"] == ""), "note"] = CONDITIONAL
+    if not isinstance(estimation.settings.tau_sd, str) and not np.ndim(estimation.settings.tau_sd):
+        table.loc["tau_sd", ["estimate", "identified", "note"]] = estimation.settings.tau_sd, True, "fixed"
+    table = table.reindex([*table.index.drop("tau_sd"), "tau_sd"])
     unused = [name for name in NAMES[2:] if name in fixed and best[name] == getattr(Constraints, name)]
     table = table.drop(index=unused)
     if not estimation.design.matched or estimation.settings.rank is not None:
         table = pd.concat([table.iloc[:2], _rank_row(estimation), table.iloc[2:]])
     return table.rename_axis("parameter")
+
+
+def _set_spread(table: pd.DataFrame, estimation: Estimation, withheld: str) -> str:
+    """Fill in the row of tau_sd, and say why if it is withheld."""
+    spread, ends = estimation.spread, ["ci_low", "ci_high", "profile_low", "profile_high"]
+    table.loc["tau_sd", table.columns[1:]] = np.nan
+    if spread is None:
+        return "it needs a feature table, and people at two times or more"
+    table.loc["tau_sd", "optimum"] = spread.sd.estimate
+    if not withheld and spread.sd.high >= SPREAD_RANGE[1]:
+        return "the data give no upper limit"
+    if not withheld and spread.sd.low < spread.sd.high:
+        table.loc["tau_sd", ends] = spread.sd[1:] * 2
+    return withheld
 
 
 def _fixed(estimation: Estimation) -> set[str]:
@@ -139,8 +201,11 @@ def _bootstrap_intervals(estimation: Estimation, best: pd.Series) -> Array:
     positive = (samples > 0).all(axis=0) & (derived > 0)
     scaled = [np.where(positive, np.log(np.where(positive, each, 1)), each) for each in (derived, samples)]
     ends = np.array(spread_interval(scaled[0], scaled[1], estimation.sampling))
+    halves = positive & best.index[len(NAMES) :].str.startswith("half_time")
+    reach = np.hypot(ends[1] - scaled[0], STEP_ALLOWANCE)
+    ends = np.where(halves, scaled[0] + np.outer([-1, 1], reach), ends)
     corners = np.array(spread_interval(estimation.x, estimation.refits, estimation.sampling))[:, : len(NAMES)]
-    corners[:, HIDDEN] = np.maximum(corners[:, HIDDEN], 0)
+    corners[:, HIDDEN:] = np.maximum(corners[:, HIDDEN:], 0)
     with np.errstate(over="ignore"):
         ends = np.hstack(
             [estimation.objective.parameters.values(corners), np.where(positive, np.exp(ends), ends)]
@@ -150,7 +215,7 @@ def _bootstrap_intervals(estimation: Estimation, best: pd.Series) -> Array:
 
 def _why_withheld(name: str, best: pd.Series, estimation: Estimation) -> str:
     """Why the design or the verdict rules the parameter out, whatever its interval."""
-    design, unbeaten = estimation.design, estimation.comparison.unbeaten
+    design, comparison = estimation.design, estimation.comparison
     if name.startswith("s_"):
         late = estimation.changes and best[f"half_time_{name[2:]}"] > design.times[-1]
         return "the mode is not yet half learned at the last time" if late else ""
@@ -158,12 +223,19 @@ def _why_withheld(name: str, best: pd.Series, estimation: Estimation) -> str:
         return "one time shows no change"
     if not len(design.ages):
         return "no time lies between 0 and infinity"
-    speed = name not in ("t_over_tau", "a0", "depth", "hidden")
+    speed = name not in ("t_over_tau", "a0", "depth", "hidden", "prior")
     if len(design.ages) == 1 and speed and "tau" not in _fixed(estimation):
         return "one time gives only t/τ"
-    if len(design.times) > 1 and unbeaten:
-        return f"deep does not beat {' or '.join(unbeaten)}"
-    misfit = estimation.comparison.falls_short or estimation.comparison.loses_to_blend
+    if estimation.runs_backwards:
+        return "the change runs from fine to broad structure, against the theory"
+    if estimation.lost_to:
+        return f"deep loses to {' and '.join(estimation.lost_to)}"
+    if not comparison.follows_time:
+        return "people differ, but not with time"
+    if len(design.times) > 1 and not comparison.shows_change:
+        unchanging = [name for name in comparison.unbeaten if name not in comparison.changing]
+        return f"deep does not beat {' or '.join(unchanging)}"
+    misfit = comparison.falls_short or comparison.loses_to_blend
     if misfit and not design.matched:  # no feature table can be blamed for that
         return "the geometry changes in ways that the deep model cannot follow"
     if estimation.sharing and estimation.sharing.p < UNSHARED:
@@ -174,7 +246,7 @@ def _why_withheld(name: str, best: pd.Series, estimation: Estimation) -> str:
     return ""
 
 
-def _unbounded(name: str, row: pd.Series, estimation: Estimation) -> str:
+def _unbounded(name: str, row: Mapping[Any, float], estimation: Estimation) -> str:
     if name.startswith("s_") and row["optimum"] <= 1.001 * WEAKEST:
         return "at the bound of its range"
     low, high = LIMITS.get(name, (0, np.inf))
@@ -199,21 +271,24 @@ def _ridges(estimation: Estimation) -> dict[str, str]:
     notes: dict[str, str] = {}
     for k, side in enumerate(estimation.sides):
         j = side.coordinate
-        if not side.open or (j == HIDDEN and k % 2 == 0):  # an endless layer is no arbitrary bound
+        if not side.open or (j in (HIDDEN, PRIOR) and k % 2 == 0):  # no arbitrary bounds, these
             continue
         path = np.vstack([estimation.sides[k ^ 1].points[::-1], side.points])
         gaps = np.abs(path[:, j] - path[-1, j])
         inner = np.flatnonzero(gaps >= min(0.1, gaps.max()))[-1]
         ends = np.log(
-            np.abs(estimation.quantities(path[[inner, -1]]).drop(columns=["onset", "hidden"])) + 1e-300
+            np.abs(
+                estimation.quantities(path[[inner, -1]]).drop(columns=["onset", "hidden", "prior", "tau_sd"])
+            )
+            + 1e-300
         )
         drifting = (ends.iloc[1] - ends.iloc[0]).abs() > DRIFT * gaps[inner]
         notes = {str(name): f"on a ridge with {NAMES[j]}" for name in ends.columns[drifting]} | notes
     return notes
 
 
-def _too_wide(name: str, row: pd.Series) -> str:
-    if name in ("a0", "onset", "hidden") or not row["ci_high"] > WIDEST * row["ci_low"] > 0:
+def _too_wide(name: str, row: Mapping[Any, float]) -> str:
+    if name in ("a0", "onset", "hidden", "prior") or not row["ci_high"] > WIDEST * row["ci_low"] > 0:
         return ""
     return f"its interval spans more than a factor of {WIDEST:g}"
 
@@ -237,6 +312,7 @@ def _rank_row(estimation: Estimation) -> pd.DataFrame:
 def estimate(
     design: DevelopmentDesign,
     settings: Constraints,
+    experiences: Sequence[Experience],
     rivals: Sequence[Learner],
     resamples: int,
     rng: np.random.Generator,
@@ -245,22 +321,47 @@ def estimate(
     """The deep model's fit, and the fit that the modes are reported from, which is the same unless it
     lost."""
     sampling = (People if has_people(design.series) else Items)(design.series, rng)
-    choice = choose_deep(design, sampling, settings)
-    objective = choice.best.objective
-    x, sides = profiled(objective, objective.optimum(sampling.full), sampling)
+    choice = choose_deep(design, sampling, settings, experiences)
+    objective, spread = choice.best.objective, None
+    x, limits = objective.optimum(sampling.full), settings.limits("tau_sd", SPREAD_RANGE, 0, 5)
+    timed = len(design.times) > 1 and len(design.ages)
+    if isinstance(objective, KnownModes) and isinstance(sampling, People) and timed and limits[1] > 0:
+        spread = fit_spread(objective, x, sampling, limits)
+        if spread.matters:
+            objective, x = spread.population, spread.x
+            held_out = objective.held_out(objective.refit(x, sampling.folds), sampling)
+            choice = replace(choice, best=Candidate(choice.best.rank, held_out, objective))
+    x, sides = (
+        (x, objective.sides(x, sampling))
+        if isinstance(objective, Population)
+        else profiled(objective, x, sampling)
+    )
     weights = (
         sampling.resamples(resamples, rng)
         if resamples and objective.parameter_count
         else sampling.full[None][:0]
     )
-    comparison = compare_models(design, sampling, choice.best, x, rivals)
+    levels = levels_of(design, sampling)
+    backwards = bool(levels and levels.order.high < 0 and len(design.ages))
+    comparison = compare_models(design, sampling, choice.best, x, rivals, backwards)
     changes = bool(design.matched) or len(design.times) > 1
     estimation = Estimation(
-        design, settings, sampling, choice, x, sides, x[None][:0], comparison, None, changes
+        design,
+        settings,
+        sampling,
+        choice,
+        x,
+        sides,
+        x[None][:0],
+        comparison,
+        None,
+        changes,
+        levels,
+        spread,
     )
-    if not design.matched and changes and comparison.unbeaten:
+    if not design.matched and changes and not comparison.shows_change:
         return estimation, _unchanging(estimation, weights, workers)
-    shared = sharing(design, sampling, objective, weights, workers)
+    shared = sharing(design, sampling, objective, x, weights, workers)
     estimation = replace(estimation, refits=refits(objective, x, weights, workers), sharing=shared)
     return estimation, estimation
 

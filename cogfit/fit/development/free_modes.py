@@ -16,7 +16,7 @@ import numpy as np
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.data.geometry import centred_kernel, item_count, mode_distances, pair_items, square
 from cogfit.fit.development.objective import Objective
-from cogfit.fit.development.parameters import NAMES, LearningParameters
+from cogfit.fit.development.parameters import Parameters
 from cogfit.fit.development.sampling import time_bins
 from cogfit.models.scaled_normal import BATCH_NUMBERS, ScaledNormal, correlation_losses, loss_slopes
 from cogfit.stats.optimize import Solver, inverse_curvature, rough_tolerance
@@ -33,7 +33,7 @@ class FreeModes(Objective):
 
     def __init__(
         self,
-        parameters: LearningParameters,
+        parameters: Parameters,
         responses: Sequence[ScaledNormal],
         powers: Sequence[int],
         rank: int,
@@ -44,7 +44,7 @@ class FreeModes(Objective):
         self.items = item_count(responses[0].width)
         self.places, self.tolerance = np.arange(rank + 1.0), 5e-3
         self.rough_tolerance = rough_tolerance(self.cells)
-        self._split = len(NAMES) + rank + 1
+        self._split = self.head + rank + 1
         self._rows = np.split(np.arange(len(self.cells)), np.cumsum([len(each) for each in responses])[:-1])
         lean = (1 + general * np.array([[-1.0], [1.0]])) * np.ones(self.items) / np.sqrt(self.items)
         loose = np.full(rank * self.items, np.inf)
@@ -59,7 +59,7 @@ class FreeModes(Objective):
         return len(self.parameters.free) + self.rank - 1 + directions + self.general * self.items
 
     def final_strengths(self, x: Array) -> Array:
-        return np.exp(x[:, len(NAMES) : self._split])
+        return np.exp(x[:, self.head : self._split])
 
     def directions(self, x: Array) -> Array:
         """V, of shape (points, items, rank + 1)."""
@@ -106,7 +106,7 @@ class FreeModes(Objective):
         lean = 0.15 * self.general * np.linalg.eigh(kernels[0])[1][:, -1]
         best = self.scan(point(lean), weights, self.lower, self.upper)
         other = (
-            self.with_parameters(point(-lean), best[None, : len(NAMES)])[0] if self.general else point(lean)
+            self.with_parameters(point(-lean), best[None, : self.head])[0] if self.general else point(lean)
         )
         return np.unique([best, other], axis=0)
 
@@ -119,10 +119,10 @@ class FreeModes(Objective):
         lean = (v[:, 0] / v[:, 0].mean() - 1) / np.sqrt(self.items)
         points = [x]
         for sign, strength in product((1, -1), GENERAL_STARTS):
-            scale = sign * (np.exp(x[len(NAMES)]) / strength) ** (power / 2)
+            scale = sign * (np.exp(x[self.head]) / strength) ** (power / 2)
             rows = np.vstack([self.items**-0.5 + scale * lean, (v[:, 1:] - v[:, 1:].mean(axis=0)).T])
             points.append(np.concatenate([x[: self._split], rows.ravel()]))
-            points[-1][len(NAMES)] = np.log(strength)
+            points[-1][self.head] = np.log(strength)
         return np.array(points)
 
     def _kernels(self, weights: Array) -> Array:
@@ -181,7 +181,7 @@ class FreeModes(Objective):
         """w (points, times, modes), and its derivatives (points, times, coordinates, modes)."""
         free, modes = self.parameters.free, np.arange(self.rank + 1)
         moves = np.zeros((len(free) + 2, self._split))
-        moves[1 + np.arange(len(free)), free] = moves[-1, len(NAMES) :] = STEP
+        moves[1 + np.arange(len(free)), free] = moves[-1, self.head :] = STEP
         points = (x[None, :, : self._split] + moves[:, None]).reshape(-1, self._split)
         w = self.mode_weights(points, index, self.responses[index].times).reshape(
             len(moves), len(x), -1, len(modes)
@@ -189,7 +189,7 @@ class FreeModes(Objective):
         changes = (w[1:] - w[0]) / STEP
         jacobian = np.zeros((*w.shape[1:3], self._split, len(modes)))
         jacobian[:, :, free] = changes[:-1].transpose(1, 2, 0, 3)
-        jacobian[:, :, len(NAMES) + modes, modes] = changes[-1]
+        jacobian[:, :, self.head + modes, modes] = changes[-1]
         return w[0], jacobian
 
     def _turns(self, v: Array, products: Array) -> tuple[Array, Array]:

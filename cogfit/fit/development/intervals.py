@@ -9,6 +9,7 @@ from scipy import special
 from cogfit.arrays import Array, Indices, Mask
 from cogfit.fit.development.design import DevelopmentDesign
 from cogfit.fit.development.objective import Objective
+from cogfit.fit.development.parameters import TAU_SD
 from cogfit.fit.development.sampling import Sampling
 from cogfit.parallel import Workers
 from cogfit.stats.intervals import LEVEL, t_test
@@ -54,25 +55,28 @@ class Side:
 
 def profiled(objective: Objective, x: Array, sampling: Sampling) -> tuple[Array, list[Side]]:
     """The lower and the upper side of each free coordinate, and the optimum, which they may improve on."""
-    ladders = []
+    ladders, free = [], objective.parameters.free
     for _ in range(RESTARTS + 1):
         ladders = [
             _ladder(objective, x, int(j), bound[j])
-            for j in objective.parameters.free
+            for j in free
             for bound in (objective.lower, objective.upper)
         ]
         if not ladders:
             return x, []
-        coordinates = np.repeat(objective.parameters.free, 2)
+        coordinates = np.repeat(free, 2)
         counts = [len(ladder) for ladder in ladders]
         points = _pinned(objective, x, sampling.full, np.repeat(coordinates, counts), np.concatenate(ladders))
         rises = objective.row_losses(points) - objective.row_losses(x[None])
         if (rises @ sampling.full).min() > -BETTER:
             break
-        x = objective.refit(points[np.argmin(rises @ sampling.full)], sampling.full[None])[0]
+        better = points[np.argmin(rises @ sampling.full), None]
+        x = minimize(objective, better, sampling.full, objective.lower, objective.upper, objective.tolerance)[
+            0
+        ][0]
     ends = np.cumsum(counts)
-    rejection = _rejection(rises, sampling, np.isin(np.arange(len(points)), ends - 1))
-    parts = zip(coordinates, np.split(points, ends[:-1]), np.split(rejection, ends[:-1]), strict=True)
+    rejected = rejection(rises, sampling, np.isin(np.arange(len(points)), ends - 1))
+    parts = zip(coordinates, np.split(points, ends[:-1]), np.split(rejected, ends[:-1]), strict=True)
     sides = [Side(int(j), np.vstack([x, path]), np.append(0, each)) for j, path, each in parts]
     return x, _refined(objective, x, sampling, sides)
 
@@ -80,7 +84,8 @@ def profiled(objective: Objective, x: Array, sampling: Sampling) -> tuple[Array,
 def _ladder(objective: Objective, x: Array, coordinate: int, bound: float) -> Array:
     span = bound - x[coordinate]
     unit = min(objective.upper[coordinate] - objective.lower[coordinate], 1)
-    return np.append(x[coordinate] + np.sign(span) * unit * OFFSETS[unit * OFFSETS < abs(span)], bound)
+    offsets = unit * OFFSETS
+    return np.append(x[coordinate] + np.sign(span) * offsets[offsets < abs(span)], bound)
 
 
 def _pinned(objective: Objective, x: Array, weights: Array, coordinates: Indices, values: Array) -> Array:
@@ -95,7 +100,8 @@ def _pinned(objective: Objective, x: Array, weights: Array, coordinates: Indices
     return minimize(objective, starts, weights, lower, upper, objective.tolerance, floor)[0]
 
 
-def _rejection(rises: Array, sampling: Sampling, at_bound: Mask | bool) -> Array:
+def rejection(rises: Array, sampling: Sampling, at_bound: Mask | bool) -> Array:
+    """Above 1 for the points whose `rises` (points, rows) in loss rule them out."""
     rise = np.maximum(rises @ sampling.full, 0)
     variance, dof = sampling.variance(rises)
     statistic, tail = rise / (np.sqrt(variance) + 1e-12), (1 + LEVEL) / 2
@@ -112,9 +118,9 @@ def _refined(objective: Objective, x: Array, sampling: Sampling, sides: list[Sid
         return sides
     coordinates = np.array([sides[k].coordinate for k in closed])
     points = _pinned(objective, x, sampling.full, coordinates, np.array([sides[k].end for k in closed]))
-    rejection = _rejection(objective.row_losses(points) - objective.row_losses(x[None]), sampling, False)
+    rejected = rejection(objective.row_losses(points) - objective.row_losses(x[None]), sampling, False)
     refined = list(sides)
-    for k, j, point, value in zip(closed, coordinates, points, rejection, strict=True):
+    for k, j, point, value in zip(closed, coordinates, points, rejected, strict=True):
         place = int(np.flatnonzero(sides[k].rejection <= 1)[-1]) + 1
         refined[k] = Side(
             j, np.insert(sides[k].points, place, point, axis=0), np.insert(sides[k].rejection, place, value)
@@ -149,17 +155,22 @@ def spread_interval(estimate: Array, samples: Array, sampling: Sampling) -> tupl
 
 
 def sharing(
-    design: DevelopmentDesign, sampling: Sampling, objective: Objective, weights: Array, workers: Workers
+    design: DevelopmentDesign,
+    sampling: Sampling,
+    objective: Objective,
+    joint: Array,
+    weights: Array,
+    workers: Workers,
 ) -> Sharing | None:
     """The same resamples serve every data set, so people who are in several are allowed for."""
-    free = objective.parameters.free
+    free = objective.parameters.free[objective.parameters.free != TAU_SD]
     size = len(free) * (len(design.names) - 1)
     if not size or len(weights) <= size + 1 or sampling.dof <= size:
         return None
     owner = np.repeat([each.name for each in design.series], [len(each) for each in sampling.values])
     alone = []
     for name in design.names:
-        x = objective.optimum(sampling.full * (owner == name))
+        x = objective.optimum_from(joint[None], sampling.full * (owner == name))
         alone.append(np.vstack([x, refits(objective, x, weights * (owner == name), workers)])[:, free])
     contrasts = np.hstack([other - alone[0] for other in alone[1:]])
     covariance = sampling.inflation * np.atleast_2d(np.cov(contrasts[1:].T)) + 1e-8 * np.eye(size)

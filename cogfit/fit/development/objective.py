@@ -10,7 +10,7 @@ import numpy as np
 
 from cogfit.arrays import Array, Mask
 from cogfit.fit.development.design import MatchedSeries
-from cogfit.fit.development.parameters import NAMES, Course, LearningParameters
+from cogfit.fit.development.parameters import LearningParameters, Parameters
 from cogfit.fit.development.sampling import Sampling
 from cogfit.models.readouts import Linear, Readout
 from cogfit.models.scaled_normal import BATCH_NUMBERS, ScaledNormal
@@ -29,8 +29,9 @@ class Objective(ABC):
     places: Array
     """For each mode of `final_strengths`, the number of stronger ones."""
 
-    def __init__(self, parameters: LearningParameters, responses: Sequence[ScaledNormal]) -> None:
-        self.parameters, self.responses = parameters, responses
+    def __init__(self, parameters: Parameters, responses: Sequence[ScaledNormal]) -> None:
+        self.parameters, self.responses = cast("LearningParameters", parameters), responses
+        self.head = len(parameters.lower)
         self.cells = np.concatenate([each.cells for each in responses])
         self._batch = max(BATCH_NUMBERS // sum(len(r.times) * len(r.ones) for r in responses), 1)
 
@@ -61,6 +62,19 @@ class Objective(ABC):
         times = self.responses[index].times if times is None else times
         return self.read_out(x, index, self.mode_weights(x, index, times))
 
+    def expected(self, x: Array, index: int) -> Array:
+        """The mean over people of the standardised prediction (times, cells or axes), for one point x."""
+        return self.responses[index].unit(self.predictions(x[None], index)[0])
+
+    def half_times(self, x: Array) -> Array:
+        """Of shape (points, modes)."""
+        return self.parameters.half_times(x, self.final_strengths(x), self.places)
+
+    def held_out(self, x: Array, sampling: Sampling) -> Array:
+        """r for each row, from the fits x (folds, d) to the sampling's folds."""
+        parts = enumerate(self.responses)
+        return np.hstack([sampling.held_out(k, each, self.predictions(x, k)) for k, each in parts])
+
     def correlations(self, x: Array) -> Array:
         """r of shape (points, rows)."""
         return self._by_row(x, lambda each, f: each.correlations(f))
@@ -86,12 +100,12 @@ class Objective(ABC):
         return (slice(start, start + self._batch) for start in range(0, points, self._batch))
 
     def with_parameters(self, x: Array, courses: Array) -> Array:
-        """One point x (d,) with each of these learning parameters (points, 5) in place of its own."""
-        return np.hstack([courses, np.tile(x[len(NAMES) :], (len(courses), 1))])
+        """One point x (d,) with each of these learning parameters in place of its own."""
+        return np.hstack([courses, np.tile(x[self.head :], (len(courses), 1))])
 
     def scan(self, x: Array, weights: Array, lower: Array, upper: Array) -> Array:
         """The best point among x and a grid of other courses within these bounds."""
-        courses = np.vstack([x[: len(NAMES)], self.parameters.grid(lower, upper)])
+        courses = np.vstack([x[: self.head], self.parameters.grid(lower, upper)])
         grid = self.with_parameters(x, courses)
         return grid[np.argmin(self.parameter_losses(grid) @ weights)]
 
@@ -113,29 +127,32 @@ class Objective(ABC):
         x, loss = minimize(self, starts, weights, self.lower, self.upper, self.tolerance)
         return x[np.argmin(loss)]
 
+    def optimum_from(self, starts: Array, weights: Array) -> Array:
+        """`optimum`, for a model that cannot afford a search of its own and needs points to start from."""
+        return self.optimum(weights)
+
     def restarts(self, x: Array) -> Array:
         """x, and any points (starts, d) that predict much the same but may lead to another minimum."""
         return x[None]
 
-    def refit(self, x: Array, weights: Array) -> Array:
+    def refit(self, x: Array, weights: Array, rough: bool = False) -> Array:
         """The minima (fits, d) nearest to one point x."""
-        return minimize(self, np.tile(x, (len(weights), 1)), weights, self.lower, self.upper, self.tolerance)[
-            0
-        ]
+        tolerance = self.rough_tolerance if rough else self.tolerance
+        return minimize(self, np.tile(x, (len(weights), 1)), weights, self.lower, self.upper, tolerance)[0]
 
 
-STEP = 2e-4
 STARTS = 3
 
 
 def prepared(
-    matched: Sequence[MatchedSeries], sampling: Sampling
+    matched: Sequence[MatchedSeries], sampling: Sampling, curved: bool = False, in_cells: bool = False
 ) -> tuple[list[ScaledNormal], list[Readout]]:
-    """Each series' responses, and its readout onto the same cells or axes."""
+    """Each series' responses, and its readout onto the same cells or, unless `in_cells`, axes."""
     responses, readouts = [], []
     for k, part in enumerate(matched):
         readout = part.readout
-        each = sampling.responses(k, readout.basis if isinstance(readout, Linear) else None)
+        span = readout.basis if isinstance(readout, Linear) and not (curved or in_cells) else None
+        each = sampling.responses(k, span, curved)
         if isinstance(readout, Linear) and each.axes is not None:
             readout = Linear(readout.basis @ each.axes)
         responses.append(each)
@@ -146,16 +163,16 @@ def prepared(
 class KnownModes(Objective):
     """The `rank` strongest modes of each series' feature table, all on one time course."""
 
-    memory = 0
+    memory, step = 0, 2e-4
 
     def __init__(
         self,
-        parameters: LearningParameters | Course,
+        parameters: Parameters,
         matched: Sequence[MatchedSeries],
         parts: tuple[list[ScaledNormal], list[Readout]],
         rank: int | None,
     ) -> None:
-        super().__init__(cast("LearningParameters", parameters), parts[0])
+        super().__init__(parameters, parts[0])
         self.readouts, self.rank = parts[1], rank
         self.modes = [part.world.modes for part in matched]
         self.powers = [part.series.power for part in matched]
@@ -195,15 +212,17 @@ class KnownModes(Objective):
         """The gradient and the Hessian, by central differences in the free coordinates."""
         free, axes = self.parameters.free, np.eye(x.shape[1])
         pairs = list(combinations(free, 2))
-        moves = STEP * np.array([*axes[free], *(axes[i] + axes[j] for i, j in pairs)]).reshape(-1, len(axes))
+        moves = self.step * np.array([*axes[free], *(axes[i] + axes[j] for i, j in pairs)]).reshape(
+            -1, len(axes)
+        )
         distinct, which = np.unique(x, axis=0, return_inverse=True)  # folds and refits share their starts
         points = distinct[:, None] + np.vstack([0 * axes[:1], moves, -moves])
         rows = self.row_losses(points.reshape(-1, len(axes))).reshape(*points.shape[:2], -1)[which.ravel()]
         loss = np.einsum("pmr,pr->pm", rows - rows[:, :1], weights)
         ahead, behind = loss[:, 1 : 1 + len(moves)], loss[:, 1 + len(moves) :]
-        bends = (ahead + behind) / STEP**2
+        bends = (ahead + behind) / self.step**2
         gradient, hessian = np.zeros(x.shape), np.zeros((*x.shape, len(axes)))
-        gradient[:, free] = (ahead - behind)[:, : len(free)] / (2 * STEP)
+        gradient[:, free] = (ahead - behind)[:, : len(free)] / (2 * self.step)
         hessian[:, free, free] = bends[:, : len(free)]
         for k, (i, j) in enumerate(pairs, start=len(free)):
             hessian[:, i, j] = hessian[:, j, i] = (bends[:, k] - hessian[:, i, i] - hessian[:, j, j]) / 2

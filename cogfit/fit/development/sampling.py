@@ -12,7 +12,7 @@ import pandas as pd
 from cogfit.arrays import Array, Indices
 from cogfit.data.labels import label_key, sorted_labels
 from cogfit.fit.development.design import Series
-from cogfit.models.scaled_normal import ScaledNormal
+from cogfit.models.scaled_normal import CurvedNormal, ScaledNormal
 from cogfit.stats.units import Units, dealt
 
 FOLDS = 5
@@ -43,9 +43,9 @@ class Sampling(ABC):
         ends = np.cumsum([0, *map(len, values)])
         self.slices = [slice(ends[k], ends[k + 1]) for k in range(len(values))]
 
-    def responses(self, index: int, span: Array | None = None) -> ScaledNormal:
+    def responses(self, index: int, span: Array | None = None, curved: bool = False) -> ScaledNormal:
         """The likelihood of one series' rows."""
-        return self._likelihoods[index](
+        return (CurvedNormal if curved else self._likelihoods[index])(
             self.values[index], self.series_times[index], self.cells[self.slices[index]], span
         )
 

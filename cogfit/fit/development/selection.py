@@ -9,6 +9,7 @@ import numpy as np
 
 from cogfit.arrays import Array
 from cogfit.fit.development.design import DevelopmentDesign
+from cogfit.fit.development.experience import Experience, Experienced
 from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.geometries import FixedGeometry
 from cogfit.fit.development.objective import KnownModes, Objective, prepared
@@ -53,16 +54,21 @@ class RankChoice:
     at_limit: bool
 
 
-def choose_deep(design: DevelopmentDesign, sampling: Sampling, settings: Constraints) -> RankChoice:
+def choose_deep(
+    design: DevelopmentDesign, sampling: Sampling, settings: Constraints, experiences: Sequence[Experience]
+) -> RankChoice:
     indices = range(len(design.series))
     if not design.matched:
         unchanging = len(design.times) == 1
         return choose_free(design, sampling, indices, STILL if unchanging else settings, settings.rank)
     parameters, parts = (
         LearningParameters(settings, sampling.times, design.strongest),
-        prepared(design.matched, sampling),
+        prepared(design.matched, sampling, settings.link == "curved", bool(experiences)),
     )
     most = max(part.world.modes.rank for part in design.matched)
+    if experiences:
+        objective = Experienced(parameters, design.matched, parts, experiences)
+        return _choice([_candidate(objective, most, sampling, indices)], sampling, most)
     if settings.rank == "free":
         ranks = [*range(1, min(MOST_MODES, most)), *np.geomspace(min(MOST_MODES, most), most, 6).round()]
     else:

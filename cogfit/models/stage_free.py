@@ -1,0 +1,51 @@
+"""Learners that go from broad to fine structure without stages: no mode waits and then rises quickly."""
+
+import numpy as np
+
+from cogfit.arrays import Array
+from cogfit.models.learner import Learner
+
+REACH = 30.0
+"""A time constant is sought within this factor of the times that were observed."""
+
+
+class Gradual(Learner):
+    """a = s (1 + x^−k)^(−m/k), with x = (t/τ)(s/s₂)^q. Stronger modes lead by `lead` q, and none speeds up.
+
+    A large `corner` k gives a straight ramp, k = 1 a hyperbola, and k near 2 the delta rule's exponential.
+    A `power` m below 1 gives a power law.
+    """
+
+    tau: Array
+    lead: Array
+    corner: Array
+    power: Array
+
+    def __init__(self, first: float = 1.0, last: float = 1.0) -> None:
+        shape = {"lead": (0.1, 8.0), "corner": (0.5, 12.0), "power": (0.3, 1.0)}
+        self.parameters = {"tau": (first / REACH, last * REACH)} | shape
+
+    def strengths(self, s: Array, t: Array) -> Array:
+        second = s[..., :2][..., -1:]
+        log_x = np.log(np.maximum(t, 1e-12 * self.tau) / self.tau) + self.lead * np.log(s / second)
+        behind = np.log1p(np.exp(np.minimum(-self.corner * log_x, 700)))
+        return s * np.exp(-self.power / self.corner * behind)
+
+
+class Flattening(Learner):
+    """a = s₁ (s/s₁)^p, with p = `end` + (τ/t)^`pace`: the spectrum of strengths flattens as a whole."""
+
+    tau: Array
+    pace: Array
+    end: Array
+
+    def __init__(self, first: float = 1.0, last: float = 1.0) -> None:
+        self.parameters = {"tau": (first / REACH, last * REACH), "pace": (0.2, 3.0), "end": (0.0, 2.0)}
+
+    def strengths(self, s: Array, t: Array) -> Array:
+        top = s.max(axis=-1, keepdims=True)
+        exponent = self.end + np.minimum((self.tau / np.maximum(t, 1e-12 * self.tau)) ** self.pace, 50)
+        return top * np.exp(exponent * np.log(s / top))
+
+
+STAGE_FREE = (Gradual, Flattening)
