@@ -1,7 +1,7 @@
 """Simulated studies for development_recovery.py. Nothing here comes from cogfit.
 
-A study has 12 items on an uneven diffusion tree with 60 binary features, 8 ages and 6 people an age. τ is 10 and
-a0 is .001. Each world gives every person's outputs ŷ (people, items, features) at their age.
+A study has 12 items on an uneven diffusion tree with 60 binary features, 8 ages and 6 people an age. τ is 10
+and a0 is .001. Each world gives every person's outputs ŷ at their age.
 """
 
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ def log_normal(seed):
 
 @cache
 def trained(seed, frequencies=None, relu=False, online=False):
-    """Outputs (ages, networks, items, features) from small random weights, by gradient descent on all items at
+    """Outputs (ages, networks, items, features) from small random weights, by descent on all items at
     once or, if `online`, on one at a time in a random order. An epoch is 1/50 of a unit of time."""
     world, rng, rate = tree(seed), np.random.default_rng([4, seed]), 1 / (50 * TAU)
     y, f = world.v * world.s, np.ones(ITEMS) if frequencies is None else frequencies(seed)
@@ -120,8 +120,8 @@ def hidden_kernels(outputs):
     return v * s[:, None] @ v.swapaxes(1, 2)
 
 
-# Learners without stages: the share of each mode that is known, from its strength relative to the second mode's
-# and the time relative to the middle of the ages.
+# Learners without stages: the share of each mode that is known, from its strength relative to the second
+# mode's and the time relative to the middle of the ages.
 STAGE_FREE = {
     "delta rule": lambda s, t: 1 - np.exp(-3 * s**2 * t),
     "ramps": lambda s, t: np.minimum(1, 1.2 * s * t),

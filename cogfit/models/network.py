@@ -17,6 +17,7 @@ from cogfit.data.labels import label_key, positions_of, sort_key, sorted_labels,
 from cogfit.errors import InputError
 from cogfit.theory import dynamics, kernels, layout, readouts
 from cogfit.theory.coherence import measured_coherence
+from cogfit.theory.experience import WeightedLearning
 from cogfit.theory.illusions import Illusions, find_illusions
 from cogfit.theory.modes import Modes, decompose
 from cogfit.theory.readouts import category_modes, mode_typicality
@@ -32,6 +33,9 @@ class DeepLinear:
     `tau` is 1/λ in epochs and `a0` is each mode's initial strength. `rank`, the width of the narrowest hidden
     layer, keeps only the strongest modes; a cut through tied modes keeps an equal share of each. Times `t`
     default to ∞, the end of learning. Answers are labelled and in the table's order. Modes count from 1.
+
+    With `frequencies`, some items are met more often than others. Only their ratios matter. The modes
+    then mix while they are learned, and the network is integrated; it ends as it would without them.
     """
 
     features: Features
@@ -39,6 +43,7 @@ class DeepLinear:
     a0: float
     depth: float
     rank: int | None
+    frequencies: pd.Series | None
 
     def __init__(
         self,
@@ -47,6 +52,7 @@ class DeepLinear:
         a0: float = 1e-3,
         depth: float = 2,
         rank: int | None = None,
+        frequencies: pd.Series | Mapping[str, float] | None = None,
     ) -> None:
         if isinstance(features, pd.DataFrame):
             features = Features.from_frame(features)
@@ -61,7 +67,11 @@ class DeepLinear:
         require(starts, "a0", a0, "a small positive number")
         if rank is not None:
             require_count("rank", rank)
-        vars(self).update(features=features, tau=tau, a0=a0, depth=depth, rank=rank)
+        met = None
+        if frequencies is not None:
+            require(depth == 2 and rank is None, "depth or rank", (depth, rank), "neither beside frequencies")
+            met = pd.Series(item_frequencies(frequencies, features), features.items, name="frequency")
+        vars(self).update(features=features, tau=tau, a0=a0, depth=depth, rank=rank, frequencies=met)
 
     @cached_property
     def modes(self) -> Modes:
@@ -91,27 +101,34 @@ class DeepLinear:
     def strengths(self, t: ArrayLike = math.inf) -> pd.Series | pd.DataFrame:
         """a(t) by mode; for several times, a table of times × modes."""
         times = as_times(t)
-        values = self._weights(times)
+        values = self._course.strengths(times / self.tau) if self._course else self._weights(times)
         if times.ndim == 0:
             return pd.Series(values, self._numbers, name="strength")
         return pd.DataFrame(values, pd.Index(times, name="time"), self._numbers)
 
     def half_times(self) -> pd.Series:
         """When each mode reaches half its strength: 0 if it starts there, and ∞ if `rank` leaves it out."""
+        if self._course:
+            return self._by_mode(self.tau * self._course.time_to_reach(0.5), "half_time")
         return self._by_mode(dynamics.half_times(self.modes.s, self.tau, self.a0, self.depth), "half_time")
 
     def transition_times(self) -> pd.Series:
         """How long each mode takes from 10% to 90%. Beside the half-time, it says how sharp the stage is."""
         durations = dynamics.transition_times(self.modes.s, self.tau, self.a0, self.depth)
+        if self._course:
+            durations = self.tau * (self._course.time_to_reach(0.9) - self._course.time_to_reach(0.1))
         return self._by_mode(durations, "transition_time")
 
     def outputs(self, t: float = math.inf) -> pd.DataFrame:
         """ŷ(t) = U A(t) Vᵀ: the table as the network has it, items × features."""
-        return pd.DataFrame(self.modes.outputs(self._weights(as_time(t))), self._items, self._features)
+        modes, weights = self._state(t)
+        return pd.DataFrame(modes.outputs(weights), self._items, self._features)
 
     def illusions(self, count: int = 10) -> pd.DataFrame:
         """The cells whose error grows most before it is mended, with what each mode adds to ŷ at the peak."""
         require_count("count", count)
+        if self._course:
+            raise InputError("Illusions are split by mode, and frequencies mix the modes. Leave them out.")
         items, features = self._label_order
         modes = Modes(self.modes.s, self.modes.u[features], self.modes.v[items])
         times = dynamics.learning_times(modes.s[modes.kept(self.rank) > 0], self.tau, self.a0, self.depth)
@@ -121,8 +138,12 @@ class DeepLinear:
 
     def hidden_representations(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
         """h_i^α = √a_α(t) v_i^α as items × modes: the hidden activity up to a rotation."""
-        gains = np.sqrt(self._weights(as_time(t), self._layer(layer)))
-        return pd.DataFrame(self.modes.v * gains, self._items, self._numbers)
+        modes, weights = self._state(t, self._layer(layer))
+        hidden = modes.v * np.sqrt(weights)
+        if self._course:  # turned to lie as close as it can to the final modes
+            left, _, right = np.linalg.svd(hidden.T @ self.modes.v)
+            hidden = hidden @ left @ right
+        return pd.DataFrame(hidden, self._items, self._numbers)
 
     def hidden_similarity(self, t: float = math.inf, layer: float | None = None) -> pd.DataFrame:
         """Σ^h(t) = V A(t) Vᵀ. In a deeper network it is V A^(2l/D) Vᵀ for layer l, the last by default."""
@@ -138,7 +159,8 @@ class DeepLinear:
         require_count("hidden", width)
         strengths = dynamics.deep_strengths(self.modes.s, as_time(t), self.tau, self.a0, self.depth)
         strengths[self.rank or len(strengths) :] = 0
-        layers = aligned_weights(self.modes, strengths, width, np.random.default_rng(seed), self.depth)
+        modes, strengths = self._state(t) if self._course else (self.modes, strengths)
+        layers = aligned_weights(modes, strengths, width, np.random.default_rng(seed), self.depth)
         labels = [
             self._items,
             *[pd.RangeIndex(1, width + 1, name="unit")] * (len(layers) - 1),
@@ -158,8 +180,8 @@ class DeepLinear:
         if readout == "mode":
             values = readouts.mode_typicality(self.modes, rows)
         else:
-            weights = self._weights(as_time(t), self._readout(readout, ", 'mode'"))
-            values = readouts.mode_mean_similarity(self.modes.v, weights, rows)
+            modes, weights = self._state(t, self._readout(readout, ", 'mode'"))
+            values = readouts.mode_mean_similarity(modes.v, weights, rows)
         return pd.Series(values, self._items, name="typicality")
 
     def prototype(self, members: Labels) -> pd.Series:
@@ -192,8 +214,8 @@ class DeepLinear:
 
         For a general conclusion, take the mean over the category's members.
         """
-        weights = self._weights(as_time(t), self._readout(readout))
-        reach = readouts.mode_projection(self.modes.v, weights, self._rows(premises))
+        modes, weights = self._state(t, self._readout(readout))
+        reach = readouts.mode_projection(modes.v, weights, self._rows(premises))
         return pd.Series(reach, self._items, name="projection")
 
     def new_item(self, known: Labels, t: float = math.inf) -> pd.Series:
@@ -203,7 +225,8 @@ class DeepLinear:
             raise InputError(
                 f"No item has {self._features[column]!r}, so nothing follows from it. Leave it out."
             )
-        reach = readouts.mode_projection(self.modes.u, self._weights(as_time(t), self._layer(None)), columns)
+        modes, weights = self._state(t, self._layer(None))
+        reach = readouts.mode_projection(modes.u, weights, columns)
         return pd.Series(reach, self._features, name="projection")
 
     def _weights(self, times: Array, layer: float | None = None) -> Array:
@@ -211,8 +234,22 @@ class DeepLinear:
         a = dynamics.deep_strengths(self.modes.s, times[..., None], self.tau, self.a0, self.depth)
         return self._kept * (a if layer is None else kernels.layer_weights(a, layer, self.depth))
 
+    def _state(self, t: float, layer: float | None = None) -> tuple[Modes, Array]:
+        """The network's modes at t, which are the table's unless there are frequencies, and `_weights`."""
+        if not self._course:
+            return self.modes, self._weights(as_time(t), layer)
+        modes = self._course.modes_at(float(as_time(t)) / self.tau)
+        return modes, modes.s if layer is None else kernels.layer_weights(modes.s, layer, self.depth)
+
+    @cached_property
+    def _course(self) -> WeightedLearning | None:
+        if self.frequencies is None or np.allclose(self.frequencies, 1) or not self.modes.rank:
+            return None
+        return WeightedLearning(self.modes, self.frequencies.to_numpy(), self.a0)
+
     def _kernel(self, t: float, layer: float) -> Array:
-        return kernels.kernel(self.modes.v, self._weights(as_time(t), layer))
+        modes, weights = self._state(t, layer)
+        return kernels.kernel(modes.v, weights)
 
     def _layer(self, layer: float | None) -> float:
         if layer is None:
@@ -265,7 +302,7 @@ class ShallowLinear(DeepLinear):
 
 
 def item_frequencies(frequencies: object, features: Features) -> Array:
-    """How often each item of the table is met, scaled to a mean of 1. An item's several values are averaged."""
+    """How often each item of the table is met, scaled to a mean of 1. Repeated items are averaged."""
     valid = isinstance(frequencies, pd.Series | Mapping)
     require(valid, "frequencies", frequencies, "a Series or a dict, from items to how often each is met")
     given = pd.Series(frequencies)

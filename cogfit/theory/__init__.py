@@ -5,6 +5,7 @@
 
 from cogfit.theory.coherence import category_recovery, planted_coherence
 from cogfit.theory.dynamics import deep_strengths, half_times, shallow_strengths
+from cogfit.theory.experience import balanced_weights, exact_course
 from cogfit.theory.forms import Form
 from cogfit.theory.modes import Modes, decompose
 from cogfit.theory.simulator import Run, train
@@ -26,6 +27,7 @@ __all__ = [
     "Run",
     "Tree",
     "balanced_tree",
+    "balanced_weights",
     "category_recovery",
     "coupling",
     "coupling_over_time",
@@ -34,6 +36,7 @@ __all__ = [
     "diffusion_strengths",
     "diffusion_tree",
     "eight_items",
+    "exact_course",
     "four_items",
     "half_times",
     "hierarchy",

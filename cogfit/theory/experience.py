@@ -3,6 +3,7 @@
 `first` is W¹ (hidden, items) and `second` is W² (features, hidden). Tables are items × features.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import exprel
 
 from cogfit.arrays import Array
 from cogfit.errors import InputError
+from cogfit.theory.modes import Modes
 
 LONGEST_LEG = 4.0
 """The closed form is restarted whenever its fastest exponential has grown by e to this power."""
@@ -107,3 +109,45 @@ def weighted_course(
         first = first + vectors @ ((second @ vectors).swapaxes(-1, -2) @ (y - second @ first) * gain)
         second = output_step(step / 2)
         yield first, second
+
+
+TIME_STEP, STEPS_A_SNAPSHOT = 0.01, 50
+
+
+class WeightedLearning:
+    """The course from `small_weights` under these frequencies, whose mean is 1. Times are in units of τ."""
+
+    def __init__(self, modes: Modes, frequencies: Array, a0: float) -> None:
+        self.modes, self.frequencies, self._table = modes, frequencies, modes.v * modes.s
+        s = np.linalg.svd(frequencies[:, None] * self._table, compute_uv=False)
+        last = 10 * np.logaddexp(2, np.log(s[0] / a0)) / max(s[-1], 1e-8 * s[0])
+        self.times = np.append(0, np.exp(np.arange(np.log(0.01 / max(s[0], a0)), np.log(last), TIME_STEP)))
+        start = small_weights(self._table, frequencies, a0)
+        self._snapshots, strengths = [], []
+        for k, (first, second) in enumerate(weighted_course(self._table, frequencies, *start, self.times)):
+            strengths.append(np.sum(second * (first @ modes.v).T, axis=1))
+            if k % STEPS_A_SNAPSHOT == 0:
+                self._snapshots.append((first, second))
+        self._strengths = np.array(strengths)
+
+    def strengths(self, t: Array) -> Array:
+        """uᵀŷv (..., modes) for the table's own modes."""
+        courses = zip(self._strengths.T, self.modes.s, strict=True)
+        return np.stack([np.interp(t, self.times, a, right=s) for a, s in courses], axis=-1)
+
+    def time_to_reach(self, fraction: float) -> Array:
+        """When each mode passes this fraction of its strength for good."""
+        held = np.minimum.accumulate(self._strengths[::-1])[::-1] / self.modes.s
+        return np.array([np.interp(fraction, each, self.times) for each in held.T])
+
+    def modes_at(self, t: float) -> Modes:
+        """Those of the network's outputs. The layers stay balanced, so these give its kernels too."""
+        if t >= self.times[-1]:
+            return self.modes
+        passed = int(np.searchsorted(self.times, t, side="right"))
+        kept = (passed - 1) // STEPS_A_SNAPSHOT
+        since = np.append(self.times[kept * STEPS_A_SNAPSHOT : passed], t)
+        course = weighted_course(self._table, self.frequencies, *self._snapshots[kept], since - since[0])
+        first, second = deque(course, maxlen=1)[0]
+        u, a, vt = np.linalg.svd(second @ first, full_matrices=False)
+        return Modes(a, self.modes.u @ u, vt.T)

@@ -43,7 +43,8 @@ def initial_coupling(modes: Modes, first: Array, second: Array) -> Array:
 def coupling_over_time(s: Array, t: ArrayLike, tau: float, start: Array) -> Array:
     """M(t) = [E M0⁻¹ E + (I − E²) S⁻¹]⁻¹ with E = e^(−St/τ): `coupling` at each time, off-diagonals included.
 
-    It solves τ dM/dt = SM + MS − 2M² for two weight layers, and needs as many hidden units as modes.
+    It solves τ dM/dt = SM + MS − 2M² for two weight layers from small weights, and needs as many hidden
+    units as modes. From prior knowledge use `exact_course`.
     Once both are learned, the term between modes α and β decays as e^(−(s_α + s_β)t/τ).
     """
     if np.linalg.matrix_rank(start) < len(s):

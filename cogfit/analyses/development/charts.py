@@ -13,10 +13,10 @@ from cogfit.analyses.panels import score_panel
 from cogfit.arrays import Array
 from cogfit.fit.development.checks import fitted_values
 from cogfit.fit.development.estimates import Estimation
-from cogfit.fit.development.population import Population
 from cogfit.fit.development.levels import LEVELS, Levels
 from cogfit.fit.development.objective import KnownModes
 from cogfit.fit.development.parameters import A0, NAMES, TAU
+from cogfit.fit.development.population import Population
 from cogfit.models.network import group_name
 from cogfit.results import Chart, Estimates, Heatmap, Line, Panel, Points, Rule, Score
 from cogfit.results.charts import Layer

@@ -103,7 +103,7 @@ class DevelopmentFit(Result):
 
     @property
     def tau_range(self) -> tuple[float, float]:
-        """The values of τ over the onsets, kernels, links, prior knowledge and resampled features that the data
+        """τ over the onsets, kernels, links, prior knowledge and resampled features that the data
         allow. NaN if τ was not estimated."""
         if self.assumptions is None:
             return np.nan, np.nan
@@ -144,7 +144,7 @@ class DevelopmentFit(Result):
     @property
     def comparisons(self) -> pd.DataFrame:
         """The deep model's held-out correlation minus each rival's."""
-        return self.estimation.comparison.comparisons.copy()
+        return self.estimation.comparison.comparisons.drop(columns="df")
 
     @property
     def deep_wins(self) -> bool:
@@ -179,6 +179,7 @@ class DevelopmentFit(Result):
             f"modes {'from features' if design.matched else 'estimated, with s_1 = 1'}",
             shown.to_string(float_format="{:.4g}".format, na_rep="-", index_names=False),
             self.comparisons.to_string(float_format="{:.3g}".format, index=False),
+            f"deep {'beats' if self.deep_wins else 'does not beat'} every rival.",
             " ".join(wording.findings(self, self._keys, "", pd.Series(dtype=float))),
             *wording.misfits(self),
         ]
@@ -261,7 +262,7 @@ def fit_section(fit: DevelopmentFit, keys: Keys, unit: str = "", known: Truth | 
     estimation = fit.estimation
     truth = _true_values(fit, known)
     scores = [keys.score(*row) for row in fit.scores.to_numpy()]
-    compared = fit.comparisons.to_numpy() if estimation.changes else ()
+    compared = estimation.comparison.comparisons.to_numpy() if estimation.changes else ()
     parameters = [
         keys.fitted("deep", str(name), *row[["estimate", "ci_low", "ci_high"]], **row[["identified", "note"]])
         for name, row in fit.table.iterrows()

@@ -66,7 +66,7 @@ def judged(fit: DevelopmentFit, keys: Keys) -> list[Verdict]:
     verdicts = [keys.judged("deep", question, sign, sentence, counts, "τ", tau)]
     if estimation.levels:
         order, question = estimation.levels.order, "Does broad structure come before fine structure?"
-        sign, quantity = int(order.low > 0) - estimation.runs_backwards, "rise in the finer levels' share"
+        sign, quantity = int(order.low > 0) - estimation.runs_backwards, "rise in fine structure's share"
         verdicts.append(
             keys.judged("deep", question, sign, _order(order), counts, quantity, order.numbers[:3])
         )
@@ -117,7 +117,8 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     elif comparison.shows_change:
         claim = f"the geometry changes, but the deep model cannot be told from {other}"
     else:
-        claim = f"the deep model {'gains nothing over' if closest['ci_high'] < 0 else 'cannot be told from'} {other}"
+        outcome = "gains nothing over" if closest["ci_high"] < 0 else "cannot be told from"
+        claim = f"the deep model {outcome} {other}"
     difference = effect(closest["difference"], closest["ci_low"], closest["ci_high"], digits=3)
     sentence = f"In {data}, {claim}: its advantage over {rival} in held-out correlation is {difference}."
     if fit.residuals and not math.isnan(fit.residuals.explained):
@@ -142,9 +143,10 @@ def misfits(fit: DevelopmentFit) -> list[str]:
         )
     if fit.residuals and fit.residuals.p < ALPHA:
         notes.append(
-            f"The deep model misfits: people of one age share residuals ({p_value(fit.residuals.p)}), which hold "
-            f"{fit.residuals.left:.1%} of what they agree on. The intervals do not allow for that. The feature "
-            "table, the items' frequencies, the response scale or the theory may be at fault."
+            f"The deep model misfits: people of one age share residuals ({p_value(fit.residuals.p)}), "
+            "which hold "
+            f"{fit.residuals.left:.1%} of what they agree on. The intervals do not allow for that. "
+            "The feature table, the items' frequencies, the response scale or the theory may be at fault."
         )
     elif comparison.falls_short:
         notes.append(

@@ -90,8 +90,8 @@ CLEAR_GAIN = 3.3
 
 def sensitivity(estimation: Estimation, rng: np.random.Generator) -> pd.DataFrame:
     """τ under other assumptions: assumption, tau, low, high, and whether the fit is "better", "worse" or
-    "alike". `low` and `high` are what each adds to the range of τ: nothing if it fits worse, its estimate if it
-    fits alike, and its 95% interval if it fits better."""
+    "alike". `low` and `high` are what each adds to the range of τ: nothing if it fits worse, its estimate if
+    it fits alike, and its 95% interval if it fits better."""
     rows = [_variant(estimation, *each) for each in _variants(estimation)]
     tau = float(np.exp(estimation.x[TAU]))
     if estimation.design.matched:

@@ -32,7 +32,7 @@ LEAST_DIFFERENCE = 1e-5
 @dataclass(frozen=True, eq=False)
 class ModelComparison:
     """`scores` has model, metric, estimate, ci_low, ci_high; `comparisons` has rival, metric, difference,
-    ci_low, ci_high, p. `geometries` holds each rival's predictions (responses, cells) for each series."""
+    ci_low, ci_high, p, df. `geometries` holds each rival's predictions (responses, cells) by series."""
 
     scores: pd.DataFrame
     comparisons: pd.DataFrame
@@ -121,7 +121,7 @@ def compare_models(
     ]
     return ModelComparison(
         pd.DataFrame(scores, columns=["model", "metric", "estimate", "ci_low", "ci_high"]),
-        pd.DataFrame(comparisons, columns=["rival", "metric", "difference", "ci_low", "ci_high", "p"]),
+        pd.DataFrame(comparisons, columns=["rival", "metric", "difference", "ci_low", "ci_high", "p", "df"]),
         _by_time(held[metric], sampling),
         metric,
         {name: fit.predictions for name, fit in rivals.items()},
@@ -152,11 +152,14 @@ def _by_time(held_out: dict[str, Array], sampling: Sampling) -> pd.DataFrame:
     return rows.drop(columns="time").groupby(bins).mean().set_axis(pd.Index(times, name="time"))
 
 
-def _mean(quantities: Array, sampling: Sampling) -> tuple[float, float, float, float]:
-    """The mean over responses, its interval and its two-sided p against zero."""
+def _mean(quantities: Array, sampling: Sampling) -> tuple[float, float, float, float, float]:
+    """The mean over responses, its interval, its two-sided p against zero and the degrees of freedom."""
     count = sampling.full.sum()
     variance, dof = sampling.variance(quantities / count)
-    return t_test(quantities @ sampling.full / count, variance + LEAST_DIFFERENCE**2, dof).numbers
+    return (
+        *t_test(quantities @ sampling.full / count, variance + LEAST_DIFFERENCE**2, dof).numbers,
+        float(dof),
+    )
 
 
 def _criteria(

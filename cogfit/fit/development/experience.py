@@ -178,7 +178,7 @@ class Experienced(KnownModes):
 
 
 class ItemByItem(KnownModes):
-    """The shallow network under unequal frequencies, which learns each item alone: ŷ_i = y_i (1 − e^(−f_i t/τ))."""
+    """The shallow network, which learns each item alone: ŷ_i = y_i (1 − e^(−f_i t/τ))."""
 
     def __init__(self, deep: Experienced, matched: Sequence[MatchedSeries]) -> None:
         learner = Shallow().at(

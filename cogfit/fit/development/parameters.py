@@ -16,9 +16,9 @@ import numpy as np
 from cogfit.arrays import Array
 from cogfit.errors import InputError
 from cogfit.models import Learner
-from cogfit.models.stage_free import STAGE_FREE
 from cogfit.models.learners import Deep, Shallow, Static
 from cogfit.models.own import blamed
+from cogfit.models.stage_free import STAGE_FREE
 from cogfit.stats.coordinates import Coordinates
 from cogfit.theory.dynamics import deep_strengths, half_times
 
@@ -153,7 +153,7 @@ class LearningParameters(Parameters):
             return np.stack([tau, a0, *others], axis=-1)
 
     def weights(self, x: Array, s: Array, places: Array, times: Array, power: int) -> Array:
-        """`places` (modes,) counts the stronger modes, which each use up one of the N hidden units. From random
+        """`places` (modes,) counts the stronger modes, each of which uses one of N hidden units. From random
         weights, a mode's start is then a0 χ²_n/N, with n = N − place, and modes beyond the N-th are never
         learned. A set of g tied modes starts from the eigenvalues of a Wishart matrix, whose logarithms have
         a variance of about (g + 1)/n. The weight is the mean over that spread, by Gauss–Hermite quadrature.

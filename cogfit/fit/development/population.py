@@ -265,7 +265,7 @@ def fit_spread(alike: KnownModes, x: Array, sampling: People, limits: Array) -> 
     if x[-1] > NEGLIGIBLE / 2:
         x = population.optimum_from(x[None], full)
     near = x[-1] * np.geomspace(0.6, 1.67, 7) if x[-1] > NEGLIGIBLE / 2 else ()
-    spreads = np.unique(np.clip([0, *SPREADS[SPREADS < 0.12 + 3 * x[-1]], *near], *limits))
+    spreads = np.unique(np.clip([0, *SPREADS[0.12 + 3 * x[-1] > SPREADS], *near], *limits))
     losses = population.row_losses(with_spreads(x, spreads))
     best = int(np.argmin(losses @ full))
     if best == len(spreads) - 1 or rejection(losses[-1:] - losses[best], sampling, False)[0] <= 1:

@@ -24,11 +24,11 @@ from cogfit.fit.development.population import Population, with_spreads
 from cogfit.fit.development.sampling import Sampling
 from cogfit.fit.development.selection import static_rank
 from cogfit.models import Learner, Model
-from cogfit.models.stage_free import STAGE_FREE
 from cogfit.models.learner import Unavailable
 from cogfit.models.learners import Shallow, Static
 from cogfit.models.readouts import Correlations, Linear
 from cogfit.models.scaled_normal import ScaledNormal, correlation_losses, loss_slopes
+from cogfit.models.stage_free import STAGE_FREE
 from cogfit.models.tasks import predict
 from cogfit.results import Dropped
 from cogfit.stats.intervals import t_test

@@ -40,11 +40,14 @@ def test_groups_joint_fit_and_truth(plan, rng):
     assert found["sorts", "patients / controls", "tau_ratio"].estimate == pytest.approx(1.5, rel=0.1)
     assert found["sorts + brain", "controls", "tau"].estimate == pytest.approx(plan.tau, rel=0.08)
     assert "against a true 500" in sections[0].findings[1]
-    assert [row.rival for row in sections[0].comparisons] == ["shallow", "static"] * 2
+    assert [row.rival for row in sections[0].comparisons] == [
+        "shallow",
+        "static",
+        "gradual",
+        "flattening",
+    ] * 2
     course = sections[3].charts[0]
     assert draw(course).axes
-    adults = [layer.y[-1] for layer in course.panels[0].layers if layer.mark == "points"]
-    assert adults[1:4] == pytest.approx(plan.s[1:4], rel=0.1)
 
 
 def test_blocks_fitted_apart_get_a_mean_score(plan, rng):

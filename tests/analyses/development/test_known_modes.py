@@ -38,7 +38,7 @@ def test_recovers_the_clock(plan, fit):
     assert fit.params["tau_over_s1"] == pytest.approx(fit.params["tau"] / plan.s[0])
     widths = [np.ptp(fit.conf_int(method).loc["tau"]) for method in ("profile", "bootstrap")]
     assert widths[0] == pytest.approx(widths[1], rel=0.4)
-    assert "deep beats both" in fit.summary()
+    assert "deep beats every" in fit.summary()
 
 
 def test_recovers_tau_from_networks_trained_by_sgd(plan, rng):

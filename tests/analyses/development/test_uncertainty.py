@@ -37,9 +37,9 @@ def test_a_held_out_time_is_predicted_by_a_fit_to_the_other_times(plan, rng):
     correlations = []
     for time in plan.times[:4]:
         held = np.equal(data.times, time)
-        others = cogfit.fit_development(data.take(~held), plan.features, a0=plan.a0, resamples=0)
+        others = cogfit.fit_development(data.take(~held), plan.features, a0=plan.a0, tau_sd=0, resamples=0)
         correlations += list(np.corrcoef(others.predict(time)["predicted"], data.values[held])[0, 1:])
-    scores = cogfit.fit_development(data, plan.features, a0=plan.a0, resamples=0).scores
+    scores = cogfit.fit_development(data, plan.features, a0=plan.a0, tau_sd=0, resamples=0).scores
     found = scores.query("model == 'deep'").set_index("metric")["estimate"]
     assert found["held_out_times"] == pytest.approx(np.mean(correlations), abs=5e-4)
 
@@ -73,4 +73,4 @@ def test_a_users_learner_is_a_rival_and_wins_where_it_is_true(plan, rng):
     data = replace(data, values=[plan.noisy(each, rng, 0.05) for each in distances])
     fit = cogfit.fit_development(data, plan.features, learners=[Ramp], resamples=0)
     assert fit.comparisons.query("rival == 'ramp' and metric == 'held_out_people'")["ci_high"].item() < 0
-    assert fit.verdicts["verdict"].item() == "contradicts" and np.isnan(fit.params["tau"])
+    assert fit.verdicts["verdict"][0] == "contradicts" and np.isnan(fit.params["tau"])

@@ -1,0 +1,162 @@
+"""Worlds that are not quite the model: change without stages, people who differ, and scales that bend."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.linalg import polar
+from scipy.spatial.distance import pdist
+from scipy.special import logsumexp
+
+import cogfit
+from cogfit.models.scaled_normal import CurvedNormal
+from cogfit.theory import balanced_weights, exact_course
+
+pytestmark = pytest.mark.filterwarnings("ignore:The responses of")
+
+
+def quick(data, plan, **settings):
+    return cogfit.fit_development(data, plan.features, resamples=0, **settings)
+
+
+def observed(plan, rng, clean, times, noise=0.15, **described):
+    values = [plan.noisy(each, rng, noise) for each in clean]
+    return cogfit.RDMs(plan.items, values, "squared_distance", times=times, **described)
+
+
+def test_change_without_stages_is_not_called_deep(plan, rng):
+    times = np.repeat(plan.times, 6)
+    shares = 1 - np.exp(-np.outer(times / plan.times[1], plan.s**2 / plan.s[1] ** 2))
+    data = observed(plan, rng, [pdist(plan.v * plan.s * share, "sqeuclidean") for share in shares], times)
+    fit = quick(data, plan)
+    assert fit.comparisons.query("rival == 'static'")["ci_low"].iloc[0] > 0
+    assert fit.verdicts["verdict"].tolist() == ["contradicts", "supports"]
+    assert not fit.deep_wins and fit.conf_int().isna().all(axis=None)
+
+
+def test_reversed_ages_give_no_tau_and_no_bound():
+    results = cogfit.run(Path(__file__).parent / "reversed/study.toml")
+    assert results.parameters[["estimate", "ci_low", "ci_high"]].isna().all(axis=None)
+    assert results.verdicts["verdict"].tolist() == ["contradicts"] * 2
+
+
+def test_each_persons_tau_from_repeated_visits(plan, rng):
+    paces = rng.lognormal(0, 0.4, 12)
+    clean = [plan.distances(time / pace) for pace in paces for time in plan.times[:4]]
+    subjects = [f"p{k:02}" for k in range(12) for _ in range(4)]
+    fit = quick(observed(plan, rng, clean, np.tile(plan.times[:4], 12), subjects=subjects), plan)
+    people = fit.tables["development_people"].sort_values("subject")
+    assert people["tau"].to_numpy() == pytest.approx(plan.tau * paces, rel=0.15)
+    assert fit.params["tau_sd"] == pytest.approx(np.log(paces).std(), rel=0.15)
+    # The marginal likelihood, by brute force.
+    population, x, z = fit.estimation.objective, fit.estimation.x, np.linspace(-5, 5, 4001)
+    points = x + np.outer(x[-1] * z, np.eye(len(x))[0])
+    losses = population.alike.row_losses(points) @ np.eye(12)[population.people]
+    prior = -(z**2) / 2 - logsumexp(-(z**2) / 2)
+    assert population.row_losses(x[None]).sum() == pytest.approx(
+        -logsumexp(prior - losses.T, 1).sum(), abs=0.5
+    )
+
+
+def test_people_who_differ_but_never_change_give_no_tau(plan, rng):
+    fit = quick(plan.rdms(rng, at=lambda _: plan.times[2] * rng.lognormal(0, 0.4)), plan)
+    assert not fit.deep_wins and np.isnan(fit.params["tau"])
+
+
+def test_frequencies_named_in_a_study(plan, rng):
+    f = np.array([1, 8, 2, 1, 4, 1, 3, 6]) / 3.25
+    first, second = (rng.normal(0, np.sqrt(2 * plan.a0 / 200), (8, 200)) for _ in range(2))
+    clean, now = [], 0
+    for time in plan.times:
+        for _ in range(now, now := round(time)):
+            error = f[:, None] * (plan.v * plan.s - first @ second.T) / plan.tau
+            first, second = first + error @ second, second + error.T @ first
+        clean += [pdist(first @ second.T, "sqeuclidean")] * 6
+    data = observed(plan, rng, clean, np.repeat(plan.times, 6))
+    study = cogfit.Study(
+        features=plan.features,
+        rdms=data,
+        covariates={"seen": pd.DataFrame({"item": plan.items, "value": 100 * f})},
+        analyses="development",
+        options={"development": {"frequencies": "seen", "resamples": 0}},
+    )
+    results = cogfit.run(study)
+    assert results.parameters.set_index("parameter")["estimate"]["tau"] == pytest.approx(plan.tau, rel=0.1)
+    assert results.verdicts["verdict"][0] == "supports"
+    assert "misfits" in quick(data, plan, tau_sd=0).warnings[0]
+
+
+def test_a_table_of_prior_knowledge(plan, rng):
+    known = plan.features.to_frame() * (np.arange(8) % 4 == 0)[:, None]
+    start = known.to_numpy() + plan.a0 * polar(plan.table)[0]
+    outputs = exact_course(plan.table, *balanced_weights(start), plan.times, plan.tau)[0]
+    clean = np.repeat([pdist(each, "sqeuclidean") for each in outputs], 4, axis=0)
+    fit = quick(observed(plan, rng, clean, np.repeat(plan.times, 4), 0.05), plan, prior=known.iloc[::4])
+    assert fit.params["tau"] == pytest.approx(plan.tau, rel=0.1)
+
+
+def test_the_range_of_tau_takes_in_a_late_onset(plan, rng):
+    fit = quick(plan.rdms(rng, plan.times + 300, at=lambda time: time - 300, noise=0.1), plan, tau_sd=0)
+    assert fit.conf_int()["ci_low"]["tau"] > plan.tau > fit.tau_range[0]
+    assert any('onset = "free"' in warning for warning in fit.warnings)
+    assert "under other assumptions it ranges" in fit.summary()
+
+
+def test_a_curved_link_is_a_cubic_regression_on_the_cells_present(rng):
+    f = rng.random(30)
+    y = np.where(np.arange(30) < 4, np.nan, np.tanh(4 * f) + rng.normal(0, 0.1, 30))
+    fitted = np.polyval(np.polyfit(f[4:], y[4:], 3), f[4:])
+    r = CurvedNormal(np.array([y, -y]), np.ones(2), np.full(2, 26)).correlations(f[None, None])[0]
+    assert r == pytest.approx(np.corrcoef(fitted, y[4:])[0, 1] * np.array([1, -1]), abs=1e-4)
+
+
+def test_ordinal_ratings_get_the_curved_link(plan, rng):
+    data = plan.rdms(rng, people=8)
+    z = (data.values - data.values.mean(1, keepdims=True)) / data.values.std(1, keepdims=True)
+    fit = quick(replace(data, values=np.clip(np.round(4 + 2 * z), 1, 7)), plan)
+    assert fit.estimation.settings.link == "curved"
+    assert fit.params["tau"] == pytest.approx(plan.tau, rel=0.12)
+
+
+def test_a_true_model_explains_the_change_and_plotted_data_ignore_the_fit(plan, rng):
+    data = plan.rdms(rng)
+    right, wrong = quick(data, plan), quick(data, plan, tau=2 * plan.tau, a0=plan.a0, tau_sd=0)
+    assert right.residuals.explained > 0.98 and right.residuals.p > 0.05
+    assert wrong.residuals.explained < 0.7 and wrong.residuals.p < 0.01
+    points = [
+        [layer for layer in fit._charts["mode strengths"].panels[0].layers if layer.mark == "points"]
+        for fit in (right, wrong)
+    ]
+    assert points[0] and points[0] == points[1]
+
+
+def test_falling_noise_is_not_an_order_of_levels(plan, rng):
+    times, noises = np.repeat(plan.times, 8), np.repeat([2, 1.2, 0.8, 0.4, 0.2], 8)
+    values = [plan.noisy(plan.distances(np.inf), rng, noise) for noise in noises]
+    fit = quick(cogfit.RDMs(plan.items, values, "squared_distance", times=times), plan)
+    assert fit.verdicts["verdict"][1] == "cannot tell"
+
+
+def test_a_users_model_is_a_rival_unless_it_predicts_nothing(plan, rng):
+    class Overlap(cogfit.Model):
+        def kernel(self, world, items):
+            return world.vectors(items) @ world.vectors(items).T
+
+    class Alike(cogfit.Model):
+        def kernel(self, world, items):
+            return np.eye(len(items))
+
+    with pytest.warns(UserWarning, match="alike: it predicts the same value"):
+        fit = quick(plan.rdms(rng), plan, learners=[Overlap, Alike])
+    scores = fit.scores.query("metric == 'held_out_people'").set_index("model")["estimate"]
+    assert scores["overlap"] == pytest.approx(scores["shallow"]) and "alike" not in scores
+
+
+def test_accuracy_is_sent_to_the_learning_analysis(plan, rng):
+    cells = pd.MultiIndex.from_product([plan.items, ["f0", "f1"], [1, 2]], names=["item", "feature", "time"])
+    table = cells.to_frame(index=False).assign(correct=rng.integers(0, 2, len(cells)))
+    with pytest.raises(cogfit.InputError, match="fit_learning"):
+        quick(table, plan)
+    assert "fit_learning" in quick(table.rename(columns={"correct": "value"}), plan).warnings[0]
