@@ -1,6 +1,7 @@
 """Learners that go from broad to fine structure without stages: no mode waits and then rises quickly."""
 
 import numpy as np
+from scipy.special import expit
 
 from cogfit.arrays import Array
 from cogfit.models.learner import Learner
@@ -48,4 +49,22 @@ class Flattening(Learner):
         return top * np.exp(exponent * np.log(s / top))
 
 
-STAGE_FREE = (Gradual, Flattening)
+class Fading(Learner):
+    """Modes stronger than about `cut` × s₂ are known from the start, and the rest fade in together, as the
+    `power` of a saturating function of t/τ. `edge` is how sharply the two kinds are divided."""
+
+    tau: Array
+    cut: Array
+    edge: Array
+    power: Array
+
+    def __init__(self, first: float = 1.0, last: float = 1.0) -> None:
+        shape = {"cut": (0.25, 1.3), "edge": (3.0, 60.0), "power": (0.4, 1.5)}
+        self.parameters = {"tau": (first, last * 4)} | shape
+
+    def strengths(self, s: Array, t: Array) -> Array:
+        known = expit(self.edge * np.log(s / (self.cut * s[..., :2][..., -1:])))
+        return s * (known + (1 - known) * np.tanh(t / self.tau) ** self.power)
+
+
+STAGE_FREE = (Gradual, Flattening, Fading)

@@ -83,7 +83,7 @@ def small_weights(table: Array, frequencies: Array, a0: ArrayLike) -> tuple[Arra
 
 
 def weighted_course(
-    table: Array, frequencies: Array, first: Array, second: Array, times: Iterable[ArrayLike]
+    table: Array, frequencies: Array, first: Array, second: Array, times: Iterable[Array]
 ) -> Iterator[tuple[Array, Array]]:
     """W¹ and W² at each of the rising `times` (in units of τ), when item i is met f_i times an epoch:
 

@@ -111,7 +111,7 @@ class DevelopmentFit(Result):
         return float(np.nanmin(ends)), float(np.nanmax(ends))
 
     @cached_property
-    def warnings(self) -> tuple[str, ...]:  # type: ignore[override]
+    def warnings(self) -> tuple[str, ...]:
         """Doubts about the input, and then about the fit."""
         return (*self._doubts, *wording.misfits(self))
 

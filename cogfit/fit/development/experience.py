@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cogfit.arrays import Array
+from cogfit.arrays import Array, Indices
 from cogfit.data.geometry import predicted_rdm
 from cogfit.data.labels import positions_of
 from cogfit.fit.development.design import MatchedSeries
@@ -222,7 +222,7 @@ def as_experienced(part: MatchedSeries, frequencies: Array) -> MatchedSeries:
     return part.in_world(_OtherModes(part.world, Modes(met.s, met.u, table @ met.u / met.s)))
 
 
-def resampled_features(part: MatchedSeries, counts: Array) -> MatchedSeries:
+def resampled_features(part: MatchedSeries, counts: Indices) -> MatchedSeries:
     """With the modes of the table in which each feature is counted so many times."""
     table = part.world.table
     modes = decompose(table.values * np.sqrt(counts))

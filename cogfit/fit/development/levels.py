@@ -137,7 +137,7 @@ def _cuts(geometry: Callable[[Indices], Array], ends: Indices) -> Sequence[int]:
     ends = ends[np.unique(np.geomspace(1, len(ends), 40).round().astype(int)) - 1]
     partial = geometry(ends)
     r = np.clip(standardized(partial) @ standardized(partial[-1:])[0], 0, 1)
-    left, cuts, allowed = 1 - r**2, [], 0.5
+    left, cuts, allowed = 1 - r**2, list[int](), 0.5
     while len(cuts) < len(LEVELS) and left[place := int(np.argmax(left <= allowed))] > 1e-4 and allowed > 0:
         if left[place] > allowed:
             break

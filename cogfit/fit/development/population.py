@@ -49,7 +49,11 @@ class Population(KnownModes):
     """Of finite differences. It is long, to step over the small errors of integration."""
 
     def __init__(
-        self, alike: KnownModes, people: Indices, limits: Sequence[float], ageless: float | None = None
+        self,
+        alike: KnownModes,
+        people: Indices,
+        limits: Sequence[float] | Array,
+        ageless: float | None = None,
     ) -> None:
         vars(self).update(vars(alike))
         self.alike, self.people, self.ageless = alike, people, ageless
