@@ -16,6 +16,7 @@ import cogfit
 from cogfit.analyses import fingerprints
 from cogfit.analyses.fingerprints import fingerprint
 from cogfit.analyses.finished import KEPT, Archive
+from cogfit.models.tasks import TASKS
 from cogfit.report.files import may_be_written
 from cogfit.results import Section
 
@@ -116,6 +117,26 @@ def test_a_study_sent_to_another_process_counts_as_read_whole(tmp_path):
     for title in ("one", "two"):
         (section,) = Archive(tmp_path, cogfit.Study(title=title), {}).sections("a", analyse)
         assert section.title == title
+
+
+def test_an_edited_task_reuses_nothing(tmp_path, monkeypatch):
+    def reused(sign):
+        task = type("Own", (), {"sign": sign, "__module__": "__main__"})
+        monkeypatch.setitem(TASKS, "own", task)
+        archive = Archive(tmp_path, cogfit.Study(), {})
+        archive.sections("a", lambda _: [])
+        return archive.reused
+
+    assert [reused(sign) for sign in (1, 1, -1)] == [[], ["a"], []]
+
+
+@pytest.mark.parametrize(("named", "edited"), [("a.hdr", "a.img"), ("a.img.gz", "a.hdr.gz")])
+def test_both_halves_of_an_image_pair_count(tmp_path, named, edited):
+    for name in (named, edited):
+        (tmp_path / name).write_bytes(b"old")
+    before = fingerprint(tmp_path / named)
+    (tmp_path / edited).write_bytes(b"new")
+    assert fingerprint(tmp_path / named) != before
 
 
 def cell(source, **names):

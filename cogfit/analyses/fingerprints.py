@@ -59,8 +59,8 @@ def _parts(value: Any, seen: dict[int, tuple[int, object]]) -> Iterator[str | by
         yield repr(value)
     elif isinstance(value, Path):
         yield value.name
-        if value.is_file():
-            with value.open("rb") as file:
+        for path in filter(Path.is_file, _with_partners(value)):
+            with path.open("rb") as file:
                 yield hashlib.file_digest(file, "sha256").digest()
     elif id(value) in seen:
         yield f"again {seen[id(value)][0]}"
@@ -75,6 +75,13 @@ def _parts(value: Any, seen: dict[int, tuple[int, object]]) -> Iterator[str | by
         yield f"{type(value).__name__} of {len(contents)}"
         for each in contents:
             yield from _parts(each, seen)
+
+
+def _with_partners(path: Path) -> list[Path]:
+    """An Analyze image is several files, of which only one is named."""
+    found = re.fullmatch(r"(.*)\.(?:hdr|img)(.*)", path.name, re.IGNORECASE)
+    kinds = ("hdr", "img", "mat", "HDR", "IMG", "MAT")
+    return [path, *(path.with_name(f"{found[1]}.{kind}{found[2]}") for kind in kinds)] if found else [path]
 
 
 def _contents(value: Any) -> list[Any]:

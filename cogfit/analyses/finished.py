@@ -18,7 +18,7 @@ from cogfit.analyses.study import Study
 from cogfit.data import Kind, RDMs
 from cogfit.data.trials import Trials
 from cogfit.errors import collect_warnings, warn
-from cogfit.models.tasks import Task, rating_tasks
+from cogfit.models.tasks import TASKS, Task, rating_tasks
 from cogfit.results import Section
 from cogfit.results.rows import Frozen
 
@@ -39,9 +39,10 @@ class Archive:
 
     def __init__(self, folder: Path, study: Study, saved: Mapping[str, bytes], reuse: bool = True) -> None:
         self._folder, self._study, self._saved, self._reuse = folder, study, saved, reuse
-        # Models come first, before they have run and perhaps changed.
+        # Models and tasks come first, before they have run and perhaps changed.
         self._checksums = {name: fingerprint(getattr(study, name)) for name in ("models", "learners")}
-        self._checksums["software"] = software()
+        code = software()
+        self._checksums["software"] = code and fingerprint([code, dict(TASKS)])
         self.files: dict[str, bytes] = {}
         self.reused: list[str] = []
 
@@ -68,13 +69,13 @@ class Archive:
     def _now(self, part: str) -> str | None:
         """A part is a field of the study, or one of the selections that `_Watched` notes."""
         if part not in self._checksums:
-            match part.split():
+            match part.split(maxsplit=1):
                 case ["options", table]:
                     value = self._study.options.get(table)
                 case ["trials", task]:
                     value = self._study.trials(rating_tasks()[task]) if task in rating_tasks() else None
-                case ["rdm_sets", *kinds]:
-                    value = self._study.rdm_sets(*cast(list[Kind], kinds))
+                case ["rdm_sets", kinds]:
+                    value = self._study.rdm_sets(*cast(list[Kind], kinds.split()))
                 case _:
                     value = getattr(self._study, part, None)
             self._checksums[part] = fingerprint(value)

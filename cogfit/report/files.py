@@ -19,7 +19,7 @@ ALWAYS_WRITTEN = (
 _TABLES = (
     "blocks|cases|confusion|design|estimates|grids|group|illusions|induction|intervals|mode_weights|models|"
     "modes|noise|overview|parameters|people|permutations|power|readings|readouts|slopes|spectra|steps|"
-    "subspaces|categories|truth|typicality|variances|variants|worst|worst_pairs"
+    "assumptions|levels|residuals|sharing|subspaces|categories|truth|typicality|variances|variants|worst|worst_pairs"
 )
 _FIGURES = (
     ".*(scores|rdms|blocks|choices|comparison|by-block|against-observed)|"

@@ -100,6 +100,11 @@ GLOSSARY = {
         "shallow network", "Rival: a network with no hidden layer, which learns all modes together."
     ),
     "static": Term("static model", "Rival: a structure that never changes, seen through more or less noise."),
+    "gradual": Term("gradual learner", "Rival: stronger modes lead, but none has a stage of speeding up."),
+    "flattening": Term("flattening learner", "Rival: the spectrum of strengths flattens as a whole."),
+    "fading": Term(
+        "fading learner", "Rival: strong modes are known from the start, and the rest fade in together."
+    ),
     "configural": Term(
         "configural-cue model",
         "Rival: the delta rule on inputs and all their conjunctions (Gluck & Bower, 1988).",
@@ -160,6 +165,6 @@ GLOSSARY |= {
     for rule in ("cosine", "prototype", "coverage")
 }
 
-ADJECTIVES = {"deep", "shallow", "static", "configural", "nonlinear"}
+ADJECTIVES = {"deep", "shallow", "static", "configural", "nonlinear", "gradual", "flattening", "fading"}
 ORDINARY_WORDS = {"chance", "square", "linear", "power"}
 """Identifiers that sentences also use in their everyday sense, and that are therefore left as they are."""

@@ -51,6 +51,7 @@ def leading_first(sections: Sequence[Section]) -> list[tuple[int, Section]]:
 
 
 def answers(sections: Sequence[Section]) -> list[Answer]:
+    """The main question of each leading analysis comes first."""
     found = []
     for place, section in leading_first(sections):
         names, asked = Names(section), dict[tuple[str, str, str], list[Verdict]]()
@@ -60,7 +61,9 @@ def answers(sections: Sequence[Section]) -> list[Answer]:
             rows = [row for row in rows if row.block == "all"] or rows
             parts = [rows] if len(rows) > MOST_STRATA else [[row] for row in rows]
             found += [_answer(place, part, names) for part in parts]
-    return found
+    firsts = {answer.section: answer for answer in reversed(found)}
+    leading = [answer for place, answer in firsts.items() if sections[place].analysis in LEADING]
+    return sorted(found, key=lambda answer: answer not in leading)
 
 
 def _answer(place: int, rows: Sequence[Verdict], names: Names) -> Answer:
