@@ -39,7 +39,7 @@ def _spectra(outcome: Outcome) -> Chart:
             Rule(axis="x", at=0),
             Estimates(names=list(outcome.readings), estimate=estimate, low=low, high=high),
         ),
-        title="Other readings" + (" (no verdict follows)" if outcome.law.reasons else ""),
+        title="Other readings" + (" (no exponent follows)" if outcome.law.reasons else ""),
         xlabel="held-out R², square − linear",
     )
     panels = (*_spectra_panels(outcome), readings)

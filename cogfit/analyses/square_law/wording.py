@@ -321,6 +321,12 @@ def _caveats(outcome: Outcome) -> list[str]:
         found.append(SHARED_PEOPLE.format(pair_title(keys)))
     if outcome.missing:
         found.append(MISSING.format(pair_title(keys), outcome.missing))
+    sound = [name for name, other in outcome.variants.items() if not (other.unshared or other.stray)]
+    if law.modes_differ and sound:
+        found.append(
+            f"In {pair_title(keys)}, the modes are not shown to differ under these readings: "
+            f"{'; '.join(sound)}."
+        )
     if law.reasons:
         return found
     if law.calibration is None:

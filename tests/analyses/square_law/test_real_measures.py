@@ -1,5 +1,6 @@
 """The square law from what labs have: correlations, similarities, ratings, pooled RDMs and images."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from cogfit import InputWarning, datasets, fit_square_law
 from cogfit.fit.response_curve import is_ordinal, straightened
 from cogfit.fit.restoration import with_diagonal, with_lengths
 from cogfit.fit.samples import from_patterns
+from cogfit.fit.sides import PooledKernel
 from cogfit.fit.square_law import Pair
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -116,6 +118,21 @@ def test_ratings_of_too_few_items_do_not_contradict_the_law(rng):
     )
     assert law.verdict in ("linear", "neither") and of_theory(law) == "cannot tell"
     assert "rating scale that compresses" in law.verdicts.sentence[0]
+
+
+def test_a_pooled_kernel_knows_its_noise_and_its_true_strengths(rng):
+    v, draws = random_modes(300, 2, rng), rng.normal(size=(300, 300))
+    signal, noise = v * [3, 2] @ v.T, centred(draws + draws.T) / np.sqrt(600)
+    pooled = PooledKernel((signal + noise)[None])
+    modes = np.linalg.eigh(signal + noise)[1][:, :-3:-1]
+    assert pooled.noise == pytest.approx((noise**2).sum() / 299, rel=0.1)
+    assert pooled.spectrum(2)[0, :2] == pytest.approx(np.diag(modes.T @ signal @ modes), abs=0.3)
+
+
+def test_an_undecided_test_says_how_many_people_it_calls_for(rng):
+    law = fit_square_law(*simulate(Design(0.3, people=6, own_weights=0.5, neural="crossnobis"), 1.4, rng))
+    assert law.verdict == "undecided"
+    assert int(re.search(r"more people: about (\d+) for neural", law.verdicts.sentence[0])[1]) > 6
 
 
 def test_a_pooled_rdm_gets_an_interval_over_items(rng):
