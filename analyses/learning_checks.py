@@ -43,6 +43,17 @@ def tree_alone(log):
     )
 
 
+def early_trials(log):
+    early = log.take(log.to_frame().groupby("subject").cumcount() < 144)
+    result = cogfit.fit_learning(early, rivals=["all_or_none", "free_rates"], replay=False)
+    print(
+        "SFU, first 144 trials:",
+        result.comparisons[["rival", "difference", "ci_low", "ci_high"]].round(),
+        sep="\n",
+    )
+    print(result.verdicts[["quantity", "estimate", "ci_low", "ci_high"]].round(2))
+
+
 def shepard_order(log):
     """Errors in the first 64 trials, by people and by ALCOVE fitted to all six types at once. People who
     stop at the criterion are counted as making no more, as in the published curves."""
@@ -59,4 +70,5 @@ def shepard_order(log):
 if __name__ == "__main__":
     response_rules(sfu := cogfit.datasets.load("sfu_feedback/trials"))
     tree_alone(sfu)
+    early_trials(sfu)
     shepard_order(cogfit.datasets.load("sixproblems/trials"))

@@ -1,6 +1,6 @@
 """The hierarchical fit of the SFU data beside NumPyro's of the same model, and its growth with the data.
 
-python benchmarks/learning_speed.py sampler        # needs `pip install numpyro`
+python benchmarks/learning_speed.py sampler [EVERY]    # needs `pip install numpyro`
 python benchmarks/learning_speed.py scale COPIES [RIVAL ...]
 """
 
@@ -28,17 +28,19 @@ def arrays(log):
         modes = [np.tile(each, (len(x), 1)) for each in (s + 1e-6, np.mean((x @ vt.T) ** 2, axis=0))]
         chosen = y.columns.get_indexer(rows["response"])
         parts.append([rows["person"], rows["t"], chosen, *modes, u * (x @ vt.T)[:, None]])
-    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+    return [np.concatenate(each).T for each in zip(*parts, strict=True)]
 
 
-def sampled(log, draws=500):
+def sampled(log, draws=400):
     """One chain of NUTS, with priors that are flat in the logarithms over cogfit's ranges."""
     import jax
     import jax.numpy as jnp
     import numpyro
     from numpyro.distributions import Normal, Uniform
 
+    numpyro.enable_x64()
     person, t, chosen, s, d, loadings = arrays(log)
+    loadings = loadings - loadings[:, chosen, np.arange(len(t))][:, None]  # relative to the option chosen
     ranges = {
         "tau": (0.5, 1e6),
         "tau_sd": (0.01, 5),
@@ -50,23 +52,26 @@ def sampled(log, draws=500):
     def model():
         tau, sd, a0, gain, lapse = (numpyro.sample(k, Uniform(*np.log(ends))) for k, ends in ranges.items())
         own = numpyro.sample("own", Normal(tau, jnp.exp(sd)).expand([person.max() + 1]))
-        clock = -2 * s * t[:, None] * jnp.exp(-own)[person, None]
+        clock = -2 * s * t * jnp.exp(-own)[person]
         a = s / d / (-jnp.expm1(clock) + s / d * jnp.exp(clock - a0))
-        p = jax.nn.softmax(jnp.exp(gain) * (loadings * a[:, None]).sum(axis=2))[np.arange(len(t)), chosen]
+        evidence = jnp.exp(gain) * sum(loadings[mode] * a[mode] for mode in range(len(s)))
+        p = 1 / sum(jnp.exp(option) for option in evidence)
         numpyro.factor("choices", jnp.log((1 - jnp.exp(lapse)) * p + jnp.exp(lapse) / 4).sum())
 
     start = dict(zip(ranges, np.log([20, 1, 0.02, 5, 0.05]), strict=True)) | {
         "own": np.full(person.max() + 1, 3.0)
     }
     kernel = numpyro.infer.NUTS(model, init_strategy=numpyro.infer.init_to_value(values=start))
-    chain = numpyro.infer.MCMC(kernel, num_warmup=draws, num_samples=draws, progress_bar=False)
+    chain = numpyro.infer.MCMC(kernel, num_warmup=draws // 2, num_samples=draws)
     chain.run(jax.random.PRNGKey(0))
     samples = {name: np.asarray(values, dtype=float) for name, values in chain.get_samples().items()}
     return samples, {name: numpyro.diagnostics.effective_sample_size(samples[name][None]) for name in ranges}
 
 
-def sampler():
+def sampler(every=3):
+    """On every third person, by default."""
     log = cogfit.datasets.load("sfu_feedback/trials")
+    log = log.take(log.to_frame()["subject"].isin(log.subjects[:: int(every)]))
     start = time.process_time()
     fit = fit_learner(LearningDesign.of(log), Deep(), replay=False)
     parameters, own = fit.parameters(), np.log(fit.by_person()[:, 0])
