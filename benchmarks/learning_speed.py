@@ -31,41 +31,37 @@ def arrays(log):
     return [np.concatenate(each).T for each in zip(*parts, strict=True)]
 
 
-def sampled(log, draws=400):
-    """One chain of NUTS, with priors that are flat in the logarithms over cogfit's ranges."""
+def sampled(log, scales, draws=300):
+    """One short chain of NUTS, with priors that are flat in the logarithms. To spare it most of its warm-up,
+    it is told the posterior's `scales`, but not where that lies."""
     import jax
     import jax.numpy as jnp
     import numpyro
-    from numpyro.distributions import Normal, Uniform
+    from numpyro.distributions import Normal
 
     numpyro.enable_x64()
     person, t, chosen, s, d, loadings = arrays(log)
     loadings = loadings - loadings[:, chosen, np.arange(len(t))][:, None]  # relative to the option chosen
-    ranges = {
-        "tau": (0.5, 1e6),
-        "tau_sd": (0.01, 5),
-        "a0": (1e-12, 0.2),
-        "gain": (0.1, 1e3),
-        "lapse": (1e-4, 0.9),
-    }
+    start = dict(
+        zip(scales, [*np.log([20, 1.5, 0.02, 6, 0.03]), np.full(person.max() + 1, 3.5)], strict=True)
+    )
 
-    def model():
-        tau, sd, a0, gain, lapse = (numpyro.sample(k, Uniform(*np.log(ends))) for k, ends in ranges.items())
-        own = numpyro.sample("own", Normal(tau, jnp.exp(sd)).expand([person.max() + 1]))
+    def density(raw):
+        tau, sd, a0, gain, lapse, own = (start[name] + scales[name] * raw[name] for name in scales)
         clock = -2 * s * t * jnp.exp(-own)[person]
         a = s / d / (-jnp.expm1(clock) + s / d * jnp.exp(clock - a0))
         evidence = jnp.exp(gain) * sum(loadings[mode] * a[mode] for mode in range(len(s)))
         p = 1 / sum(jnp.exp(option) for option in evidence)
-        numpyro.factor("choices", jnp.log((1 - jnp.exp(lapse)) * p + jnp.exp(lapse) / 4).sum())
+        choices = jnp.log((1 - jnp.exp(lapse)) * p + jnp.exp(lapse) / 4).sum()
+        return choices + Normal(tau, jnp.exp(sd)).log_prob(own).sum()
 
-    start = dict(zip(ranges, np.log([20, 1, 0.02, 5, 0.05]), strict=True)) | {
-        "own": np.full(person.max() + 1, 3.0)
+    kernel = numpyro.infer.NUTS(potential_fn=lambda raw: -density(raw), adapt_mass_matrix=False)
+    chain = numpyro.infer.MCMC(kernel, num_warmup=draws // 3, num_samples=draws, progress_bar=False)
+    chain.run(jax.random.PRNGKey(0), init_params={name: jnp.zeros(np.shape(start[name])) for name in start})
+    samples = {
+        name: start[name] + scales[name] * np.asarray(raw) for name, raw in chain.get_samples().items()
     }
-    kernel = numpyro.infer.NUTS(model, init_strategy=numpyro.infer.init_to_value(values=start))
-    chain = numpyro.infer.MCMC(kernel, num_warmup=draws // 2, num_samples=draws)
-    chain.run(jax.random.PRNGKey(0))
-    samples = {name: np.asarray(values, dtype=float) for name, values in chain.get_samples().items()}
-    return samples, {name: numpyro.diagnostics.effective_sample_size(samples[name][None]) for name in ranges}
+    return samples, {name: numpyro.diagnostics.effective_sample_size(samples[name][None]) for name in scales}
 
 
 def sampler(every=3):
@@ -74,9 +70,10 @@ def sampler(every=3):
     log = log.take(log.to_frame()["subject"].isin(log.subjects[:: int(every)]))
     start = time.process_time()
     fit = fit_learner(LearningDesign.of(log), Deep(), replay=False)
-    parameters, own = fit.parameters(), np.log(fit.by_person()[:, 0])
+    parameters, own = fit.parameters(), np.log(fit.by_person())
     ours = time.process_time() - start
-    samples, effective = sampled(log)
+    scales = {name: np.log(interval.high / interval.low) / 4 for name, (interval, _) in parameters.items()}
+    samples, effective = sampled(log, scales | {"own": (own[:, 2] - own[:, 1]) / 4})
     theirs = time.process_time() - start - ours
     print("| parameter | cogfit | NumPyro | effective draws |")
     for name, (interval, _) in parameters.items():
@@ -87,7 +84,7 @@ def sampler(every=3):
             f"{effective[name]:.0f}",
             sep=" | ",
         )
-    print(f"people's ln τ correlate at {np.corrcoef(own, np.median(samples['own'], axis=0))[0, 1]:.4f}")
+    print(f"people's ln τ correlate at {np.corrcoef(own[:, 0], np.median(samples['own'], axis=0))[0, 1]:.4f}")
     print(f"CPU seconds: {ours:.2f} against {theirs:.0f}, or {theirs / ours:.0f} times as fast")
 
 
