@@ -198,8 +198,9 @@ def test_a_column_of_word_frequencies_does_not_calibrate():
     assert good.calibration and good.uncalibrated_exponent == fit_square_law(neural, judged).exponent
     assert "uncalibrated_exponent" in set(good.parameters.parameter)
     features.insert(1, "SUBTLEX", FREQUENCIES)
-    with pytest.warns(InputWarning, match="does not have the modes of the data"):
+    with pytest.warns(InputWarning):
         law = fit_square_law(neural, judged, features)
+    assert any("does not have the modes of the data" in warning for warning in law.warnings)
     assert law.verdict == "square" and law.exponent == good.uncalibrated_exponent
     assert law.exponent.estimate == pytest.approx(2, abs=0.05)
 
