@@ -73,7 +73,7 @@ def _score_panel(stratum: SimilarityStratum, metric: str, title: str) -> Panel:
     theory, extensions = (
         [n for n, r in stratum.roles.items() if r == role] for role in ("theory", "extension")
     )
-    rows = stratum.overall[metric].rows(stratum.keys, metric)
+    rows = stratum.means[metric]
     return score_panel(rows, title, metric_name(metric), theory, extensions)
 
 

@@ -103,14 +103,21 @@ class SimilarityStratum:
     def makeups(self) -> dict[str, Makeup]:
         return {name: makeup for block in self.blocks for name, makeup in block.makeups.items()}
 
+    @cached_property
+    def means(self) -> dict[str, list[Score]]:
+        """The rows of the mean over blocks, by metric."""
+        return {metric: scored.rows(self.keys, metric) for metric, scored in self.overall.items()}
+
     def keys_of(self, block: Block) -> Keys:
         return self.keys.model_copy(update={"block": block.data.block or "all"})
 
     @cached_property
     def scores(self) -> list[Score]:
         parts = [(self.keys_of(block), each) for block, each in zip(self.blocks, self.each, strict=True)]
-        parts = [(self.keys, self.overall), *(part for part in parts if part[0].block != "all")]
-        return [row for keys, each in parts for metric in each for row in each[metric].rows(keys, metric)]
+        by_block = (
+            each[metric].rows(keys, metric) for keys, each in parts if keys.block != "all" for metric in each
+        )
+        return [row for rows in (*self.means.values(), *by_block) for row in rows]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

@@ -44,7 +44,7 @@ def metric_name(metric: str) -> str:
 
 def ranking(stratum: SimilarityStratum, metric: str = "pearson") -> list[Score]:
     """The models' scores on the mean over blocks, best first."""
-    rows = [row for row in stratum.overall[metric].rows(stratum.keys, metric) if row.model not in CEILINGS]
+    rows = [row for row in stratum.means[metric] if row.model not in CEILINGS]
     return sorted(rows, key=lambda row: -round(row.estimate, 9))
 
 
@@ -130,7 +130,7 @@ def _results(strata: Sequence[SimilarityStratum]) -> list[str]:
 
 
 def _fit(stratum: SimilarityStratum) -> str:
-    rows = {row.model: row for row in stratum.overall["pearson"].rows(stratum.keys, "pearson")}
+    rows = {row.model: row for row in stratum.means["pearson"]}
     first, ceiling = rows[featured(stratum)[0]], [rows[name].estimate for name in CEILINGS if name in rows]
     gap = shortfall(first.estimate, ceiling if len(ceiling) == 2 else (), ranking(stratum)[0].estimate)
     return f"The RDMs of {_data(stratum)} correlate with {first.model} at r = {_effect(first)}{gap}."
