@@ -1,10 +1,11 @@
-"""The time of a whole fit: the optimum, profile intervals and the held-out tests, with and without refits.
+"""The time of a whole fit: the optimum, intervals, held-out tests and 200 refits; then of its checks.
 
 python benchmarks/development_speed.py [--jobs 2] [--quick]
 """
 
 import argparse
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,6 +23,7 @@ TAU, A0, TIMES, PEOPLE = 500.0, 3.2e-5, 6, 20
 # items, measure, with features, further settings
 CASES = [
     (92, "squared_distance", True, {}),
+    (92, "squared_distance", True, {"spread": 0.5}),
     (92, "correlation_distance", True, {}),
     (92, "squared_distance", False, {"rank": 7}),
     (16, "squared_distance", True, {}),
@@ -29,14 +31,17 @@ CASES = [
 ]
 
 
-def study(items, measure):
+def study(items, measure, spread):
     table = diffusion_tree((2, 2, 2, 2, 6), 400, 0.1, np.random.default_rng(0))
     table = table[np.linspace(0, len(table) - 1, items).round().astype(int)]
     features = Features(tuple(map(str, range(items))), tuple(map(str, range(400))), table)
     halves = half_times(decompose(table).s, TAU, A0)
     times = np.repeat(np.geomspace(0.7 * halves[1], 1.3 * halves[7], TIMES), PEOPLE)
     design = RDMs(features.items, np.zeros((len(times), items * (items - 1) // 2)), measure, times=times)
-    return simulate_development(design, features, tau=TAU, a0=A0), features
+    paces = np.random.default_rng(1).lognormal(0, spread, len(times))
+    (data,) = simulate_development(replace(design, times=times / paces), features, tau=TAU, a0=A0)
+    order = [int(subject) - 1 for subject in data.subjects]
+    return replace(data, times=times[order]), features
 
 
 def timed(function, *arguments, **settings):
@@ -48,20 +53,28 @@ def timed(function, *arguments, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--quick", action="store_true", help="only the first case")
+    parser.add_argument("--quick", action="store_true", help="only the first three cases")
     arguments = parser.parse_args()
     print("Seconds, and CPU seconds in brackets.\n")
-    print(f"| items | measure | modes | one fit | of which the verdict | with 200 refits |\n{'|---' * 6}|")
-    for items, measure, known, settings in CASES[: 1 if arguments.quick else None]:
-        data, features = study(items, measure)
+    print(
+        f"| items | measure | modes | default fit | of which the verdict | checks, on demand |\n{'|---' * 6}|"
+    )
+    for items, measure, known, settings in CASES[: 3 if arguments.quick else None]:
+        spread = settings.pop("spread", 0.0)
+        data, features = study(items, measure, spread)
         given = data, features if known else None
         settings = settings | {"workers": Workers(arguments.jobs)}
-        fit, whole = timed(fit_development, *given, resamples=0, **settings)
+        fit, whole = timed(fit_development, *given, **settings)
         found, rivals = fit.estimation, learners_for((), COURSES)[1:]
-        _, verdict = timed(compare_models, found.design, found.sampling, found.choice.best, found.x, rivals)
-        _, with_refits = timed(fit_development, *given, resamples=200, **settings)
+        _, verdict = timed(
+            compare_models, found.design, found.sampling, found.choice.best, found.x, rivals, False
+        )
+        _, checks = timed(fit.summary)
         modes = "from features" if known else f"estimated, rank {settings.get('rank', 'free')}"
-        print(f"| {items} | {measure} | {modes} | {whole} | {verdict} | {with_refits} |", flush=True)
+        print(
+            f"| {items} | {measure}, SD of ln τ {spread} | {modes} | {whole} | {verdict} | {checks} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

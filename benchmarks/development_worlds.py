@@ -125,9 +125,11 @@ def hidden_kernels(outputs):
 STAGE_FREE = {
     "delta rule": lambda s, t: 1 - np.exp(-3 * s**2 * t),
     "ramps": lambda s, t: np.minimum(1, 1.2 * s * t),
-    # These four were written after the method was fixed.
-    "new: logarithm": lambda s, t: np.minimum(1, np.log1p(4 * s**1.5 * t) / np.log(12)),
-    "new: fine modes fade in": lambda s, t: np.where(np.arange(len(s)) < 3, 1, t / t.max()),
+    "logarithm": lambda s, t: np.minimum(1, np.log1p(4 * s**1.5 * t) / np.log(12)),
+    "fine modes fade in": lambda s, t: np.where(np.arange(len(s)) < 3, 1, t / t.max()),
+    # These four were first run after the method was fixed.
     "new: by rank": lambda s, t: np.tanh(3 * t / np.arange(1, len(s) + 1)),
     "new: shrinking threshold": lambda s, t: np.maximum(1 - 0.35 / (s * np.sqrt(t)), 0),
+    "new: fast and slow memory": lambda s, t: 1 - 0.4 * np.exp(-8 * s**3 * t) - 0.6 * np.exp(-s * t),
+    "new: power law of practice": lambda s, t: 1 - (1 + 6 * t) ** -(s**2),
 }

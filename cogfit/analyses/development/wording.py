@@ -95,6 +95,8 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
         rows = rows[rows["rival"].isin(estimation.lost_to)]
     elif changing.any():
         rows = rows[changing == comparison.shows_change]
+    if not estimation.design.matched and "static" in set(rows["rival"]):
+        rows = rows[rows["rival"] != "shallow"]  # the same model, under a less apt name
     if rows.empty:
         return f"In {data}, no rival makes a prediction, so the deep model is not tested."
     closest = rows.sort_values("ci_low", kind="stable").iloc[0]
@@ -115,7 +117,7 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     elif not comparison.unbeaten:
         claim = "the geometry changes, but the best deep fit has no plateau, and so shows no stages"
     elif comparison.shows_change:
-        claim = f"the geometry changes, but the deep model cannot be told from {other}"
+        claim = f"the geometry changes, but the deep model does no better than {other}"
     else:
         outcome = "gains nothing over" if closest["ci_high"] < 0 else "cannot be told from"
         claim = f"the deep model {outcome} {other}"
@@ -158,10 +160,11 @@ def misfits(fit: DevelopmentFit) -> list[str]:
             f"A blend of two geometries predicts better, by {effect(*comparison.behind_blend, digits=3)}."
         )
     if fit.assumptions is not None:
-        better = fit.assumptions[fit.assumptions["fit"] == "better"]
+        rows, tau = fit.assumptions, fit.params["tau"]
+        better = rows[(rows["fit"] == "better") & ((rows["low"] > tau) | (rows["high"] < tau))]
         notes += [
-            f"The deep model fits better, and τ is {number(tau)}, {BETTER_WITH[name]}."
-            for name, tau in zip(better["assumption"], better["tau"], strict=True)
+            f"The deep model fits better, and τ is {number(other)}, {BETTER_WITH[name]}."
+            for name, other in zip(better["assumption"], better["tau"], strict=True)
         ]
     return notes
 

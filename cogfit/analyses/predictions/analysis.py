@@ -59,7 +59,8 @@ def _section(features: Features, study: Study, options: PredictionOptions) -> Se
         found = forecast(model, study.categories, options.premise, options.illusions)
     except InputError as error:
         dropped = Dropped(data=features.name, what="the whole table", reason=str(error))
-        return Section(analysis="predictions", title=title, dropped=(dropped,))
+        finding = f"Nothing is predicted from “{features.name}”. {error}"
+        return Section(analysis="predictions", title=title, findings=[finding], dropped=(dropped,))
     return Section(
         analysis="predictions",
         title=title,

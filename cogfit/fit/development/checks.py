@@ -178,8 +178,8 @@ def _variant(
 
 
 def _feature_reach(estimation: Estimation, rng: np.random.Generator) -> float:
-    """The factor within which τ stays when the features are drawn again with replacement: two robust SDs
-    of the change in ln τ, with one τ for all people and equal frequencies."""
+    """The factor by which τ may be off because features are a sample. They are drawn again with replacement,
+    and the median shift of ln τ is added to two robust SDs, with one τ for all and equal frequencies."""
     design, sampling, alike = estimation.design, estimation.sampling, _alike(estimation.objective)
     assert isinstance(alike, KnownModes)
 
@@ -194,4 +194,5 @@ def _feature_reach(estimation: Estimation, rng: np.random.Generator) -> float:
         drawn = [resampled_features(part, counts[id(part.world.table)]) for part in design.matched]
         if all(part.world.modes.rank for part in drawn):
             changes.append(refit(drawn, usual)[TAU] - usual[TAU])
-    return float(np.exp(2 * np.median(np.abs(changes or [0.0])) / QUARTILE))
+    shift = np.median(changes or [0.0])
+    return float(np.exp(abs(shift) + 2 * np.median(np.abs((changes or [0.0]) - shift)) / QUARTILE))

@@ -17,7 +17,7 @@ from cogfit.fit.development.selection import Candidate
 from cogfit.models import Learner
 from cogfit.models.scaled_normal import ScaledNormal, correlation_losses
 from cogfit.results import Dropped
-from cogfit.stats.intervals import t_test
+from cogfit.stats.intervals import ALPHA, t_test
 from cogfit.stats.ranks import standard_scores
 
 REVERSED = "deep_reversed"
@@ -66,9 +66,9 @@ class ModelComparison:
 
     @cached_property
     def better(self) -> tuple[str, ...]:
-        """The rivals that clearly beat the deep model."""
+        """The rivals that clearly beat the deep model. Any one will do, so p is corrected for their number."""
         rows = self.comparisons[self.comparisons["metric"] == self.metric]
-        return tuple(rows["rival"][rows["ci_high"] < 0])
+        return tuple(rows["rival"][(rows["difference"] < 0) & (rows["p"] * len(rows) < ALPHA)])
 
     @property
     def shows_change(self) -> bool:

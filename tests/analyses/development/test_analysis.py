@@ -45,6 +45,7 @@ def test_groups_joint_fit_and_truth(plan, rng):
         "static",
         "gradual",
         "flattening",
+        "fading",
     ] * 2
     course = sections[3].charts[0]
     assert draw(course).axes
