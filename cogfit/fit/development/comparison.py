@@ -66,7 +66,7 @@ class ModelComparison:
 
     @cached_property
     def better(self) -> tuple[str, ...]:
-        """The rivals that clearly beat the deep model. Any one will do, so p is corrected for their number."""
+        """The rivals that clearly beat the deep model. Any one will do, so p is corrected."""
         rows = self.comparisons[self.comparisons["metric"] == self.metric]
         return tuple(rows["rival"][(rows["difference"] < 0) & (rows["p"] * len(rows) < ALPHA)])
 
@@ -100,7 +100,11 @@ def compare_models(
         rivals[REVERSED] = fitter.reversed()
     rows = np.arange(len(bins))
     if len(by_time):
-        refits = objective.refit(x, by_time) if isinstance(objective, Population) else objective.fit(by_time)
+        refits = (
+            objective.refit(x, by_time, rough=True)
+            if isinstance(objective, Population)
+            else objective.fit(by_time)
+        )
         held["held_out_times"] = {"deep": objective.correlations(refits)[bins, rows]}
     for name, fit in rivals.items():
         fitted[name], counts[name], held[metric][name] = fit.r[0], fit.parameter_count, fit.held_out

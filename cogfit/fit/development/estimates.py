@@ -329,7 +329,7 @@ def estimate(
         spread = fit_spread(objective, x, sampling, limits)
         if spread.matters:
             objective, x = spread.population, spread.x
-            held_out = objective.held_out(objective.refit(x, sampling.folds), sampling)
+            held_out = objective.held_out(objective.refit(x, sampling.folds, rough=True), sampling)
             choice = replace(choice, best=Candidate(choice.best.rank, held_out, objective))
     x, sides = (
         (x, objective.sides(x, sampling))

@@ -216,8 +216,16 @@ class Population(KnownModes):
         ][0]
 
     def refit(self, x: Array, weights: Array, rough: bool = False) -> Array:
-        """One Newton step from the optimum x, which for a resample or a fold is all but the whole way."""
-        return minimize(self, np.tile(x, (len(weights), 1)), weights, self.lower, self.upper, 0, steps=1)[0]
+        """One Newton step from the optimum x, which for a resample or a fold is all but the whole way.
+
+        `rough` fits, to folds, are few and may lie further off, so their steps are checked against the loss.
+        """
+        starts = np.tile(x, (len(weights), 1))
+        if rough:
+            return minimize(self, starts, weights, self.lower, self.upper, 0, steps=1)[0]
+        gradient, solver = self.slope(starts, weights)
+        held = ((starts <= self.lower) & (gradient >= 0)) | ((starts >= self.upper) & (gradient <= 0))
+        return np.clip(starts - np.clip(solver(gradient, held), -1, 1), self.lower, self.upper)
 
     def sides(self, x: Array, sampling: Sampling) -> list[Side]:
         """The profiles of the loss's quadratic approximation at its optimum x, which cost a tenth of the true

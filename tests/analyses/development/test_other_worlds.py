@@ -99,7 +99,7 @@ def test_a_table_of_prior_knowledge(plan, rng):
 
 def test_the_range_of_tau_takes_in_a_late_onset(plan, rng):
     fit = quick(plan.rdms(rng, plan.times + 100, at=lambda time: time - 100, noise=0.1), plan, tau_sd=0)
-    assert fit.conf_int()["ci_low"]["tau"] > plan.tau > fit.tau_range[0]
+    assert fit.conf_int()["ci_high"]["tau"] < plan.tau < fit.tau_range[1]
     assert any('onset = "free"' in warning for warning in fit.warnings)
     assert "under other assumptions it ranges" in fit.summary()
 
