@@ -7,7 +7,7 @@ from cogfit.analyses.phrases import describe, effect, listed, verdict
 from cogfit.data import Learning
 from cogfit.fit.learning import FOLDS
 from cogfit.models.courses import Replay
-from cogfit.models.learners import Deep, Static
+from cogfit.models.learners import Deep, Shallow, Static
 from cogfit.results import Parameter, Verdict
 from cogfit.stats.intervals import outcome
 
@@ -83,8 +83,8 @@ def judged(found: LearnerComparison, counts: tuple[int, int]) -> Verdict:
     row, tau = found.decisive, found.parameter(Deep.name, "tau")
     sentence, numbers = f"Against the closest rival, {verdict(row)}.", (tau.estimate, tau.ci_low, tau.ci_high)
     sign = outcome(row)
-    if sign > 0 and len(found.fits) == 2:
-        sign, sentence = 0, "People learn, but no rival that learns was fitted."
+    if sign > 0 and Shallow.name not in found.fits:
+        sign, sentence = 0, "deep beats the rivals fitted, but support needs shallow among them."
     return found.keys.judged(Deep.name, QUESTION, sign, sentence, counts, "τ", numbers)
 
 

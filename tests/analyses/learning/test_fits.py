@@ -103,6 +103,7 @@ def test_blocked_training_is_replayed_and_a_silent_person_is_counted(worlds, rng
     assert holds(estimates(result).loc["tau"], 15) and "gamma" not in estimates(result).index
     assert result.tables["dropped"]["what"].tolist() == ["subject 0"]
     assert result.verdicts[["used", "given"]].values.tolist() == [[15 * 144, 16 * 144]]
+    assert result.verdicts["verdict"].item() == "cannot tell"  # beating no learning is not enough
 
 
 def test_a_planned_log_is_recovered(worlds, rng, tmp_path):
