@@ -113,9 +113,9 @@ def _verdict(fit: DevelopmentFit, data: str) -> str:
     elif estimation.lost_to:
         claim = f"the deep model loses to {other}"
     elif not comparison.follows_time:
-        return f"In {data}, people differ in their geometry, but later responses are not at later stages."
+        return f"In {data}, later responses are not at later stages of the deep model."
     elif not comparison.unbeaten:
-        claim = "the geometry changes, but the best deep fit has no plateau, and so shows no stages"
+        claim = "the geometry changes, but the best deep fit shows no stage within these times"
     elif comparison.shows_change:
         claim = f"the geometry changes, but the deep model does no better than {other}"
     else:
@@ -139,10 +139,8 @@ BETTER_WITH = {
 def misfits(fit: DevelopmentFit) -> list[str]:
     """What the deep model fails to fit, and what would mend that."""
     comparison, notes = fit.estimation.comparison, []
-    if fit.estimation.runs_backwards:
-        notes.append(
-            "Fine structure gives way to broad, against the theory. Check that larger times are later."
-        )
+    if REVERSED in comparison.unbeaten:
+        notes.append("Fine structure seems to give way to broad. Check that larger times are later.")
     if fit.residuals and fit.residuals.p < ALPHA:
         notes.append(
             f"The deep model misfits: people of one age share residuals ({p_value(fit.residuals.p)}), "

@@ -60,7 +60,9 @@ class Estimation:
     @cached_property
     def has_plateau(self) -> bool:
         """Whether the first mode that tells items apart waits longer than it takes to rise. Otherwise the
-        fitted course has no stages, whatever its equation."""
+        fitted course has no stages, whatever its equation. Nor has it if that rise is after the last age."""
+        if not self.objective.half_times(self.x[None])[0, :2][-1] <= self.design.ages.max(initial=0):
+            return False
         values = self.objective.parameters.values(self.x)
         s = self.objective.final_strengths(self.x[None])[0, :2][-1]
         start = values[A0] + s * values[PRIOR] * (PRIOR in self.objective.parameters.free)
@@ -73,15 +75,17 @@ class Estimation:
 
     @property
     def lost_to(self) -> tuple[str, ...]:
-        """Without features the deep model contains any unchanging geometry, and cannot truly lose to one."""
+        """The deep model cannot truly lose to what it contains: `shallow`, its own t = ∞, and without
+        features any unchanging geometry."""
         comparison = self.comparison
         better = comparison.better if len(self.design.times) > 1 else ()
-        return tuple(name for name in better if self.design.matched or name in comparison.changing)
+        contained = {"shallow"} if self.design.matched else set(better)
+        return tuple(name for name in better if name in comparison.changing or name not in contained)
 
     @property
     def runs_backwards(self) -> bool:
         """Whether fine structure gives way to broad. The theory has that too, before its first transition."""
-        return REVERSED in self.comparison.geometries and not self.deep_wins
+        return REVERSED in self.comparison.better
 
     @property
     def objective(self) -> Objective:
@@ -230,8 +234,10 @@ def _why_withheld(name: str, best: pd.Series, estimation: Estimation) -> str:
         return "the change runs from fine to broad structure, against the theory"
     if estimation.lost_to:
         return f"deep loses to {' and '.join(estimation.lost_to)}"
+    if REVERSED in comparison.unbeaten:
+        return "the change may run from fine to broad structure"
     if not comparison.follows_time:
-        return "people differ, but not with time"
+        return "later responses are not at later stages"
     if len(design.times) > 1 and not comparison.shows_change:
         unchanging = [name for name in comparison.unbeaten if name not in comparison.changing]
         return f"deep does not beat {' or '.join(unchanging)}"

@@ -26,6 +26,9 @@ REACH = 4.5
 EVEN_STEP, EVEN_GAPS = 0.035, (0.04, 0.5)
 """The step of the even grid in ln τ, and its limits in SDs."""
 FINE = 3
+MOST_CELLS = 200
+"""No response counts as more cells than this. More would magnify the errors of integration, and add little:
+its person's pace is then known far better than people's spread."""
 ZOOM = np.linspace(-2.7, 2.7, 19)
 NARROWING = 0.35
 """A person's own grid is no narrower than this share of the step before."""
@@ -60,6 +63,7 @@ class Population(KnownModes):
         self.parameters = alike.parameters.with_spread(limits)
         self.lower, self.upper = self.parameters.lower, self.parameters.upper
         self.tolerance = self.rough_tolerance = 0.05
+        self.cells = np.minimum(alike.cells, MOST_CELLS)
         self._zooms = 1 + int(np.bincount(people, self.cells).max() > 300)
         self._ends = np.cumsum([len(each) for each in self.responses])[:-1]
         members = sparse.eye_array(people.max() + 1, format="csr")[people].T

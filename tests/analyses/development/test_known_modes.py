@@ -109,6 +109,7 @@ def test_times_after_learning_only_bound_tau(plan, rng):
 def test_times_before_learning_give_tau_but_not_a0(plan, rng):
     early = quick(plan.rdms(rng, plan.halves[0] * np.array([0.05, 0.1, 0.2, 0.4])), plan)
     assert not early.identified[["a0", "half_time_1"]].any()
+    assert early.verdicts["verdict"][0] == "cannot tell"  # no stage was seen
     assert early.params["tau"] == pytest.approx(plan.tau, rel=0.1)
 
 
