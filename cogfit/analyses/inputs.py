@@ -102,8 +102,11 @@ def any_responses(given: Given, measure: Measure | None = None) -> list[RDMs | T
     found: list[RDMs | Trials] = []
     for name, source in each_named(given, "data"):
         if are_triplets(source):
-            found += rdm_blocks({name: source})
-        elif isinstance(source, Trials):
+            raise InputError(
+                f"{name!r} holds triplets, whose shares of choices bias a fit over time. Compare models at "
+                "each time with compare_similarity; or, to explore, pass the triplets' to_rdms()."
+            )
+        if isinstance(source, Trials):
             found.append(source.renamed(name))
         elif not isinstance(source, RDMs | pd.DataFrame | tuple):
             raise wrong_type(

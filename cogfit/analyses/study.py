@@ -158,14 +158,14 @@ class Study:
         held["warnings"] = tuple(messages)
 
     def _rdms_of_triplets(self) -> tuple[RDMs, ...]:
-        """For development and the square law. People are pooled if an RDM for each would be too large."""
+        """For the square law. People are pooled if an RDM for each would be too large."""
         names = {label_key(rdms.name) for rdms in self.rdms}
         if clash := next((data.name for data in self.triplets if label_key(data.name) in names), None):
             raise InputError(f"[[rdm]] and [[triplets]] both have data called {clash!r}. Rename one.")
         return tuple(
             data.to_rdms(pooled=len(data.subjects) * len(data.items) ** 2 > MOST_TRIPLET_CELLS)
             for data in self.triplets
-            if data.has_time or self.rdm_sets("neural")
+            if self.rdm_sets("neural")
         )
 
     def _check_names(self) -> None:
@@ -214,7 +214,7 @@ class Study:
 
     def observed(self) -> list[RDMs | Trials]:
         """Everything that was measured in people and follows from a kernel, RDMs block by block."""
-        return [*(each for each in self.rdms if each.kind != "model"), *self.trials()]
+        return [*(each for each in self.measured_rdms() if each.kind != "model"), *self.trials()]
 
     def measured_rdms(self) -> tuple[RDMs, ...]:
         """Without those that were worked out from triplets."""

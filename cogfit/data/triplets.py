@@ -12,7 +12,7 @@ from cogfit.arrays import Indices, first_of
 from cogfit.data.labels import sorted_labels, tidy_label
 from cogfit.data.rdms import RDMs, pair_index
 from cogfit.data.trials import Trials
-from cogfit.errors import InputError
+from cogfit.errors import InputError, warn
 
 TripletQuestion = Literal["odd_one_out", "nearest"]
 SHOWN = ("item1", "item2", "item3")
@@ -84,9 +84,14 @@ class Triplets(Trials):
         """1 − the share of its trials on which a pair was put together, and NaN if it had none.
 
         A pair's trials are those on which it could have been. There is an RDM for each person in each group
-        and at each time; or if `pooled`, one for each group and time. The values fall linearly with inner
-        products for a noisy chooser, so their measure is "squared_distance".
+        and at each time; or if `pooled`, one for each group and time. Their measure, "squared_distance",
+        is only rough: shares saturate, and follow inner products if people choose by those.
         """
+        if self.has_time:
+            warn(
+                f"The RDMs of {self.name!r} are shares of choices. A fit of development to them can reject a "
+                "true deep learner or overstate τ, so take neither its verdict nor τ as a result."
+            )
         keys = self._frame[["group", "time", "subject"]]
         grouped = (keys.assign(subject="") if pooled else keys).groupby(list(keys), dropna=False)
         groups, times, subjects = zip(*grouped.size().index, strict=True)

@@ -316,3 +316,14 @@ def test_small_rdms_ranked_together_score_as_they_do_one_by_one(rng):
     items = rng.multinomial(10, np.full(10, 0.1), 40) * 1.0
     expected = rank_scores(models, data, "spearman", items, np.ones((40, 4)), False)[0]
     np.testing.assert_allclose(spearman_together(models, data, items), expected, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::cogfit.InputWarning")
+def test_a_scale_that_runs_the_other_way_gives_no_verdict(features, rng):
+    x = vectors(features, "deep")
+    values = -zscore(squareform(x @ x.T, checks=False)) + 0.1 * rng.normal(size=(8, 630))
+    result = cogfit.compare_similarity(
+        RDMs(ITEMS, values, "similarity"), features, fitted=False, resamples=30
+    )
+    row = result.verdicts.iloc[0]
+    assert row["verdict"] == "cannot tell" and "other way" in row["sentence"] and row["ci_high"] < 0

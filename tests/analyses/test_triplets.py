@@ -178,7 +178,7 @@ def test_a_link_undoes_a_bent_scale(features, rng):
     assert linked["estimate"] > linear["estimate"] + 0.02
 
 
-def test_a_study_file_checks_scores_recovers_and_passes_rdms_on(features, rng, tmp_path):
+def test_a_study_file_is_checked_scored_and_recovered(features, rng, tmp_path):
     features.to_csv(tmp_path / "features.csv")
     frames = [choices(hidden(features), "odd_one_out", rng, 200, people=4).assign(time=age) for age in (4, 8)]
     pd.concat(frames).to_csv(tmp_path / "sorted.csv", index=False)
@@ -188,7 +188,9 @@ def test_a_study_file_checks_scores_recovers_and_passes_rdms_on(features, rng, t
     )
     study = load_study(tmp_path / "study.toml")
     assert "odd_one_out, 400 choices among 24 items, 4 people" in check_study(study)
-    assert [rdms.times for rdms in study.observed()] == [(4.0,) * 4 + (8.0,) * 4]
+    assert not study.observed()
+    with pytest.warns(InputWarning, match="shares of choices"):
+        assert study.triplets[0].to_rdms().times == (4.0,) * 4 + (8.0,) * 4
     results = cogfit.run(study)
     assert results.verdicts["time"].tolist() == [4, 8] and "Triplets: sorted" in results.to_html()
     recovered = cogfit.recover(study, runs=2).tables["recovery_confusion"]
@@ -203,3 +205,12 @@ def test_suresh_gives_the_reference_accuracies(public_data):
     scores = result.scores.query("metric == 'accuracy'").set_index("model")["estimate"]
     assert scores[["deep_hidden", "feature_cosine"]].tolist() == pytest.approx([0.64, 0.62], abs=0.006)
     assert result.verdicts["used"].tolist() == [351]
+
+
+@pytest.mark.filterwarnings("ignore::cogfit.InputWarning")
+@pytest.mark.parametrize(("sign", "pool"), [(-1, None), (1, 1)])
+def test_reversed_choices_or_one_triplet_give_no_verdict(features, rng, sign, pool):
+    frame = choices(sign * hidden(features), "nearest", rng, 1000, pool=pool)
+    result = cogfit.compare_similarity(frame, features, task="nearest", fitted=False)
+    assert result.verdicts["verdict"].item() == "cannot tell"
+    assert ("below chance" if sign < 0 else "5 triplets") in result.summary()

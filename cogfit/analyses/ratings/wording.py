@@ -85,6 +85,8 @@ def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> list[Ve
         model, row = pairs[0][0], closest([tests[pair] for pair in pairs])
         sign = min(outcome(row), int(stratum.overall[model].ci_low > 0))
         sentence = f"Against the closest rival, {verdict(row)}."
+        if doubt := backwards([stratum.overall[n] for n, m in stratum.models.items() if not m.fitted], ""):
+            sign, sentence = 0, doubt[0].strip()
         if not rated and not _tells_apart(stratum):
             sign, sentence = 0, _nothing_predicted(stratum)
         verdicts.append(

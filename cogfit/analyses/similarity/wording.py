@@ -99,7 +99,7 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     if not (best and rows):
         sentence = "The theory needs a feature table, and a rival to be set against."
         return stratum.keys.judged("", QUESTION, 0, sentence, counts, "", [np.nan] * 3)
-    row = closest(rows)
+    row, doubt = closest(rows), backwards(ranking(stratum), "")
     sentence, quantity = (
         f"Against the closest rival, {verdict(row)}.",
         f"advantage in {metric_name(row.metric)}",
@@ -107,8 +107,8 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     return stratum.keys.judged(
         best.model,
         QUESTION,
-        min(outcome(row), int(best.ci_low > 0)),
-        sentence,
+        0 if doubt else min(outcome(row), int(best.ci_low > 0)),
+        doubt[0].strip() if doubt else sentence,
         counts,
         quantity,
         row.interval,

@@ -101,6 +101,17 @@ def _above_chance(stratum: TripletStratum, model: str) -> bool:
     return stratum.scores["accuracy", model].ci_low > stratum.chance["accuracy"]
 
 
+def _below_chance(stratum: TripletStratum) -> list[str]:
+    rows = [stratum.scores["accuracy", name] for name in stratum.names if name not in stratum.fitted]
+    chance = stratum.chance["accuracy"]
+    if any(row.ci_low > chance for row in rows) or not any(row.ci_high < chance for row in rows):
+        return []
+    return [
+        f"The only clear scores on “{describe(stratum.keys)}” are below chance. Check `task`, and that "
+        "`choice` is the item that was picked."
+    ]
+
+
 def _findings(stratum: TripletStratum, dropped: Sequence[Dropped]) -> list[str]:
     where, chance = f"“{describe(stratum.keys)}”", stratum.chance["accuracy"]
     repeated = _estimates(stratum, "accuracy" + stratum.ceiling_ending)
@@ -124,16 +135,7 @@ def _findings(stratum: TripletStratum, dropped: Sequence[Dropped]) -> list[str]:
         f"{model} predicts {effect(row.estimate, row.ci_low, row.ci_high)} of {len(stratum.used):,} choices "
         f"in {where} (chance is {number(chance)}){gap}."
     ]
-    if all(
-        stratum.scores["accuracy", name].ci_high < chance
-        for name in stratum.names
-        if name not in stratum.fitted
-    ):
-        sentences.insert(
-            0,
-            f"Every model is below chance on {where}. Check `task`, and that `choice` is the item that was "
-            "picked.",
-        )
+    sentences = [*_below_chance(stratum), *sentences]
     if stratum.rivals:
         test = _tests(stratum, model)[stratum.best(stratum.rivals)]
         sentences.append(
@@ -155,6 +157,8 @@ def _judged(stratum: TripletStratum) -> Verdict:
         min(outcome(row), int(_above_chance(stratum, model))),
         f"Against the closest rival, {verdict(row)}.",
     )
+    if doubt := _below_chance(stratum):
+        sign, sentence = 0, doubt[0]
     return stratum.keys.judged(
         model, QUESTION, sign, sentence, counts, "advantage in log likelihood", row.interval
     )

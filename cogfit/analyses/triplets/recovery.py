@@ -71,7 +71,9 @@ class TripletExperiment(Experiment):
             self._block.fitted[truth].rdms[point] if settings[0] else self._block.fixed[truth]
         )
         rule = {"gain": self._gain / Choices.of(alike[None], design.chosen).scales[0], "lapse": self._lapse}
-        chosen = part.task.likelihood.simulate(alike, rule, rng)
+        chosen = part.task.likelihood.simulate(
+            alike - alike.max(axis=0), rule | {"chance": 1 / len(alike)}, rng
+        )
         stratum = score_stratum(self.keys, design, chosen, [part], self._options, rng, SERIAL)
         tests = (
             [row for row in stratum.comparisons if row.metric == METRICS[0]] if truth in self.tested else []

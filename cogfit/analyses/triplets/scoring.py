@@ -87,11 +87,11 @@ def matched(study: Study, data: Triplets, options: SimilarityOptions) -> tuple[l
         if block:
             task, trials = TripletTask.match(data, block.data.items, left)
             trials[trials] = np.isfinite(task.predict(block.data.values[0])).all(axis=0)
-            if trials.sum() >= FEWEST_TRIALS:
+            if trials.sum() >= FEWEST_TRIALS and distinct(data.shown[trials]).max() >= FOLDS - 1:
                 parts.append(TrialSet(block, *TripletTask.match(data, block.data.items, trials)))
                 left &= ~trials
     if sources and left.any():
-        reason = f"a score needs {FEWEST_TRIALS} trials whose items one table holds and tells apart"
+        reason = f"a score needs {FEWEST_TRIALS} trials of {FOLDS} triplets that one table tells apart"
         dropped.append(Dropped(data=data.name, what=f"{left.sum():,} of {len(data):,} trials", reason=reason))
     return parts, dropped
 
