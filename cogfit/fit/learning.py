@@ -30,7 +30,7 @@ from cogfit.stats.units import Units
 
 MEDIAN, SPREAD = 0, 1
 SPREAD_RANGE, EFFECT_RANGE, THRESHOLD_RANGE = (0.01, 5.0), (-10.0, 10.0), (-20.0, 20.0)
-WIDE_POINTS, GRID_STEP, MOST_POINTS, MOST_REPLAYED = 25, 0.15, 41, 27
+WIDE_POINTS, GRID_STEP, MOST_POINTS, MOST_REPLAYED = 25, 0.15, 81, 27
 MOST_FINE, REFINEMENTS = 401, 4
 STEP, CURVATURE_STEP = 1e-3, 0.02
 """Of finite differences. Predictions are in single precision, so smaller ones would measure rounding."""
@@ -403,8 +403,10 @@ def fit_learner(
     if replay is None and learner._defines("strengths") and learner._defines("update"):
         stepwise = Population.of(design, learner, replay=True)
         if [course.method for course in stepwise.courses] != [course.method for course in wide.courses]:
-            alike = replace(stepwise, grid=population.grid, fine=population.fine)
-            if alike.row_losses(x).sum() < population.row_losses(x).sum() - CLEAR_GAIN:
+            grid = population.grid[:: 1 + len(population.grid) // (MOST_POINTS // 2 + 2)]
+            both = (replace(each, grid=grid, fine=population.fine) for each in (stepwise, wide))
+            replayed, closed = (each.row_losses(x).sum() for each in both)
+            if replayed < closed - CLEAR_GAIN:
                 population, x = converged(stepwise, x)
     held_out = np.full(len(design.people), np.nan)
     if fold is not None:

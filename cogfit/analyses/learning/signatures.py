@@ -78,6 +78,8 @@ class MeasuredSignatures:
         for name, interval in self.estimates.items():
             held = bool(np.isfinite(interval.estimate))
             note = "from a fit that frees it" if held else "these trials do not determine it"
+            if held and name == "rate_ratio" and self.estimates["plateau"].low > np.log(2):
+                note = "it assumes exponentials, so the plateau may bias it by more than its interval"
             yield self.found.keys.fitted(Deep.name, name, *interval, identified=held, note=note)
 
     def verdicts(self, counts: tuple[int, int]) -> Iterator[Verdict]:
@@ -91,7 +93,7 @@ class MeasuredSignatures:
                 order,
                 order.high < SAME_RATE,
                 order.low > SAME_RATE,
-                "A weaker level is learned at {} times the rate of the next stronger one.",
+                "Fitted as exponentials, a weaker level has {} times the next stronger one's rate.",
             ),
             (
                 "Is a mode's speed in proportion to its strength?",
