@@ -26,7 +26,7 @@ _FIGURES = (
     "(agreement-across|modes-across|modes-of|spectra-of|slices|confusion|parameters|power)-.*|"
     "deep-against-its-rivals|learning-curves|mode-strengths|modes|predicted-and-observed-ranks|"
     "predicted-learning|reordered-table|representations-and-rules|slices|slopes|spread-of-tau|"
-    "surface-and-half-times|transfer-between-tasks|transitions"
+    "learners-beyond-the-theory|surface-and-half-times|transfer-between-tasks|transitions"
 )
 _STEMS = {"mixed_models": "mixed", "predictions": "predicted", "triplets": "triplet"}
 
