@@ -5,11 +5,13 @@ import shlex
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
 from typer.testing import CliRunner
 
 import cogfit
 from cogfit.cli import app
+from docs import refresh
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,13 +29,31 @@ def example_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+    "page", [page for page in PAGES[1:] if blocks(page, "python")], ids=lambda page: page.name
 )
 def test_python_examples_run(page, example_folder):
+    """The README's example runs in test_install.py."""
     namespace = {}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), namespace)
     assert all(not value.failures for value in namespace.values() if isinstance(value, cogfit.Results))
+
+
+@pytest.mark.parametrize("path", refresh.NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_recipe_runs_and_draws(path, request, monkeypatch):
+    if "datasets." in path.read_text(encoding="utf-8"):
+        request.getfixturevalue("public_data")
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    for notebook in (refresh.executed(path), nbformat.read(path, as_version=4)):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        assert any("image/png" in output.get("data", {}) for output in outputs)
+        assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+
+
+def test_the_reference_follows_the_docstrings():
+    assert (ROOT / "docs/reference.md").read_text(encoding="utf-8") == refresh.reference(), (
+        "run docs/refresh.py"
+    )
 
 
 def test_the_tutorial_leads_from_files_to_a_report(example_folder):
