@@ -166,5 +166,6 @@ def test_weisman(load):
 
 def test_the_manual_lists_every_part():
     page = (Path(__file__).parents[2] / "docs/datasets.md").read_text("utf-8")
-    listed = re.findall(r"^\| `(\S+/\S+)` \| (\w+) \| (.*) \|$", page, re.MULTILINE)
-    assert listed == list(datasets.available().itertuples(name=None))
+    sources = re.findall(r"^- `(\S+/)`: (.*)", page, re.MULTILINE)
+    listed = [source + part.strip("`") for source, parts in sources for part in parts.split(", ")]
+    assert sorted(listed) == sorted(datasets.available().index)
