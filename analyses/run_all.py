@@ -11,21 +11,12 @@ from pathlib import Path
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
+STUDIES = sorted(path.stem for path in ROOT.glob("analyses/*.toml"))
 FIGURES = {
     "sfu": {"curves": "01-learning-curves"},
-    "leuven": {
-        "typicality": "01-model-comparison",
-        "specific": "05-model-comparison",
-        "general": "09-model-comparison",
-        "similarity": "*-rated-similarity-scores",
-    },
-    "osherson": {"horse": "01-model-comparison"},
-    "rosch": {"typicality": "01-model-comparison"},
-    "it92": {"human-it": "*-human_it-scores", "spectra": "*-spectra-of-cichy_it-and-judgments"},
+    "leuven": {"typicality": "01-model-comparison", "general": "*general*-rules"},
+    "it92": {"modes": "*-modes-of-human_it-and-judgments"},
     "connolly": {"searchlight": "*-slices-linear-judgments"},
-    "mitchell": {"similarity": "*-fmri-scores"},
-    "woodard": {"rivals": "03-deep-against-its-rivals"},
-    "weisman": {"rivals": "03-deep-against-its-rivals"},
 }
 
 
@@ -35,7 +26,7 @@ def run(study):
     command = [sys.executable, "-m", "cogfit", "run", ROOT / "analyses" / f"{study}.toml", "--out", out]
     subprocess.run(command, check=True)
     seconds = time.perf_counter() - start
-    for name, pattern in FIGURES[study].items():
+    for name, pattern in FIGURES.get(study, {}).items():
         (figure,) = out.glob(f"figures/{pattern}.png")
         small = Image.open(figure).convert("RGB").quantize(128)
         small.save(ROOT / "docs" / "figures" / f"{study}-{name}.png", optimize=True)
@@ -43,6 +34,6 @@ def run(study):
 
 
 if __name__ == "__main__":
-    times = {study: run(study) for study in sys.argv[1:] or FIGURES}
+    times = {study: run(study) for study in sys.argv[1:] or STUDIES}
     print("\n| study | seconds |\n|---|---|")
     print(*(f"| {study} | {seconds:.0f} |" for study, seconds in times.items()), sep="\n")
