@@ -28,6 +28,7 @@ def label_key(label: object) -> str:
     return tidy_label(label).casefold()
 
 
+@lru_cache(maxsize=65_536)
 def sort_key(label: str) -> tuple[tuple[str | int, ...], str]:
     """Orders labels alphabetically, with `item2` before `item10`."""
     key = label_key(label)

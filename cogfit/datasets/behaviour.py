@@ -30,7 +30,9 @@ WEISMAN_AGES = (5.5, 8.5)
 
 def leuven_features(path: Path) -> Features:
     """The share of raters who said yes. One published count is 12 of 4, and is read as 4."""
-    return Features.from_frame(pd.read_csv(path, index_col=0).clip(upper=LEUVEN_RATERS) / LEUVEN_RATERS)
+    counts = pd.read_csv(path, index_col=0)
+    shares = np.minimum(counts.to_numpy(float), LEUVEN_RATERS) / LEUVEN_RATERS
+    return Features.from_frame(pd.DataFrame(shares, counts.index, counts.columns))
 
 
 def _leuven_category(path: Path) -> str:

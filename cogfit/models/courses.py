@@ -78,7 +78,7 @@ class Course(ABC):
         return ((task.questions.readout @ modes.u)[task.answers.question[answers]] * inputs[:, None]).T
 
 
-class Gradual(Course):
+class Averaged(Course):
     """Given τ, the predictions are fixed. Each answer has a `cell` of them, of which `first` is an
     example."""
 
@@ -123,7 +123,7 @@ class Gradual(Course):
         return low + (place - below) * (high - low)
 
 
-class ClosedForm(Gradual):
+class ClosedForm(Averaged):
     """With variance d along a mode, τ da/dt = 2a(s − d·a): the usual course, to s/d, at d times the pace.
 
     People share a cell for each time, stimulus and question. Time counts the trials that taught the rule.
@@ -157,7 +157,7 @@ class ClosedForm(Gradual):
         return found[0] if len(found) == 1 else np.concatenate(found, axis=1)
 
 
-class Replay(Gradual):
+class Replay(Averaged):
     """Every run at every τ is a lane, and many lanes take each step together. Lanes lie along memory."""
 
     method = "by replaying each person's own trials"

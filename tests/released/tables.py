@@ -4,6 +4,19 @@ import numpy as np
 import pandas as pd
 
 PROSE = {"note", "reason", "largest_shares"}
+REDEFINED = {"p_adjusted"}
+"""Holm's families now follow the verdicts, and hold more rivals. The uncorrected p is still held."""
+
+
+def corrected(rows, columns):
+    """The ends of intervals that were too narrow, and so may move outwards.
+
+    Half-times allow for learning in finite steps, and the square law's exponent for the features' sampling error.
+    """
+    parameters = rows.to_frame().get("parameter", pd.Series("", rows))
+    widened = parameters.str.fullmatch(r"half_time_\d+|exponent").to_numpy(bool)
+    always = np.isin(columns, ["exponent_low", "exponent_high"])
+    return always | widened[:, None] & np.isin(columns, ["ci_low", "ci_high"])
 
 
 def differences(released, now, tolerance=2e-3):
@@ -15,6 +28,8 @@ def differences(released, now, tolerance=2e-3):
     numbers = [c for c in released.select_dtypes("number") if c != "time" and released[c].notna().any()]
     keys = [c for c in released if c not in numbers and c not in PROSE]
 
+    numbers = [c for c in numbers if c not in REDEFINED]
+
     def indexed(frame):
         labels = frame[keys].astype(object).fillna("").astype(str)
         labels["repeat"] = labels.groupby(keys).cumcount()
@@ -25,6 +40,8 @@ def differences(released, now, tolerance=2e-3):
     before = before[before.index.isin(after.index)]
     after = after.reindex(before.index)
     changed = ~np.isclose(after, before, rtol=tolerance, atol=tolerance / 10, equal_nan=True)
+    outwards = (after - before).to_numpy() * [-1 if c.endswith("_low") else 1 for c in numbers] > 0
+    changed &= ~(corrected(before.index, numbers) & outwards)
     return found + [
         f"{before.index[row]} {numbers[k]}: {before.iloc[row, k]} is now {after.iloc[row, k]}"
         for row, k in np.argwhere(changed)
@@ -34,7 +51,7 @@ def differences(released, now, tolerance=2e-3):
 def assert_as_released(released, now):
     """Both are tables by name."""
     found = {name: differences(table, now[name])[:5] for name, table in released.items() if len(table)}
-    assert not {name: changes for name, changes in found.items() if changes}
+    assert not any(found.values()), {name: changes for name, changes in found.items() if changes}
 
 
 def tables_in(folder):

@@ -102,7 +102,11 @@ def test_ratings_options_reach_both_analyses(tmp_path):
 
 
 KEYS = sorted(
-    {key for model in (Settings, PatternEntry, *data_tables().values()) for key in model.model_fields}
+    {
+        field.alias or key
+        for model in (Settings, PatternEntry, *data_tables().values())
+        for key, field in model.model_fields.items()
+    }
 )
 VALUES = [
     "1",

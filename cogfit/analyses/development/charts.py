@@ -16,7 +16,7 @@ from cogfit.fit.development.estimates import Estimation
 from cogfit.fit.development.levels import LEVELS, Levels
 from cogfit.fit.development.objective import KnownModes
 from cogfit.fit.development.parameters import A0, NAMES, TAU
-from cogfit.fit.development.population import Population
+from cogfit.fit.development.population import VariedPeople
 from cogfit.models.network import group_name
 from cogfit.results import Chart, Estimates, Heatmap, Line, Panel, Points, Rule, Score
 from cogfit.results.charts import Layer
@@ -210,7 +210,7 @@ def _modes_chart(fit: DevelopmentFit) -> Chart:
 def landscape(estimation: Estimation, taus: Array, starts: Array) -> Array:
     """The loss above its minimum on a grid (a0 values, τ values), with all else held at the best fit."""
     objective = estimation.objective
-    if isinstance(objective, Population):
+    if isinstance(objective, VariedPeople):
         objective = objective.like(objective.alike)
     courses = np.tile(estimation.x[: len(NAMES)], (len(starts), len(taus), 1))
     courses[..., TAU] = np.log(taus)

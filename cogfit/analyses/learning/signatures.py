@@ -51,11 +51,19 @@ class MeasuredSignatures:
 
     @cached_property
     def order(self) -> Interval:
-        """The rate of a level over that of the next stronger one: the geometric mean over all such pairs."""
+        """The rate of a level over that of the next stronger one: the geometric mean over all such pairs.
+
+        Exponentials would take up the misfit of a plateau in their rates, so with one the ratio follows from
+        γ.
+        """
         rules = {task.block: task.main_rule for task in self.found.design.tasks}
         pairs = [(block, pair) for block, rule in rules.items() for pair in pairwise(range(rule.levels))]
         if not pairs:
             return Interval()
+        if self._of_shape("plateau").low > np.log(2):
+            strengths = [[rules[block].of_level(level)[0] for level in pair] for block, pair in pairs]
+            ratio, (gamma, low, high) = np.exp(np.diff(np.log(strengths)).mean()), self._of_shape("gamma")
+            return Interval(ratio**gamma, ratio**high, ratio**low)
         population, names = self._rates.population, FreeRates().for_rules(rules).rates
 
         def logarithm(x: Array) -> Array:
@@ -78,8 +86,6 @@ class MeasuredSignatures:
         for name, interval in self.estimates.items():
             held = bool(np.isfinite(interval.estimate))
             note = "from a fit that frees it" if held else "these trials do not determine it"
-            if held and name == "rate_ratio" and self.estimates["plateau"].low > np.log(2):
-                note = "it assumes exponentials, so the plateau may bias it by more than its interval"
             yield self.found.keys.fitted(Deep.name, name, *interval, identified=held, note=note)
 
     def verdicts(self, counts: tuple[int, int]) -> Iterator[Verdict]:
@@ -93,7 +99,7 @@ class MeasuredSignatures:
                 order,
                 order.high < SAME_RATE,
                 order.low > SAME_RATE,
-                "Fitted as exponentials, a weaker level has {} times the next stronger one's rate.",
+                "A weaker level is learned at {} times the next stronger one's rate.",
             ),
             (
                 "Is a mode's speed in proportion to its strength?",

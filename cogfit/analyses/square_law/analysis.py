@@ -11,7 +11,7 @@ from cogfit.analyses.base import Analysis, AnalysisOptions
 from cogfit.analyses.inputs import Given, feature_tables, one_sample
 from cogfit.analyses.square_law import wording
 from cogfit.analyses.square_law.charts import charts
-from cogfit.analyses.square_law.wording import METRIC, Outcome, Source, corrected
+from cogfit.analyses.square_law.wording import METRIC, Outcome, TestedSide, corrected
 from cogfit.analyses.strata import (
     Pairing,
     comparable,
@@ -129,7 +129,7 @@ def _outcome(
     return Outcome(
         keys=case.keys,
         sources=tuple(
-            Source(
+            TestedSide(
                 used.name, tuple(dict.fromkeys(used.subjects)), used.measure, used is not given, side.steps
             )
             for given, used, side in sides

@@ -21,7 +21,7 @@ METRIC = "held_out_r2"
 
 
 @dataclass(frozen=True)
-class Source:
+class TestedSide:
     """One side of a test. `measure` is the one that was tested, and is `unwhitened` if known to be."""
 
     name: str
@@ -40,7 +40,7 @@ class Outcome:
     """`sources` are the neural side, then the behavioural side."""
 
     keys: Keys
-    sources: tuple[Source, ...]
+    sources: tuple[TestedSide, ...]
     items: tuple[str, ...]
     given: int
     missing: int

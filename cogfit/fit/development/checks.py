@@ -16,7 +16,7 @@ from cogfit.fit.development.intervals import spread_interval
 from cogfit.fit.development.levels import MOST_BINS
 from cogfit.fit.development.objective import KnownModes, Objective, prepared
 from cogfit.fit.development.parameters import ONSET, PRIOR, TAU, Constraints, LearningParameters
-from cogfit.fit.development.population import Population, with_spreads
+from cogfit.fit.development.population import VariedPeople, with_spreads
 from cogfit.fit.development.sampling import People, time_bins
 from cogfit.stats.intervals import ALPHA, t_test
 from cogfit.stats.optimize import minimize
@@ -117,7 +117,7 @@ def _variants(estimation: Estimation) -> Iterator[tuple[str, Constraints, Sequen
 
 
 def _alike(objective: Objective) -> Objective:
-    return objective.alike if isinstance(objective, Population) else objective
+    return objective.alike if isinstance(objective, VariedPeople) else objective
 
 
 def _objective(estimation: Estimation, settings: Constraints, powers: Sequence[int]) -> Objective:
@@ -135,7 +135,7 @@ def _objective(estimation: Estimation, settings: Constraints, powers: Sequence[i
         else KnownModes(parameters, design.matched, parts, alike.rank)
     )
     other.powers = list(powers)
-    return estimation.objective.like(other) if isinstance(estimation.objective, Population) else other
+    return estimation.objective.like(other) if isinstance(estimation.objective, VariedPeople) else other
 
 
 def _variant(
@@ -145,7 +145,7 @@ def _variant(
     starts = start[None]
     if isinstance(objective, FreeModes) and name == "kernel":
         starts = objective.starts(sampling.full)
-    elif name != "link" and not isinstance(objective, Population | FreeModes):
+    elif name != "link" and not isinstance(objective, VariedPeople | FreeModes):
         grid = objective.parameters.grid(objective.lower, objective.upper, coarse=True)
         starts = np.vstack([start, with_spreads(grid, [0])[np.argmin(objective.loss(grid, sampling.full))]])
     tolerance = max(ROUGH, objective.rough_tolerance)

@@ -10,7 +10,7 @@ import pandas as pd
 from cogfit.arrays import Array
 from cogfit.fit.development.design import DevelopmentDesign
 from cogfit.fit.development.geometries import blend
-from cogfit.fit.development.population import Population
+from cogfit.fit.development.population import VariedPeople
 from cogfit.fit.development.rivals import Rivals
 from cogfit.fit.development.sampling import Sampling, time_bins
 from cogfit.fit.development.selection import Candidate
@@ -102,7 +102,7 @@ def compare_models(
     if len(by_time):
         refits = (
             objective.refit(x, by_time, rough=True)
-            if isinstance(objective, Population)
+            if isinstance(objective, VariedPeople)
             else objective.fit(by_time)
         )
         held["held_out_times"] = {"deep": objective.correlations(refits)[bins, rows]}
@@ -131,7 +131,7 @@ def compare_models(
         {name: fit.predictions for name, fit in rivals.items()},
         tuple(name for name, fit in rivals.items() if fit.changes),
         tuple(dropped),
-        not isinstance(objective, Population) or objective.follows_time(x, sampling),
+        not isinstance(objective, VariedPeople) or objective.follows_time(x, sampling),
         shortfall,
         _behind_blend(design, sampling, deep),
     )

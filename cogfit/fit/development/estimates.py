@@ -14,11 +14,18 @@ from cogfit.fit.development.comparison import REVERSED, ModelComparison, compare
 from cogfit.fit.development.design import DevelopmentDesign
 from cogfit.fit.development.experience import Experience
 from cogfit.fit.development.free_modes import WEAKEST, FreeModes
-from cogfit.fit.development.intervals import Sharing, Side, profiled, refits, sharing, spread_interval
+from cogfit.fit.development.intervals import (
+    EqualityTest,
+    ProfileSide,
+    profiled,
+    refits,
+    sharing,
+    spread_interval,
+)
 from cogfit.fit.development.levels import Levels, levels_of
 from cogfit.fit.development.objective import KnownModes, Objective
 from cogfit.fit.development.parameters import A0, DEPTH, HIDDEN, NAMES, PRIOR, SPREAD_RANGE, Constraints
-from cogfit.fit.development.population import Population, Spread, fit_spread
+from cogfit.fit.development.population import Spread, VariedPeople, fit_spread
 from cogfit.fit.development.sampling import Items, People, Sampling, has_people
 from cogfit.fit.development.selection import STILL, Candidate, RankChoice, choose_deep, choose_free
 from cogfit.models import Learner
@@ -48,10 +55,10 @@ class Estimation:
     sampling: Sampling
     choice: RankChoice
     x: Array
-    sides: Sequence[Side]
+    sides: Sequence[ProfileSide]
     refits: Array
     comparison: ModelComparison
-    sharing: Sharing | None
+    sharing: EqualityTest | None
     changes: bool
     """False for a geometry that is fitted without features and taken not to change."""
     levels: Levels | None = None
@@ -339,7 +346,7 @@ def estimate(
             choice = replace(choice, best=Candidate(choice.best.rank, held_out, objective))
     x, sides = (
         (x, objective.sides(x, sampling))
-        if isinstance(objective, Population)
+        if isinstance(objective, VariedPeople)
         else profiled(objective, x, sampling)
     )
     weights = (

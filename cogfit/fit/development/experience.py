@@ -13,7 +13,14 @@ from cogfit.data.geometry import predicted_rdm
 from cogfit.data.labels import positions_of
 from cogfit.fit.development.design import MatchedSeries
 from cogfit.fit.development.objective import KnownModes
-from cogfit.fit.development.parameters import A0, ONSET, TAU, ConstraintError, Course, LearningParameters
+from cogfit.fit.development.parameters import (
+    A0,
+    ONSET,
+    TAU,
+    ConstraintError,
+    LearnerParameters,
+    LearningParameters,
+)
 from cogfit.models import Model
 from cogfit.models.learners import Shallow
 from cogfit.models.readouts import Readout
@@ -184,7 +191,7 @@ class ItemByItem(KnownModes):
         learner = Shallow().at(
             {"parameters": {"tau": (deep.parameters.first / 100, deep.parameters.last * 100)}}
         )
-        super().__init__(Course(learner), matched, (list(deep.responses), deep.readouts), None)
+        super().__init__(LearnerParameters(learner), matched, (list(deep.responses), deep.readouts), None)
         self.clock = np.arange(-6, 12, 2 * TIME_STEP)
         self.tables = [self._table(*each) for each in zip(matched, deep.experiences, strict=True)]
 

@@ -31,7 +31,7 @@ RESTARTS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class ProfileSide:
     """One coordinate pinned further and further to one side, the last time at its bound.
 
     `points` (steps, d) begins with the optimum. `rejection` is above 1 where the value is rejected.
@@ -53,7 +53,7 @@ class Side:
         return float(np.interp(1, self.rejection[last : last + 2], values[last : last + 2]))
 
 
-def profiled(objective: Objective, x: Array, sampling: Sampling) -> tuple[Array, list[Side]]:
+def profiled(objective: Objective, x: Array, sampling: Sampling) -> tuple[Array, list[ProfileSide]]:
     """The lower and the upper side of each free coordinate, and the optimum, which they may improve on."""
     ladders, free = [], objective.parameters.free
     for _ in range(RESTARTS + 1):
@@ -77,7 +77,7 @@ def profiled(objective: Objective, x: Array, sampling: Sampling) -> tuple[Array,
     ends = np.cumsum(counts)
     rejected = rejection(rises, sampling, np.isin(np.arange(len(points)), ends - 1))
     parts = zip(coordinates, np.split(points, ends[:-1]), np.split(rejected, ends[:-1]), strict=True)
-    sides = [Side(int(j), np.vstack([x, path]), np.append(0, each)) for j, path, each in parts]
+    sides = [ProfileSide(int(j), np.vstack([x, path]), np.append(0, each)) for j, path, each in parts]
     return x, _refined(objective, x, sampling, sides)
 
 
@@ -111,7 +111,9 @@ def rejection(rises: Array, sampling: Sampling, at_bound: Mask | bool) -> Array:
     return np.minimum(people, np.sqrt(2 * rise) / special.ndtri(tail))
 
 
-def _refined(objective: Objective, x: Array, sampling: Sampling, sides: list[Side]) -> list[Side]:
+def _refined(
+    objective: Objective, x: Array, sampling: Sampling, sides: list[ProfileSide]
+) -> list[ProfileSide]:
     """Add a point where each side seems to cross."""
     closed = [k for k, side in enumerate(sides) if not side.open]
     if not closed:
@@ -122,7 +124,7 @@ def _refined(objective: Objective, x: Array, sampling: Sampling, sides: list[Sid
     refined = list(sides)
     for k, j, point, value in zip(closed, coordinates, points, rejected, strict=True):
         place = int(np.flatnonzero(sides[k].rejection <= 1)[-1]) + 1
-        refined[k] = Side(
+        refined[k] = ProfileSide(
             j, np.insert(sides[k].points, place, point, axis=0), np.insert(sides[k].rejection, place, value)
         )
     return refined
@@ -132,7 +134,7 @@ REFITS_A_TASK = 50
 
 
 @dataclass(frozen=True)
-class Sharing:
+class EqualityTest:
     """A Wald test that data sets, each fitted alone, have the same free learning parameters."""
 
     statistic: float
@@ -161,7 +163,7 @@ def sharing(
     joint: Array,
     weights: Array,
     workers: Workers,
-) -> Sharing | None:
+) -> EqualityTest | None:
     """The same resamples serve every data set, so people who are in several are allowed for."""
     free = objective.parameters.free[objective.parameters.free != TAU_SD]
     size = len(free) * (len(design.names) - 1)
@@ -176,6 +178,6 @@ def sharing(
     covariance = sampling.inflation * np.atleast_2d(np.cov(contrasts[1:].T)) + 1e-8 * np.eye(size)
     dof = min(sampling.dof, len(weights) - 1)
     statistic = contrasts[0] @ np.linalg.solve(covariance, contrasts[0]) * (dof - size + 1) / (dof * size)
-    return Sharing(
+    return EqualityTest(
         float(statistic), (size, dof - size + 1), float(special.fdtrc(size, dof - size + 1, statistic))
     )

@@ -211,7 +211,7 @@ class LearningParameters(Parameters):
         return np.unique(points, axis=0)
 
 
-class Course(Parameters):
+class LearnerParameters(Parameters):
     """Any learner's parameters and strengths, in the place of the deep model's `LearningParameters`."""
 
     def __init__(self, learner: Learner) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from cogfit.arrays import Array, Indices
-from cogfit.fit.development.intervals import Side, rejection
+from cogfit.fit.development.intervals import ProfileSide, rejection
 from cogfit.fit.development.objective import KnownModes
 from cogfit.fit.development.sampling import People, Sampling
 from cogfit.models.scaled_normal import BATCH_NUMBERS, LEAST_NOISE, correlation_losses
@@ -38,7 +38,7 @@ SPREADS = np.geomspace(0.01, 2.5, 16)
 POINTS_A_BATCH, MOST_STEPS = 13, 15
 
 
-class Population(KnownModes):
+class VariedPeople(KnownModes):
     """`alike`, with its last coordinate, the SD of ln τ, free within `limits`.
 
     A row's loss is its share of its person's marginal loss, and its correlation is the one with that loss.
@@ -70,9 +70,11 @@ class Population(KnownModes):
         self._members = None if np.array_equal(people, np.arange(len(people))) else members
         self._visits = np.bincount(people)[people]
 
-    def like(self, alike: KnownModes, most: float = np.inf) -> "Population":
+    def like(self, alike: KnownModes, most: float = np.inf) -> "VariedPeople":
         """Another model of the same people, whose SD is no more than `most` if it is free."""
-        return Population(alike, self.people, (self.lower[-1], np.clip(most, self.lower[-1], self.upper[-1])))
+        return VariedPeople(
+            alike, self.people, (self.lower[-1], np.clip(most, self.lower[-1], self.upper[-1]))
+        )
 
     def follows_time(self, x: Array, sampling: Sampling) -> bool:
         """Whether later responses are at later stages, each stage being read from its response alone.
@@ -80,7 +82,7 @@ class Population(KnownModes):
         People who differ in stage but never change would otherwise pass for people who differ in pace.
         """
         ages = sampling.times[np.isfinite(sampling.times) & (sampling.times > 0)]
-        blind = Population(self.alike, np.arange(len(self.cells)), (0, np.inf), float(np.median(ages)))
+        blind = VariedPeople(self.alike, np.arange(len(self.cells)), (0, np.inf), float(np.median(ages)))
         nodes, _, posterior, _ = blind._integrated(with_spreads(x, [np.hypot(x[-1], np.log(ages).std())]))
         stages, ranks = -np.sum(nodes * posterior, axis=-1)[:, 0], pd.Series(sampling.times).rank().to_numpy()
         products = (stages - stages.mean()) * (ranks - ranks.mean())
@@ -231,7 +233,7 @@ class Population(KnownModes):
         held = ((starts <= self.lower) & (gradient >= 0)) | ((starts >= self.upper) & (gradient <= 0))
         return np.clip(starts - np.clip(solver(gradient, held), -1, 1), self.lower, self.upper)
 
-    def sides(self, x: Array, sampling: Sampling) -> list[Side]:
+    def sides(self, x: Array, sampling: Sampling) -> list[ProfileSide]:
         """The profiles of the loss's quadratic approximation at its optimum x, which cost a tenth of the true
         ones. As with those, the wider of the sandwich's and the likelihood's intervals is taken."""
         free, axes = self.parameters.free, np.eye(len(x))
@@ -244,7 +246,9 @@ class Population(KnownModes):
         for j in free[:-1] if free[-1] == len(x) - 1 else free:
             for bound in (self.lower[j], self.upper[j]):
                 end = np.clip(x + (bound - x[j]) * inverse[j] / inverse[j, j], self.lower, self.upper)
-                found.append(Side(int(j), np.array([x, end]), np.array([0, abs(bound - x[j]) / reach[j]])))
+                found.append(
+                    ProfileSide(int(j), np.array([x, end]), np.array([0, abs(bound - x[j]) / reach[j]]))
+                )
         return found
 
     def own_taus(self, x: Array) -> Array:
@@ -266,7 +270,7 @@ def with_spreads(x: Array, spreads: Sequence[float] | Array) -> Array:
 class Spread:
     """The fit in which people differ, the SD of ln τ, and whether that is large and clear enough to use."""
 
-    population: Population
+    population: VariedPeople
     x: Array
     sd: Interval
     matters: bool
@@ -274,7 +278,7 @@ class Spread:
 
 def fit_spread(alike: KnownModes, x: Array, sampling: People, limits: Array) -> Spread:
     """From x, the optimum with one τ for all, and from a coarse grid, since a wide spread misleads that."""
-    population, full = Population(alike, sampling.units.of_row, limits), sampling.full
+    population, full = VariedPeople(alike, sampling.units.of_row, limits), sampling.full
     starts = np.vstack([with_spreads(x, SPREADS[:-3:2]), population.coarse_grid(0.7)[::2]])
     starts = np.clip(starts, population.lower, population.upper)
     x = starts[np.argmin(population.row_losses(starts) @ full)]

@@ -19,8 +19,8 @@ from cogfit.fit.development.experience import Experienced, ItemByItem, as_experi
 from cogfit.fit.development.free_modes import FreeModes
 from cogfit.fit.development.geometries import FixedGeometry
 from cogfit.fit.development.objective import KnownModes, Objective
-from cogfit.fit.development.parameters import Constraints, Course, LearningParameters
-from cogfit.fit.development.population import Population, with_spreads
+from cogfit.fit.development.parameters import Constraints, LearnerParameters, LearningParameters
+from cogfit.fit.development.population import VariedPeople, with_spreads
 from cogfit.fit.development.sampling import Sampling
 from cogfit.fit.development.selection import static_rank
 from cogfit.models import Learner, Model
@@ -101,7 +101,7 @@ class Rivals:
     def reversed(self) -> RivalFit:
         """The deep model with the order of the times turned round. Before its first transition the theory
         too goes from fine to broad, so it can mimic data that run backwards, but not as well as this."""
-        alike = copy(self.deep.alike if isinstance(self.deep, Population) else self.deep)
+        alike = copy(self.deep.alike if isinstance(self.deep, VariedPeople) else self.deep)
         vars(alike).pop("_grid", None)
         alike.responses = [copy(each) for each in alike.responses]
         for each in alike.responses:
@@ -117,11 +117,11 @@ class Rivals:
         if isinstance(learner, STAGE_FREE):
             learner = type(learner)(deep.parameters.first, deep.parameters.last)
         if isinstance(deep, FreeModes):
-            free = FreeModes(Course(learner), deep.responses, deep.powers, deep.rank, deep.general)
+            free = FreeModes(LearnerParameters(learner), deep.responses, deep.powers, deep.rank, deep.general)
             return self._scored(free, free.fit(self.weights))
-        alike = deep.alike if isinstance(deep, Population) else deep
+        alike = deep.alike if isinstance(deep, VariedPeople) else deep
         assert isinstance(alike, KnownModes)
-        responses, course = list(alike.responses), Course(learner)
+        responses, course = list(alike.responses), LearnerParameters(learner)
         fits = [self._fitted(KnownModes(course, design.matched, (responses, alike.readouts), alike.rank))]
         if isinstance(alike, Experienced):
             pairs = zip(design.matched, alike.experiences, strict=True)
@@ -130,7 +130,7 @@ class Rivals:
         return self._best(fits)
 
     def _unchanging(self, learner: Learner, deep: KnownModes) -> RivalFit:
-        indices, alike = range(len(deep.responses)), deep.alike if isinstance(deep, Population) else deep
+        indices, alike = range(len(deep.responses)), deep.alike if isinstance(deep, VariedPeople) else deep
         if not isinstance(learner, Static):
             final = [deep.readouts[k](deep.kept[k] * deep.modes[k].s ** deep.powers[k]) for k in indices]
             fit = self._joined([Geometry(np.tile(f, (len(self.weights), 1, 1)), 0) for f in final])
@@ -160,7 +160,7 @@ class Rivals:
         """With one pace for all, or with people who differ if that is better and the matter is still open."""
         x = alike.fit(self.weights[:1])
         fit = self._scored(alike, self._refits(alike, x[0]))
-        if not isinstance(self.deep, Population) or self.beaten:
+        if not isinstance(self.deep, VariedPeople) or self.beaten:
             return fit
         lead = fit.held_out - self.held_out
         self.beaten = bool(t_test(lead.sum(), *self.sampling.variance(lead)).low > 0)
@@ -219,7 +219,7 @@ class Rivals:
 
 def keeps_its_geometry(learner: Learner) -> bool:
     """Whether all modes grow in proportion, whatever the parameters."""
-    course, s = Course(learner), np.geomspace(10, 0.1, 5)
+    course, s = LearnerParameters(learner), np.geomspace(10, 0.1, 5)
     shares = (
         course.weights(
             course.grid(course.lower, course.upper, coarse=True), s, s, np.geomspace(1e-3, 1e9, 25), 1

@@ -84,8 +84,7 @@ def test_a_geometry_that_fades_gives_no_tau(rng, missing):
     values[rng.random(values.shape) < missing] = np.nan
     data = RDMs(tuple("abcdefghijkl"), values, "squared_distance", times=times)
     fit = fit_development(data, rank=4, resamples=0)
-    assert fit.deep_wins
-    assert "cannot follow" in fit.notes["tau"]
+    assert "cannot follow" in fit.notes["tau"] and fit.conf_int().loc["tau"].isna().all()
 
 
 def test_the_static_rival_finds_a_planted_geometry(rng):

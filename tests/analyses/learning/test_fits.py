@@ -129,3 +129,19 @@ def test_the_sfu_learners_have_the_tau_that_independent_scripts_found(public_dat
     assert result.comparisons.set_index("rival").loc["shallow", "ci_low"] > 100
     assert not estimates(result, "shallow").loc["tau", "identified"]
     assert result.tables["learning_people"]["subject"].nunique() == 239
+
+
+def test_levels_that_rise_together_after_a_plateau_have_a_rate_ratio_of_one(rng):
+    truth = np.array([[1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 0], [1, 1, 1, 1, 0, 0, 0, 0, 1, 0, 0]])
+    truth = np.r_[truth, [[1, 0, 0, 0, 1, 1, 1, 0, 0, 1, 0], [1, 0, 0, 0, 1, 1, 1, 0, 0, 0, 1]]]
+    subject, trial = np.divmod(np.arange(30 * 200), 200)
+    item, feature = rng.integers(4, size=len(trial)), rng.integers(11, size=len(trial))
+    pace = np.exp(rng.normal(-3, 0.4, 30))[subject]
+    right = rng.random(len(trial)) < 0.5 + 0.45 / (1 + np.exp(1.5 * (4 - trial * pace)))
+    log = pd.DataFrame(
+        {"subject": subject, "trial": trial + 1, "response": 1 * (truth[item, feature] == right)}
+    )
+    features = pd.DataFrame(truth, list("abcd"), [f"f{k}" for k in range(11)])
+    log = log.assign(item=features.index[item], feature=features.columns[feature])
+    found = estimates(cogfit.fit_learning(log, features, rivals=[]))
+    assert found.loc["plateau", "ci_low"] > np.log(2) and holds(found.loc["rate_ratio"], 1)
