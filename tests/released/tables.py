@@ -11,7 +11,7 @@ REDEFINED = {"p_adjusted"}
 def corrected(rows, columns):
     """The ends of intervals that were too narrow, and so may move outwards.
 
-    Half-times allow for learning in finite steps, and the square law's exponent for the features' sampling error.
+    Half-times allow for learning in finite steps, and the exponent for the features' sampling error.
     """
     parameters = rows.to_frame().get("parameter", pd.Series("", rows))
     widened = parameters.str.fullmatch(r"half_time_\d+|exponent").to_numpy(bool)
