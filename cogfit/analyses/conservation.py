@@ -175,6 +175,7 @@ SHARED_NOISE = (
     "Where people are in both data sets, pearson_of_means includes their agreement with themselves, and any "
     "noise that their scans share. The other scores compare different people only."
 )
+OTHER_REGIONS = "That counts against the theory only if both measure the same region in the same way."
 SHARED_STIMULI = (
     "The theory expects conservation, but so does any account on which the stimuli drive the geometry."
 )
@@ -211,19 +212,17 @@ def findings(overall: Overall, overlapping: set[tuple[str, str]]) -> tuple[str, 
 
 
 def _judged(case: Pairing, result: Agreement) -> Verdict:
-    """Agreement must be clearly above the share `SHARED` of what the reliabilities allow, or clearly
-    below."""
+    """Agreement must be clearly above the share `SHARED` of what the reliabilities allow, or clearly below.
+
+    Data sets may differ in their region or method, so a gap between two is no evidence against the theory.
+    """
     found = defaultdict(Interval, metric_intervals(result.overall))
-    sign = int(found["relative"].low > SHARED and found["pearson"].low > 0) - int(
-        found["relative"].high < SHARED
-    )
-    question, sentence = (
-        "Do different brains share one geometry?",
-        _finding(case.keys, found, same_people_in(case)),
-    )
-    return case.keys.judged(
-        "", question, sign, sentence, case.counts, "agreement over reliability", found["relative"]
-    )
+    relative, sentence = found["relative"], _finding(case.keys, found, same_people_in(case))
+    sign = int(relative.low > SHARED and found["pearson"].low > 0) - int(relative.high < SHARED)
+    if sign < 0 and len({sample.name for sample in case.samples}) > 1:
+        sign, sentence = 0, f"{sentence} {OTHER_REGIONS}"
+    question = "Do different brains share one geometry?"
+    return case.keys.judged("", question, sign, sentence, case.counts, "agreement over reliability", relative)
 
 
 def _finding(keys: Keys, found: dict[str, Interval], same_people: bool) -> str:

@@ -102,3 +102,11 @@ def test_order_changes_nothing(rng):
 def test_one_person_is_refused(rng):
     with pytest.raises(InputError, match="holds one person"):
         measure_conservation(scanned(alike(random_modes(8, 3, rng), people=1), rng, sessions=2))
+
+
+def test_people_who_differ_contradict_the_theory_but_data_sets_that_differ_do_not(rng):
+    first, second = (alike(random_modes(40, 3, rng)) for _ in range(2))
+    mixed = scanned(np.array([kernel(random_modes(40, 3, rng), STRENGTHS) for _ in first]), rng, sessions=2)
+    assert measure_conservation(mixed).verdicts["verdict"].item() == "contradicts"
+    (apart,) = measure_conservation(scanned(first, rng), scanned(second, rng, "b")).verdicts.itertuples()
+    assert apart.verdict == "cannot tell" and apart.ci_high < 0.5 and "same region" in apart.sentence
