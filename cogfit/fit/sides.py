@@ -28,6 +28,8 @@ from cogfit.stats.units import dealt
 
 FEWEST_PEOPLE, FEWEST_ITEMS = 3, 12
 """Fewer people are pooled. With fewer items, a spectrum has no weak end to read noise from."""
+FEWEST_CORRELATED = 20
+"""From 12 or 16 items, restored lengths put a true exponent of 1 below 1 in nearly a tenth of studies."""
 ITEM_GROUPS = 12
 CURVE_DOUBT, UNCLEAR_CURVE_DOUBT = 0.25, 0.5
 """Standard errors, as shares of what straightening changes: if it is done, and if it is only in question."""
@@ -123,8 +125,8 @@ class Side:
             failure = f"holds correlation distances, and the items' lengths cannot be restored {why}"
             return cls(as_measured(rdms), failure=failure)
 
-        if len(rdms.items) < FEWEST_ITEMS:
-            return failed(f"from under {FEWEST_ITEMS} items")
+        if len(rdms.items) < FEWEST_CORRELATED:
+            return failed(f"from under {FEWEST_CORRELATED} items")
         people = rdms.by_subject()
         whole, present = filled(people.values), ~np.isnan(people.values)
         found = with_lengths(whole * (np.nansum(people.values, 1) / (whole * present).sum(1))[:, None])

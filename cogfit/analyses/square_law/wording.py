@@ -11,7 +11,7 @@ from cogfit.analyses.phrases import effect, listed, number, p_value
 from cogfit.analyses.strata import MISSING, SHARED_PEOPLE, SINGLE_RDM, pair_title, shares_people
 from cogfit.fit.evidence import Evidence, LawVerdict
 from cogfit.fit.sharing import MARGIN, MOST_BENT, SHARED, SURELY_SHARED, Mode
-from cogfit.fit.sides import FEWEST_ITEMS, FEWEST_PEOPLE, ITEM_GROUPS, Step
+from cogfit.fit.sides import FEWEST_CORRELATED, FEWEST_ITEMS, FEWEST_PEOPLE, ITEM_GROUPS, Step
 from cogfit.fit.square_law import SquareLawTest
 from cogfit.results import Comparison, Keys, Verdict
 from cogfit.stats.intervals import ALPHA, Interval, holm
@@ -208,8 +208,9 @@ def _what_would_decide(outcome: Outcome) -> str:
     law, neural = outcome.law, outcome.sources[0]
     pooled = [source.name for source in outcome.sources if source.pooled]
     needs = [f"individual RDMs of {FEWEST_PEOPLE} or more people for {listed(pooled)}"] if pooled else []
-    if len(outcome.items) < FEWEST_ITEMS:
-        needs.append(f"{FEWEST_ITEMS} or more items")
+    correlated = any(source.measure == "correlation_distance" for source in outcome.sources)
+    if len(outcome.items) < (fewest := FEWEST_CORRELATED if correlated else FEWEST_ITEMS):
+        needs.append(f"{fewest} or more items")
     elif law.limitations:
         needs.append("distances between the patterns themselves, with every pair from several people")
     elif not law.reasons and not law.evidence.graded:
