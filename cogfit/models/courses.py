@@ -1,5 +1,5 @@
 """A learner's course through one task, at each point of a grid of ln τ: in closed form, by replaying each
-run's own trials, or summed over the moments at which levels are gained."""
+run's own trials, or summed over the moments at which modes are gained."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -14,6 +14,7 @@ from cogfit.models.learner import Learner
 from cogfit.models.learners import AllOrNone, ErrorDriven, Paced
 from cogfit.models.likelihoods import SoftmaxChoice
 from cogfit.models.own import blamed
+from cogfit.models.rules import Rule
 
 SINGLE: Any = np.float32
 MOST_WEIGHTS = 10_000
@@ -71,9 +72,9 @@ class Course(ABC):
             predictions -= predictions.max(axis=0)
         return predictions
 
-    def _loadings(self, rule: int, answers: Indices) -> Array:
+    def _loadings(self, modes: Rule, answers: Indices) -> Array:
         """(modes, options, answers): what a unit of each mode's strength adds to each option."""
-        task, modes = self.task, self.task.rules[rule]
+        task = self.task
         inputs = (task.stimuli @ modes.v)[task.stimulus[task.answers.trial[answers]]]
         return ((task.questions.readout @ modes.u)[task.answers.question[answers]] * inputs[:, None]).T
 
@@ -141,8 +142,8 @@ class ClosedForm(Averaged):
         super().__init__(task, learner, cell, first)
         parts = np.split(first, np.searchsorted(keys[0, first], np.arange(1, len(task.rules))))
         self._cells = [
-            (keys[1, part], np.ascontiguousarray(self._loadings(k, part), SINGLE))
-            for k, part in enumerate(parts)
+            (keys[1, part], np.ascontiguousarray(self._loadings(rule, part), SINGLE))
+            for rule, part in zip(task.rules, parts, strict=True)
         ]
 
     def _predict(self, learner: Learner, values: Array) -> Array:
@@ -246,24 +247,42 @@ def weights_of(task: LearningTask, learner: Learner) -> int:
 
 
 class Jumps(Course):
-    """A hidden Markov chain over which levels are known. The forward algorithm sums over every history."""
+    """A hidden Markov chain over which modes are known. The forward algorithm sums over every history."""
 
-    method = "by summing over the trials on which each level could be gained"
+    method = "by summing over the trials on which each mode could be gained"
     learner: AllOrNone
 
     def __init__(self, task: LearningTask, learner: AllOrNone) -> None:
         super().__init__(task, learner)
-        trial, levels = task.answers.trial, len(learner.level_rates(task.block))
-        self._known = np.arange(2**levels)[:, None] >> np.arange(levels) & 1
+        trial, sizes = task.answers.trial, np.array(learner.parts[task.block])
+        self._level = np.arange(len(sizes)).repeat(sizes)
+        self._known = np.arange(2 ** sizes.sum())[:, None] >> np.arange(sizes.sum()) & 1
         found = np.zeros((task.questions.chance.shape[1], len(trial), len(self._known)))
         for k, rule in enumerate(task.rules):
             own = np.flatnonzero(task.rule[trial] == k)
-            strengths = self._known.take(rule.level, axis=1, mode="clip") * rule.s / rule.d
-            found[:, own] = np.einsum("mka,sm->kas", self._loadings(k, own), strengths)
+            level = np.minimum(rule.level, len(sizes) - 1)
+            place = np.minimum(np.arange(len(level)) - np.searchsorted(level, level), sizes[level] - 1)
+            strengths = self._known[:, np.searchsorted(self._level, level) + place] * rule.s / rule.d
+            found[:, own] = np.einsum("mka,sm->kas", self._loadings(rule.along_inputs(), own), strengths)
         self._predictions = self._relative(found)
 
-    def _rates(self, setting: Mapping[str, float], log_tau: Array) -> Array:
-        return self.learner.at(self._shared(setting)).level_rates(self.task.block) / np.exp(log_tau)[:, None]
+    def _rates(self, setting: Mapping[str, float], log_tau: Array) -> tuple[Array, Array]:
+        """Of gaining a level whole (points, levels), and a part by itself (points, parts)."""
+        learner = self.learner.at(self._shared(setting))
+        rates = learner.level_rates(self.task.block) / np.exp(log_tau)[:, None]
+        together = np.clip(learner.together, 1e-9, 1 - 1e-9)
+        return together * rates, (1 - together) * rates[:, self._level]
+
+    def _moves(self, setting: Mapping[str, float], grid: Array) -> Array:
+        """P(state after a trial | state before), as (points, after, before)."""
+        whole, alone = (np.exp(-rates)[:, None, None] for rates in self._rates(setting, grid))
+        after, before = self._known[:, None], self._known
+        starts = np.flatnonzero(np.diff(self._level, prepend=-1))
+        singly, complete = (
+            np.multiply.reduceat(each, starts, axis=-1)
+            for each in (np.where(before, after, np.where(after, 1 - alone, alone)), after)
+        )
+        return (whole * singly + (1 - whole) * complete).prod(axis=-1)
 
     def _padded(self, of_trials: np.ndarray, filler: float) -> np.ndarray:
         """As (positions, ..., runs)."""
@@ -287,13 +306,11 @@ class Jumps(Course):
         return self._last[1]
 
     def losses(self, setting: Mapping[str, float], grid: Array) -> Array:
-        stay = np.exp(-self._rates(setting, grid))[:, None, None]
-        after, before = self._known[:, None], self._known
-        moves = np.where(before, after, np.where(after, 1 - stay, stay)).prod(axis=-1)
+        moves, states = self._moves(setting, grid), len(self._known)
         waiting = self._padded(~self.task.taught, False)
         restarting = self._padded(self.task.afresh, False)
         waits, restarts = waiting.max(axis=1), restarting.max(axis=1)
-        belief, losses = np.ones((len(grid), len(before), self.task.runs)) / len(before), 0.0
+        belief, losses = np.ones((len(grid), states, self.task.runs)) / states, 0.0
         every = max(16 * len(self.task.run) // len(self.task.answers.trial), 1)
         for position, emitted in enumerate(self._emissions(setting)):
             if restarts[position]:
@@ -311,7 +328,8 @@ class Jumps(Course):
     def drawn(self, setting: Mapping[str, float], grid: Array, own: Array, rng: np.random.Generator) -> Array:
         task, stretch = self.task, self.task.afresh.cumsum() - 1
         elapsed = pd.Series(task.taught).groupby(stretch).cumsum().to_numpy() - task.taught
-        moments = rng.exponential(1 / self._rates(setting, own[task.run[task.afresh]]))
+        whole, alone = (rng.exponential(1 / r) for r in self._rates(setting, own[task.run[task.afresh]]))
+        moments = np.minimum(whole[:, self._level], alone)
         state = (elapsed[:, None] > moments[stretch]) @ 2 ** np.arange(moments.shape[1])
         return self._predictions[:, np.arange(len(task.answers.trial)), state[task.answers.trial]]
 

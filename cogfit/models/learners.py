@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from cogfit.arrays import Array, Mask
 from cogfit.models.learner import Learner, check_names_differ
-from cogfit.models.rules import Rule
+from cogfit.models.rules import MOST_LEVELS, Rule
 from cogfit.results.rows import CEILINGS
 from cogfit.theory.dynamics import deep_strengths, shallow_strengths
 
@@ -251,8 +251,27 @@ class FreeRates(Paced):
 
 
 class AllOrNone(FreeRates):
-    """Each level is unknown until one random trial, and known from then on (Bower 1961). The chance of
-    gaining it on a trial is 1 − e^(−rate/τ), so that the mean of many such learners is an exponential."""
+    """Each mode is unknown until one random trial, and known from then on (Bower 1961). The chance of
+    gaining it on a trial is 1 − e^(−rate/τ), so that the mean of many such learners is an exponential.
+
+    The share `together` of a level's rate brings all its modes at once, and the rest brings each by itself.
+    If there are too many modes to sum over, levels are only gained whole.
+    """
+
+    together: float = 1.0
+    parts: dict[str, list[int]]
+    """By block, how many parts each level is gained in."""
+
+    def for_rules(self, rules: dict[str, Rule]) -> Self:
+        parts = {}
+        for block, rule in rules.items():
+            sizes = [max(len(rule.strongest_in(level)), 1) for level in range(rule.levels)]
+            parts[block] = sizes if sum(sizes) <= MOST_LEVELS else [1] * rule.levels
+        free = super().for_rules(rules).at({"parts": parts})
+        if max(map(max, parts.values())) == 1:
+            return free
+        usual = [dict(free._usual[0]) | {"together": 0.5}]
+        return free.at({"parameters": {**free.parameters, "together": (0, 1)}, "_usual": usual})
 
 
 class Signatures(Paced):

@@ -3,7 +3,7 @@
 A task has several rules if labels are counterbalanced over people, or change on the way.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -75,11 +75,26 @@ class Rule:
         """Whether more is explained than sampling so few trials would give."""
         return self.explained > LEAST_EXPLAINED + min(6 * len(self.v) / self.trials, 0.15) and len(self.s) > 0
 
+    def strongest_in(self, level: int) -> Indices:
+        own = self.level == level
+        return np.flatnonzero(own & (self.s > 0.8 * self.s[own].max(initial=0)))
+
     def of_level(self, level: int) -> tuple[float, float]:
         """The mean s and d of the level's strongest modes."""
-        own = self.level == level
-        own &= self.s > 0.8 * self.s[own].max()
+        own = self.strongest_in(level)
         return float(self.s[own].mean()), float(self.d[own].mean())
+
+    def along_inputs(self) -> Self:
+        """The same map, with each level's strongest modes turned to lie along as few inputs as they can.
+
+        Equal strengths leave those modes' directions open, and these are the ones that a person could gain
+        one by one.
+        """
+        u, v = self.u * self.s / self.d, self.v.copy()
+        for own in map(self.strongest_in, range(self.levels)):
+            turn = np.linalg.eigh(v[:, own].T * np.arange(len(v)) @ v[:, own])[1]
+            u[:, own], v[:, own] = u[:, own] @ turn, v[:, own] @ turn
+        return replace(self, u=u * self.d / self.s, v=v)
 
 
 def rules_of(run: Indices, case: Indices, label: Indices) -> Indices:

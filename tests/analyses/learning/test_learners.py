@@ -114,6 +114,24 @@ def test_all_or_none_sums_over_the_moment_of_learning_and_its_mean_is_the_expone
         assert np.exp(-losses.item()) == pytest.approx(each, rel=1e-5)
 
 
+def test_all_or_none_gains_equally_strong_inputs_together_or_one_by_one(rng):
+    shown = np.r_[rng.permutation(8), rng.permutation(8)][None]
+    log = log_of(shown, 2 * BITS[shown, 0] + BITS[shown, 1]).assign(response=rng.integers(4, size=16))
+    (task,) = design_of(log, inputs=INPUTS).tasks
+    learner, setting = AllOrNone().for_rules({"": task.main_rule}), {"gain": 2, "lapse": 0, "together": 0.3}
+    course = course_of(task, learner)
+
+    # Each of the two inputs adds ±1/4 to every label, from its own moment or from the one that both share.
+    agrees = (2 * BITS[shown[0], None, :2] - 1) * (2 * BITS[:4, 1:] - 1) / 4
+    alone, whole = (-np.diff(np.exp(-rate * np.arange(17)), append=0) for rate in (0.7 / 5, 0.3 / 5))
+    wanted, trial = 0.0, np.arange(16)
+    for first, second, both in product(range(17), repeat=3):
+        known = trial[:, None, None] > np.minimum([first, second], both)
+        p = softmax(2 * (agrees * known).sum(axis=2), axis=1)[trial, log["response"]]
+        wanted += alone[first] * alone[second] * whole[both] * p.prod()
+    assert np.exp(-course.losses(setting, np.log([5.0])).item()) == pytest.approx(wanted, rel=1e-5)
+
+
 def test_questions_on_one_trial_share_a_step_and_only_those_with_feedback_teach():
     second = two_labels(question="b", feedback=[0] + [1] * 7).assign(label=list("CD" * 4), response="C")
     (task,) = design_of(pd.concat([two_labels(question="a", feedback=1), second]), inputs="x").tasks
