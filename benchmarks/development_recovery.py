@@ -34,10 +34,14 @@ def from_strengths(world, strengths, rng, noise=0.25):
     return worlds.noisy(worlds.distances(world.outputs(strengths)), noise, rng)
 
 
+def without_stages(world, course):
+    t = world.times[:, None] / np.sqrt(world.ages[0] * world.ages[-1])
+    return world.s * course(world.s / world.s[1], t)
+
+
 def stage_free(course, noise, seed, rng):
     world = worlds.tree(seed)
-    t = world.times[:, None] / np.sqrt(world.ages[0] * world.ages[-1])
-    return study(world, from_strengths(world, world.s * course(world.s / world.s[1], t), rng, noise))
+    return study(world, from_strengths(world, without_stages(world, course), rng, noise))
 
 
 def trained(seed, rng, frequencies=None, **settings):
@@ -96,6 +100,17 @@ def rated(kind, seed, rng):
     return arguments | {"data": kind(table.assign(**{kind.response: worlds.noisy(clean, 0.25, rng).ravel()}))}
 
 
+def triplets(by_distance, seed, rng, course=None):
+    world, strengths = exact(seed, rng)
+    if course:
+        strengths = without_stages(world, course)
+    shown, odd = worlds.odd_ones_out(world.outputs(strengths), by_distance, rng)
+    person = np.repeat(np.arange(len(odd)), len(shown))
+    table = pd.DataFrame(np.take(ITEMS, np.tile(shown, (len(odd), 1))), columns=["item1", "item2", "item3"])
+    table = table.assign(choice=np.take(ITEMS, odd.ravel()), subject=person, time=world.times[person])
+    return {"data": cogfit.read_triplets(table, task="odd_one_out"), "features": features(world.table)}
+
+
 def without_features(make, seed, rng):
     return make(seed, rng) | {"features": None, "rank": 5}
 
@@ -107,6 +122,7 @@ VERDICT_ONLY = {
 } | {"reversed": partial(altered, "reversed")}
 VERDICT_ONLY["no features, ramps"] = partial(without_features, VERDICT_ONLY["ramps, noise 0.25"])
 VERDICT_ONLY["no features, SGD"] = partial(without_features, partial(trained, online=True))
+VERDICT_ONLY["triplets, ramps"] = partial(triplets, True, course=worlds.STAGE_FREE["ramps"])
 RECOVERED = {
     "SGD": partial(trained, online=True),
     "SD .5": partial(deep, sd=0.5),
@@ -114,6 +130,8 @@ RECOVERED = {
     "typicality": partial(rated, cogfit.Typicality),
     "induction": partial(rated, cogfit.Induction),
     "judged features": partial(rated, cogfit.JudgedFeatures),
+    "triplets by inner products": partial(triplets, False),
+    "triplets by distance": partial(triplets, True),
 }
 CHECKED = {
     "the model itself": deep,

@@ -6,9 +6,10 @@ and a0 is .001. Each world gives every person's outputs ŷ at their age.
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations
 
 import numpy as np
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
 
 TAU, A0, ITEMS, FEATURES, AGES, PEOPLE = 10.0, 1e-3, 12, 60, 8, 6
 HIDDEN, TREES, POOL = 64, 10, 24
@@ -113,6 +114,19 @@ def distances(outputs):
 def seven_points(values):
     z = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
     return np.clip(np.round(4 + 1.5 * z), 1, 7)
+
+
+def odd_ones_out(outputs, by_distance, rng, gain=1.5):
+    """Each person's choice (people, triplets) in every triplet (triplets, 3), by a softmax over its pairs."""
+    alike = (
+        -distances(outputs)
+        if by_distance
+        else (outputs @ outputs.swapaxes(1, 2))[:, *np.triu_indices(ITEMS, 1)]
+    )
+    alike *= gain * rng.lognormal(0, 0.3, (len(alike), 1)) / alike.std(axis=1, keepdims=True)
+    shown, pair = np.array(list(combinations(range(ITEMS), 3))), squareform(np.arange(alike.shape[1]))
+    left = alike[:, pair[shown[:, [1, 0, 0]], shown[:, [2, 2, 1]]]]
+    return shown, shown[np.arange(len(shown)), (left + rng.gumbel(size=left.shape)).argmax(axis=2)]
 
 
 def hidden_kernels(outputs):

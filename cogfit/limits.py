@@ -20,6 +20,11 @@ class Limit:
 ITEMS = Limit(20_000, "items", "Analyse a subset, or check that the right column names the items.")
 TABLE_CELLS = Limit(50_000_000, "cells", "Split the table, or save the numbers as .npy or .npz.")
 CELLS = Limit(500_000_000, "numbers", "Analyse fewer items or people at a time.")
+CONTRASTS = Limit(
+    1_000_000,
+    "visits × distinct choices",
+    "Fit a subset of the items over time, or compare models at each time.",
+)
 RESAMPLES = Limit(1_000_000, "resamples", "A few thousand are enough for a 95% interval.")
 TABLE_BYTES = Limit(2**30, "bytes, unpacked,", "Split the table, or save the numbers as .npy or .npz.")
 UNPACKED_BYTES = Limit(4 * 2**30, "bytes, unpacked,", "Save only the data that the study needs.")

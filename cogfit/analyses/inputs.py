@@ -102,15 +102,14 @@ def any_responses(given: Given, measure: Measure | None = None) -> list[RDMs | T
     found: list[RDMs | Trials] = []
     for name, source in each_named(given, "data"):
         if are_triplets(source):
-            raise InputError(
-                f"{name!r} holds triplets, whose shares of choices bias a fit over time. Compare models at "
-                "each time with compare_similarity; or, to explore, pass the triplets' to_rdms()."
-            )
-        if isinstance(source, Trials):
+            found.append(triplet_sets({name: source})[0]._contrasts())
+        elif isinstance(source, Trials):
             found.append(source.renamed(name))
         elif not isinstance(source, RDMs | pd.DataFrame | tuple):
             raise wrong_type(
-                "data", source, "RDMs, typicality, induction or judged features, or a DataFrame of those"
+                "data",
+                source,
+                "RDMs, typicality, induction or judged features, or a DataFrame of those; or triplets",
             )
         elif isinstance(source, pd.DataFrame) and (task := _task_by_headings(source)):
             found.append(read_trials(task.data, source, name=name))

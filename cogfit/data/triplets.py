@@ -20,6 +20,13 @@ JOINED = {"odd_one_out": np.array([[1, 2], [0, 2], [0, 1]]), "nearest": np.array
 """For each answer that can be given, the positions of the two items that it puts together."""
 
 
+class Contrasts(Trials):
+    """`nearer` is 1 where `first` was put with the `reference` rather than `second`, and otherwise 0."""
+
+    labels = ("reference", "first", "second")
+    response = "nearer"
+
+
 class Triplets(Trials):
     """`choice` names the odd one out or, where `task` is "nearest", the item that is more like `item1`."""
 
@@ -80,6 +87,26 @@ class Triplets(Trials):
     def _codes(self, column: str, labels: tuple[str, ...] = ()) -> Indices:
         return pd.Index(labels or self.items, dtype=object).get_indexer(pd.Index(self._frame[column]))
 
+    def _contrasts(self) -> Contrasts:
+        """Each answer against each other that could have been given, which shares one item with it.
+
+        Under a softmax rule, the odds of the two are the same whatever else was offered.
+        """
+        trial = np.arange(len(self))
+        if self.task == "nearest":
+            places = np.array([0 * trial, 1 + self.chosen, 2 - self.chosen])
+        else:
+            one, other = JOINED[self.task][self.chosen].T
+            places = np.hstack([[one, other, self.chosen], [other, one, self.chosen]])
+            trial = np.tile(trial, 2)
+        reference, near, far = self.shown[trial, places]
+        cases = np.array([reference, np.minimum(near, far), np.maximum(near, far)])
+        visits = self._frame[["group", "subject", "time"]]
+        distinct = len(np.unique(np.ravel_multi_index(tuple(cases), [len(self.items)] * 3)))
+        limits.CONTRASTS.check(len(visits.drop_duplicates()) * distinct, repr(self.name))
+        named = dict(zip(Contrasts.labels, np.array(self.items, dtype=object)[cases], strict=True))
+        return Contrasts(visits.iloc[trial].assign(**named, nearer=near < far), self.name)
+
     def to_rdms(self, pooled: bool = False) -> RDMs:
         """1 − the share of its trials on which a pair was put together, and NaN if it had none.
 
@@ -90,7 +117,7 @@ class Triplets(Trials):
         if self.has_time:
             warn(
                 f"The RDMs of {self.name!r} are shares of choices. A fit of development to them can reject a "
-                "true deep learner or overstate τ, so take neither its verdict nor τ as a result."
+                "true deep learner or overstate τ. Give fit_development the triplets themselves."
             )
         keys = self._frame[["group", "time", "subject"]]
         grouped = (keys.assign(subject="") if pooled else keys).groupby(list(keys), dropna=False)

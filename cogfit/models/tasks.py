@@ -54,8 +54,8 @@ class Task(ABC):
     data: ClassVar[type[Any]]
     likelihood: ClassVar[type[Likelihood]]
 
-    def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+    def __init_subclass__(cls, listed: bool = True) -> None:
+        if listed and "name" in vars(cls):
             TASKS[cls.name] = cls
 
     @abstractmethod

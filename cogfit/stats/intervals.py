@@ -108,7 +108,7 @@ def widened(test: TTest, variance: float, dof: float) -> TTest:
     return TTest(test.estimate, test.estimate - below, test.estimate + above, p)
 
 
-def closest(rows: Sequence[Comparison]) -> Comparison:
+def strongest(rows: Sequence[Comparison]) -> Comparison:
     """The comparison that decides whether a model beats every rival: its worst outcome, then its least
     lead."""
     return min(rows, key=lambda row: (outcome(row), row.difference))

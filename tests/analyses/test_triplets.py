@@ -1,5 +1,6 @@
 """Choices among three items: reading them, their RDMs, their likelihood and the comparison of models."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -10,8 +11,10 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 import cogfit
-from cogfit import InputError, InputWarning, datasets
+from cogfit import InputError, InputWarning, datasets, limits
+from cogfit.analyses.development.wording import methods
 from cogfit.fit.triplets import LAPSES, Choices, TrialMeans, held_out, noise_ceiling
+from cogfit.models.tasks import RatingTask
 from cogfit.study.check import check_study
 from cogfit.study.load import load_study
 
@@ -188,13 +191,46 @@ def test_a_study_file_is_checked_scored_and_recovered(features, rng, tmp_path):
     )
     study = load_study(tmp_path / "study.toml")
     assert "odd_one_out, 400 choices among 24 items, 4 people" in check_study(study)
-    assert not study.observed()
     with pytest.warns(InputWarning, match="shares of choices"):
         assert study.triplets[0].to_rdms().times == (4.0,) * 4 + (8.0,) * 4
     results = cogfit.run(study)
     assert results.verdicts["time"].tolist() == [4, 8] and "Triplets: sorted" in results.to_html()
     recovered = cogfit.recover(study, runs=2).tables["recovery_confusion"]
     assert recovered.query("model == winner")["share"].mean() > 0.3  # of ten models
+
+
+@pytest.mark.parametrize(("task", "rule"), [("odd_one_out", "inner products"), ("nearest", "distance")])
+def test_choices_at_several_ages_give_tau(features, rng, task, rule):
+    table = features.iloc[::3]
+    v, s, _ = np.linalg.svd(table.to_numpy(), full_matrices=False)
+    frames = []
+    for age in np.geomspace(6, 22, 6):
+        kernel = v * (s / (1 + (s / 1e-3 - 1) * np.exp(-2 * s * age / 10))) ** 2 @ v.T
+        if rule == "distance":
+            kernel = 2 * kernel - np.add.outer(kernel.diagonal(), kernel.diagonal())
+        made = choices(kernel, task, rng, 1500, gain=1.5, people=5)
+        frames.append(made.assign(time=age, subject=made["subject"].astype(str) + f" at {age:.0f}"))
+    table, trials = table.set_axis(ITEMS[:8]), cogfit.read_triplets(pd.concat(frames), task=task)
+    fit = cogfit.fit_development(trials, table, a0=1e-3, tau_sd=0, resamples=0)
+    assert fit.params["tau"] == pytest.approx(10, rel=0.1)
+    assert f"as choices by {rule}" in methods(fit)
+    contrasts = fit.estimation.design.matched[0].task
+    np.testing.assert_allclose(contrasts.readout()(s), RatingTask.readout(contrasts)(s), atol=1e-12)
+    with pytest.raises(InputError, match="only be fitted with a feature table"):
+        cogfit.fit_development(trials)
+
+
+def test_a_study_fits_triplets_over_time_or_says_why_not(features, rng, monkeypatch):
+    frames = [choices(hidden(features)[:6, :6], "nearest", rng, 200, people=4).assign(time=t) for t in (4, 8)]
+    study = cogfit.Study(
+        features=features,
+        triplets=cogfit.read_triplets(pd.concat(frames), task="nearest"),
+        analyses=["development"],
+        resamples=10,
+    )
+    assert "supports" not in set(cogfit.run(study).verdicts["verdict"])
+    monkeypatch.setattr(limits, "CONTRASTS", replace(limits.CONTRASTS, most=100))
+    assert cogfit.run(study).tables["dropped"]["reason"].str.contains("over the limit of 100").any()
 
 
 def test_suresh_gives_the_reference_accuracies(public_data):

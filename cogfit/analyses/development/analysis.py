@@ -72,7 +72,8 @@ def fit_development(
 ) -> DevelopmentFit:
     """Fit a_α(t) = s_α / (1 + (s_α/a0 − 1) e^(−2 s_α (t − onset)/τ)) to data with a time axis.
 
-    data        RDMs, typicality, induction or judged features, or DataFrames of them. A list shares one fit.
+    data        RDMs, typicality, induction or judged features, or DataFrames of them; or triplets. A list
+                shares one fit.
     features    The table (or tables) whose modes are learned. Without it the modes are estimated too.
     tau, a0, onset, depth, hidden
                 A number fixes each; "free" or a range (low, high) frees it. `depth` counts weight layers,
@@ -176,14 +177,14 @@ class Job:
 def missing_inputs(study: Study) -> str | None:
     if _data_sets(study, DevelopmentOptions.of(study)):
         return None
-    needs = "needs RDMs, ratings or judged features with a time column"
+    needs = "needs RDMs, ratings, triplets or judged features with a time column"
     return f"{needs}. {ACCURACY}".removesuffix(".") if study.learning else needs
 
 
 def run(
     study: Study, options: DevelopmentOptions, rng: np.random.Generator, workers: Workers = SERIAL
 ) -> list[Section]:
-    names = [each.name for each in study.observed()]
+    names = [each.name for each in (*study.observed(), *study.triplets)]
     if (name := first_of(sorted({*(options.data or ()), *options.kernels} - set(names)))) is not None:
         raise InputError(f"[development] names the data set {name!r}. Choose from {sorted(set(names))}.")
     jobs = [job for parts in _data_sets(study, options).values() for job in _jobs(study, options, parts)]
@@ -201,7 +202,7 @@ def run(
 
 def _data_sets(study: Study, options: DevelopmentOptions) -> dict[str, list[Data]]:
     sets: dict[str, list[Data]] = {}
-    for each in study.observed():
+    for each in (*study.observed(), *study.triplets):
         if each.has_time if options.data is None else each.name in options.data:
             sets.setdefault(each.name, []).append(each)
     return sets

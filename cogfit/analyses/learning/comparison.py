@@ -12,7 +12,7 @@ from cogfit.fit.learning import MEDIAN, LearnerFit, held_out_total
 from cogfit.models.choices import LearningDesign, LearningTask
 from cogfit.models.learners import Deep, Static
 from cogfit.results import Comparison, Keys, Parameter, Score
-from cogfit.stats.intervals import WIDEST, Interval, closest, holm, outcome
+from cogfit.stats.intervals import WIDEST, Interval, holm, outcome, strongest
 from cogfit.stats.selection import model_frequencies
 from cogfit.theory import half_times
 
@@ -43,8 +43,10 @@ class LearnerComparison:
 
     @property
     def decisive(self) -> Comparison:
-        """With the closest rival. An extension of the theory is no rival."""
-        return closest([r for r in self.comparisons if self.fits[r.rival].population.learner.role == "rival"])
+        """With the strongest rival. An extension of the theory is no rival."""
+        return strongest(
+            [r for r in self.comparisons if self.fits[r.rival].population.learner.role == "rival"]
+        )
 
     def learns(self, model: str) -> bool:
         """Whether the learner predicts better than no learning does, without which its rates mean nothing."""

@@ -81,7 +81,10 @@ def findings_beyond(found: LearnerComparison) -> list[str]:
 
 def judged(found: LearnerComparison, counts: tuple[int, int]) -> Verdict:
     row, tau = found.decisive, found.parameter(Deep.name, "tau")
-    sentence, numbers = f"Against the closest rival, {verdict(row)}.", (tau.estimate, tau.ci_low, tau.ci_high)
+    sentence, numbers = (
+        f"Against the strongest rival, {verdict(row)}.",
+        (tau.estimate, tau.ci_low, tau.ci_high),
+    )
     sign = outcome(row)
     if sign > 0 and Shallow.name not in found.fits:
         sign, sentence = 0, "deep beats the rivals fitted, but support needs shallow among them."

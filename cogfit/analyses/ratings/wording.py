@@ -15,7 +15,7 @@ from cogfit.models.representations import FEATURES
 from cogfit.models.tasks import rating_tasks
 from cogfit.results import Comparison, Keys, Verdict
 from cogfit.results.rows import CEILINGS
-from cogfit.stats.intervals import closest, outcome
+from cogfit.stats.intervals import outcome, strongest
 
 UNRELIABLE = 0.5
 FEW_PEOPLE = 8
@@ -82,9 +82,9 @@ def judged(stratum: RatingStratum, comparisons: Sequence[Comparison]) -> list[Ve
     for rated, asked in questions.items():
         if not (pairs := stratum.deciding(rated)):
             continue
-        model, row = pairs[0][0], closest([tests[pair] for pair in pairs])
+        model, row = pairs[0][0], strongest([tests[pair] for pair in pairs])
         sign = min(outcome(row), int(stratum.overall[model].ci_low > 0))
-        sentence = f"Against the closest rival, {verdict(row)}."
+        sentence = f"Against the strongest rival, {verdict(row)}."
         if doubt := backwards([stratum.overall[n] for n, m in stratum.models.items() if not m.fitted], ""):
             sign, sentence = 0, doubt[0].strip()
         if not rated and not _tells_apart(stratum):

@@ -18,7 +18,7 @@ from cogfit.rsa.bootstrap import DRAWS, FEWEST_TO_RESAMPLE, WHOLE_DATA_DRAWS, de
 from cogfit.rsa.fitted import RAMPS
 from cogfit.rsa.predictions import on_shared_pairs
 from cogfit.rsa.scores import has_own_gaps
-from cogfit.stats.intervals import closest, outcome
+from cogfit.stats.intervals import outcome, strongest
 
 QUESTION = "Does the theory predict these similarities better than its rivals?"
 NAMES = {
@@ -99,9 +99,9 @@ def judged(stratum: SimilarityStratum, given: int) -> Verdict:
     if not (best and rows):
         sentence = "The theory needs a feature table, and a rival to be set against."
         return stratum.keys.judged("", QUESTION, 0, sentence, counts, "", [np.nan] * 3)
-    row, doubt = closest(rows), backwards(ranking(stratum), "")
+    row, doubt = strongest(rows), backwards(ranking(stratum), "")
     sentence, quantity = (
-        f"Against the closest rival, {verdict(row)}.",
+        f"Against the strongest rival, {verdict(row)}.",
         f"advantage in {metric_name(row.metric)}",
     )
     return stratum.keys.judged(

@@ -25,7 +25,7 @@ from cogfit.parallel import SERIAL, Workers, named_stream
 from cogfit.results import Chart, Comparison, Dropped, Keys, ResultTable, Section, Verdict
 from cogfit.results.record import verdict_table
 from cogfit.results.rows import CEILINGS
-from cogfit.stats.intervals import Interval, closest, outcome
+from cogfit.stats.intervals import Interval, outcome, strongest
 
 QUESTION = "Does the theory predict these choices better than its rivals?"
 AXES = {"log_likelihood": "log likelihood of a held-out choice", "accuracy": "share of choices predicted"}
@@ -152,10 +152,10 @@ def _judged(stratum: TripletStratum) -> Verdict:
         sentence = "The theory needs a feature table that holds the items and tells them apart."
         return stratum.keys.judged("", QUESTION, 0, sentence, counts, "", Interval())
     model = stratum.best(stratum.kernels)
-    row = closest(list(_tests(stratum, model).values()))
+    row = strongest(list(_tests(stratum, model).values()))
     sign, sentence = (
         min(outcome(row), int(_above_chance(stratum, model))),
-        f"Against the closest rival, {verdict(row)}.",
+        f"Against the strongest rival, {verdict(row)}.",
     )
     if doubt := _below_chance(stratum):
         sign, sentence = 0, doubt[0]

@@ -13,9 +13,11 @@ from cogfit.data.features import best_table
 from cogfit.data.geometry import squared_distances
 from cogfit.data.labels import sorted_labels
 from cogfit.data.trials import Trials
+from cogfit.data.triplets import Contrasts
 from cogfit.errors import InputError
 from cogfit.models.readouts import Readout
-from cogfit.models.tasks import Categories, KernelTask, SimilarityTask, task_of
+from cogfit.models.tasks import Categories, KernelTask, RatingTask, SimilarityTask, task_of
+from cogfit.models.triplets import ContrastTask
 from cogfit.models.world import World
 from cogfit.results import Dropped
 from cogfit.results.record import unmatched
@@ -50,7 +52,9 @@ class Series:
 
     @property
     def task(self) -> type[KernelTask]:
-        return SimilarityTask if isinstance(self.source, RDMs) else task_of(self.source)
+        if isinstance(self.source, RDMs):
+            return SimilarityTask
+        return _rating_task(self.source)
 
     def usable(self) -> Mask:
         """Which responses have enough cells, not all alike."""
@@ -60,7 +64,7 @@ class Series:
     @property
     def ordinal(self) -> bool:
         """Whether the responses are on a scale of a few steps, with cells enough to show how it bends."""
-        levels = len(np.unique(self.values[np.isfinite(self.values)]))
+        levels = 2 if self.task is ContrastTask else len(np.unique(self.values[np.isfinite(self.values)]))
         return levels <= MOST_LEVELS and np.median(np.isfinite(self.values).sum(axis=1)) >= CELLS_FOR_A_CURVE
 
     def take(self, rows: Mask) -> "Series":
@@ -76,6 +80,10 @@ class Series:
             .assign(subject=np.array(self.subjects, dtype=object)[rows], time=self.times[rows])
             .assign(block=self.block, value=values[rows, columns])
         )
+
+
+def _rating_task(data: Trials) -> type[RatingTask]:
+    return ContrastTask if isinstance(data, Contrasts) else task_of(data)
 
 
 def groups_of(data: Data) -> tuple[str, ...]:
@@ -95,7 +103,7 @@ def series_of(data: Data, kernels: Mapping[str, str]) -> list[Series]:
     times = np.array(data.times) if isinstance(data, RDMs) else data.to_frame()["time"].to_numpy()
     if data.has_time and not np.all(times > -np.inf):
         raise InputError(f"{data.name!r} lacks a time for some responses. Give each one, or inf for adults.")
-    behavioral = isinstance(data, RDMs) and data.kind == "behavioral"
+    behavioral = data.kind == "behavioral" if isinstance(data, RDMs) else isinstance(data, Contrasts)
     kernel = kernels.get(data.name, "output" if behavioral else "hidden")
     if kernel not in LAYERS:
         raise InputError(f'The kernel of {data.name!r} is {kernel!r}. Choose "hidden" or "output".')
@@ -201,7 +209,7 @@ def match_series(series: Series, tables: Sequence[Features], categories: Categor
         task = SimilarityTask(world, match.found, source.measure)
         source = source.select(match.found) if kept.any() else source
     else:
-        task, kept, dropped = task_of(source).match(
+        task, kept, dropped = _rating_task(source).match(
             source, list(map(tuple, series.cells.to_numpy())), tables, categories
         )
     name = task.world.table.name
@@ -212,6 +220,8 @@ def match_series(series: Series, tables: Sequence[Features], categories: Categor
     if not kept.all():
         cells = series.cells[kept].reset_index(drop=True)
         series = replace(series, source=source, values=series.values[:, kept], cells=cells)
+    if isinstance(task, ContrastTask):
+        task = task.as_answered(series.values)
     return MatchedSeries(series, task, dropped)
 
 

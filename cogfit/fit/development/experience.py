@@ -4,7 +4,7 @@ Its modes then mix, so its course is integrated once for a range of a0 and read 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -160,7 +160,7 @@ class Experienced(KnownModes):
         strongest = self.parameters.strongest
         starts = np.arange(self.lower[A0] - START_STEP, self.upper[A0] + 2.01 * START_STEP, START_STEP)
         given = tuple(each.tobytes() for each in (starts, *vars(experience).values()) if each is not None)
-        asked = [value for name, value in vars(part.task).items() if name in ("items", "measure", "cases")]
+        asked = [getattr(part.task, each.name) for each in fields(part.task) if each.name != "world"]
         key = ("courses", part.task.name, *asked, *part.world.categories.items(), strongest, *given)
         return part.world.remember(key, lambda: Courses(part.task, experience, strongest, starts))
 
