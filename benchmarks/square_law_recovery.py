@@ -6,7 +6,6 @@ Lines on the Leuven animals need the public data (see docs/datasets.md).
 """
 
 import argparse
-import math
 import sys
 import tempfile
 import warnings
@@ -46,12 +45,14 @@ SCALES = {
     "7 steps, clusters": replace(RATED, scale="7 equally used steps", clustered=True),
     "7 steps, pooled": replace(RATED, scale="7 saturating steps", pooled=("behavioral",)),
     "7 steps, Leuven": replace(LEUVEN, scale="7 saturating steps"),
+    "triplets by distance": replace(LIGHT, items=30, triplets=1500),
+    "triplets by inner products": replace(LIGHT, items=30, triplets=1500, behavioral="similarity"),
 }
 LIMITS = {
     "correlations, unequal item noise": replace(CORRELATED, item_noise=0.3),
     "correlations, shared baseline": replace(CORRELATED, baseline=1, decay=0.7, geometric=True),
     "correlations, 39 modes": replace(CORRELATED, modes=39),
-    "correlations, 16 items": replace(CORRELATED, items=16),
+    "correlations, 20 items": replace(CORRELATED, items=20),
     "correlations, Leuven": replace(LEUVEN, neural="correlation_distance"),
     "similarities, 39 modes": replace(SIMILAR, modes=39),
     "similarities, 12 items": replace(SIMILAR, items=12, modes=6),
@@ -130,17 +131,17 @@ def conserve(design, _, runs, rng):
     return {"bias": found.estimate.mean() - 1, "coverage": covered.mean()}
 
 
-TABLES = {  # the measurement, its designs, their planted values and their share of the runs
-    "measures": (recover, MEASURES, (1, 2), 1),
-    "scales": (recover, SCALES, (1, 2), 0.6),
-    "limits": (recover, LIMITS, (1, 2), 0.4),
-    "features": (recover, FEATURES, (2,), 0.4),
-    "whitening": (recover, {"whitened by residuals": "whitened"}, (1, 2), 0.4),
-    "exponents": (recover, {"light noise": LIGHT}, (0.1, 0.4, 1.5, 4), 0.4),
-    "broken": (reject, BROKEN, (2,), 0.2),
-    "confound": (recover, {"voxels favour coarse modes": Design(voxel_bias=1)}, (2,), 0.2),
-    "imbalance": (imbalance, {"trained networks": None}, (0, 0.25, 1), 0.4),
-    "conservation": (conserve, {"10 people": Design(), "4 people": Design(people=4)}, (1,), 1),
+TABLES = {  # the measurement, its designs and their planted values
+    "measures": (recover, MEASURES, (1, 2)),
+    "scales": (recover, SCALES, (1, 2)),
+    "limits": (recover, LIMITS, (1, 2)),
+    "features": (recover, FEATURES, (2,)),
+    "whitening": (recover, {"whitened by residuals": "whitened"}, (1, 2)),
+    "exponents": (recover, {"light noise": LIGHT}, (0.1, 0.4, 1.5, 4)),
+    "broken": (reject, BROKEN, (2,)),
+    "confound": (recover, {"voxels favour coarse modes": Design(voxel_bias=1)}, (2,)),
+    "imbalance": (imbalance, {"trained networks": None}, (0, 0.25, 1)),
+    "conservation": (conserve, {"10 people": Design(), "4 people": Design(people=4)}, (1,)),
 }
 FORMATS = {"bias": "+.2f", "true λ/a₁": ".2f", "median": ".2f"}
 
@@ -152,8 +153,8 @@ def main():
     parser.add_argument("--line", default="", help="only the lines whose names hold this")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
-    for table, (name, (measure, designs, planted, share)) in enumerate(TABLES.items()):
-        runs, headed = math.ceil(share * given.runs), False
+    for table, (name, (measure, designs, planted)) in enumerate(TABLES.items()):
+        runs, headed = given.runs, False
         for place, (label, value) in enumerate((label, value) for label in designs for value in planted):
             if name not in given.only or given.line not in label:
                 continue

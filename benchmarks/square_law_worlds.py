@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import pandas as pd
+from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
 
 from cogfit import datasets
-from cogfit.data import Features, RDMs
+from cogfit.data import Features, RDMs, Triplets
 
 CHANNELS = 200
 
@@ -59,6 +61,8 @@ class Design:
     """A mode, and a factor on its behavioural strength alone."""
     missing: float = 0.0
     unrelated: bool = False
+    triplets: int = 0
+    """So many odd-one-out choices a person, by a softmax over the `behavioral` measure, replace their RDM."""
 
 
 def _seven(values):
@@ -162,12 +166,23 @@ def simulate(design, exponent, rng):
     judged[rng.random(judged.shape) < d.missing] = np.nan
 
     sides = (neural, d.neural, "neural", "p"), (judged, d.behavioral, "behavioral", "qp"[d.same_people])
-    return tuple(
+    brain, behaviour = (
         labelled(
             items, values.mean(0, keepdims=True) if kind in d.pooled else values, measure, kind, who, rng
         )
         for values, measure, kind, who in sides
     )
+    return brain, _odd_ones_out(d, items, judged, rng) if d.triplets else behaviour
+
+
+def _odd_ones_out(d, items, judged, rng, gain=2):
+    alike = (gain if d.behavioral == "similarity" else -gain) * judged / judged.std(1, keepdims=True)
+    person, pair = np.arange(d.people).repeat(d.triplets), squareform(np.arange(judged.shape[1]))
+    shown = rng.random((len(person), d.items)).argsort(1)[:, :3]
+    left = alike[person[:, None], pair[shown[:, [1, 0, 0]], shown[:, [2, 2, 1]]]]
+    odd = shown[np.arange(len(shown)), (left + rng.gumbel(size=left.shape)).argmax(1)]
+    table = pd.DataFrame(np.take(items, shown), columns=["item1", "item2", "item3"])
+    return Triplets(table.assign(choice=np.take(items, odd), subject=person, task="odd_one_out"))
 
 
 def _quirks(d, modes, rng):

@@ -222,7 +222,10 @@ def _judged(case: Pairing, result: Agreement) -> Verdict:
     if sign < 0 and len({sample.name for sample in case.samples}) > 1:
         sign, sentence = 0, f"{sentence} {OTHER_REGIONS}"
     question = "Do different brains share one geometry?"
-    return case.keys.judged("", question, sign, sentence, case.counts, "agreement over reliability", relative)
+    quoted = ("agreement over reliability", relative)
+    if np.isnan(relative.estimate):
+        quoted = ("r between two people", found["pearson"])
+    return case.keys.judged("", question, sign, sentence, case.counts, *quoted)
 
 
 def _finding(keys: Keys, found: dict[str, Interval], same_people: bool) -> str:

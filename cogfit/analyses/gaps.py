@@ -7,7 +7,7 @@ import pandas as pd
 
 from cogfit.analyses.phrases import number
 from cogfit.models.representations import Makeup
-from cogfit.results import Dropped, Keys, Section
+from cogfit.results import Dropped, Keys, Score, Section
 from cogfit.results.record import verdict_table
 from cogfit.stats.intervals import Interval
 
@@ -18,10 +18,11 @@ MAKEUPS = (
 )
 SMALLEST_SPLIT = 0.01
 FAR = 0.75
-"""Models are far below the ceiling if the best has under this share of its lower bound."""
+"""Models are far below the ceiling if the best has under this share of its lower bound, and an interval
+that ends below that bound."""
 
 
-def shortfall(score: float, ceiling: Sequence[float], best: float, chance: float = 0.0) -> str:
+def shortfall(score: float, ceiling: Sequence[float], best: Score, chance: float = 0.0) -> str:
     """A clause to follow a model's `score`. `ceiling` holds the two bounds, or nothing, and `best` is the
     highest score of any model."""
     if not len(ceiling):
@@ -30,8 +31,8 @@ def shortfall(score: float, ceiling: Sequence[float], best: float, chance: float
     bounds = f"the noise ceiling ({number(low)} to {number(high)})"
     if round(low - score, 2) <= 0:
         return f", {'within' if round(high - score, 2) >= 0 else 'above'} {bounds}"
-    far = "; every model is far below it" if best - chance < FAR * (low - chance) else ""
-    return f", {number(low - score)} short of {bounds}{far}"
+    far = best.estimate - chance < FAR * (low - chance) and best.ci_high < low
+    return f", {number(low - score)} short of {bounds}{'; every model is far below it' if far else ''}"
 
 
 def under_theory_rule(makeups: Mapping[str, Makeup], name: str) -> str | None:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
+from cogfit.analyses.gaps import shortfall
 from cogfit.analyses.phrases import effect, listed, number, verdict
 from cogfit.models.registry import RESERVED
 from cogfit.results import Keys
@@ -57,3 +58,9 @@ def test_a_difference_near_zero_is_rounded_but_a_small_positive_parameter_is_not
 
 def test_names_with_commas_stay_apart_in_a_list():
     assert listed(["birds, two premises", "fish"]) == "“birds, two premises” and “fish”"
+
+
+@pytest.mark.parametrize(("high", "far"), [(0.3, True), (0.95, False)])
+def test_models_are_far_below_the_ceiling_only_if_the_interval_is_too(high, far):
+    best = Keys(analysis="similarity").score("model", "pearson", 0.1, -0.1, high)
+    assert ("far below" in shortfall(0.1, (0.9, 0.95), best)) == far

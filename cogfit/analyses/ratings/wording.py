@@ -103,7 +103,7 @@ def _rho(stratum: RatingStratum, model: str) -> str:
 def _shortfall(stratum: RatingStratum) -> str:
     ceiling = [stratum.overall[name].estimate for name in CEILINGS if name in stratum.overall]
     best = stratum.overall[stratum.best(stratum.names)]
-    return shortfall(stratum.overall[LEADING].estimate, ceiling, best.estimate)
+    return shortfall(stratum.overall[LEADING].estimate, ceiling, best)
 
 
 def _score(stratum: RatingStratum) -> str:

@@ -8,6 +8,7 @@ from cogfit.analyses.searchlight.maps import ADVANTAGE, Maps, ScanMaps, Searchli
 from cogfit.arrays import Array
 from cogfit.data import Measure
 from cogfit.results import Chart, Heatmap, Keys, Panel
+from cogfit.stats.intervals import defined_mean
 
 FEW_ITEMS = 12
 DISTANCES = {
@@ -96,10 +97,11 @@ def three_planes(maps: Maps, keys: Sequence[Keys], whose: str, metric: str) -> l
 
 
 def person_slices(scans: Sequence[ScanMaps], keys: Sequence[Keys], metric: str) -> list[Chart]:
-    """A chart for each map, with an axial slice of each person's own brain."""
+    """A chart for each map, with an axial slice of each person's own brain. The best map comes first."""
     scans, charts = scans[:MOST_PEOPLE], []
     everybody = [own.maps for own in scans]
-    for row in _shown(keys, everybody):
+    means = defined_mean(np.hstack([own.values for own in everybody]), -1)
+    for row in sorted(_shown(keys, everybody), key=lambda row: -means[row]):
         panels, limit = [], _limit(everybody, row)
         for own in scans:
             if np.isfinite(own.maps.values[row]).any():

@@ -132,7 +132,7 @@ def _results(strata: Sequence[SimilarityStratum]) -> list[str]:
 def _fit(stratum: SimilarityStratum) -> str:
     rows = {row.model: row for row in stratum.means["pearson"]}
     first, ceiling = rows[featured(stratum)[0]], [rows[name].estimate for name in CEILINGS if name in rows]
-    gap = shortfall(first.estimate, ceiling if len(ceiling) == 2 else (), ranking(stratum)[0].estimate)
+    gap = shortfall(first.estimate, ceiling if len(ceiling) == 2 else (), ranking(stratum)[0])
     return f"The RDMs of {_data(stratum)} correlate with {first.model} at r = {_effect(first)}{gap}."
 
 

@@ -14,6 +14,7 @@ from cogfit.analyses.gaps import unscored
 from cogfit.analyses.inputs import Given
 from cogfit.analyses.panels import ROLE_COLORS
 from cogfit.analyses.phrases import describe, difference, effect, number
+from cogfit.analyses.similarity.wording import metric_name
 from cogfit.analyses.strata import case_count
 from cogfit.analyses.study import Study
 from cogfit.analyses.transfer.targets import Cell, Target, groups, representations, targets, transfer
@@ -275,7 +276,7 @@ def _chart(targets: Sequence[Target], cells: Sequence[Cell]) -> Chart:
             high=[cell.score.ci_high for cell in own],
             colors=[ROLE_COLORS[cell.model.role] for cell in own],
         )
-        panels.append(Panel(layers=(layer,), title=_heading(target), xlabel=target.metric))
+        panels.append(Panel(layers=(layer,), title=_heading(target), xlabel=metric_name(target.metric)))
     return Chart(name="transfer between tasks", caption=CHART, panels=tuple(panels))
 
 

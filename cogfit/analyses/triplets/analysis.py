@@ -128,7 +128,10 @@ def _findings(stratum: TripletStratum, dropped: Sequence[Dropped]) -> list[str]:
         return sentences
     model = stratum.best(stratum.kernels)
     row = stratum.scores["accuracy", model]
-    gap = shortfall(repeated[model], ceiling, max(repeated.values()), chance) if ceiling else ""
+    gap = ""
+    if ceiling:
+        best = stratum.scores["accuracy" + stratum.ceiling_ending, max(repeated, key=repeated.__getitem__)]
+        gap = shortfall(repeated[model], ceiling, best, chance)
     if gap and stratum.ceiling_ending:
         gap = f". On repeated triplets it predicts {number(repeated[model])}{gap}"
     sentences = [
