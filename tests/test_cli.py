@@ -74,6 +74,7 @@ def test_the_demo_finds_the_truth_that_it_planted_and_its_report_opens(tmp_path,
     assert_foreseen(tmp_path)
 
 
+@pytest.mark.slow
 def test_neither_the_order_in_files_nor_the_number_of_jobs_changes_a_number(tmp_path, rng):
     study = example_study(tmp_path, 'models = ["own.py"]\n')
     (tmp_path / "own.py").write_text(
@@ -90,6 +91,7 @@ def test_neither_the_order_in_files_nor_the_number_of_jobs_changes_a_number(tmp_
         pd.testing.assert_frame_equal(shuffled[name], table, check_exact=True, obj=name)
 
 
+@pytest.mark.slow
 def test_one_failing_analysis_keeps_the_others_and_the_earlier_results(tmp_path, monkeypatch):
     study = example_study(tmp_path, 'analyses = ["induction", "conservation"]\n')
     monkeypatch.chdir(tmp_path)
@@ -183,6 +185,7 @@ def test_features_that_tell_nothing_apart_predict_nothing(tmp_path):
     assert "nothing is predicted" in cogfit.run(study).summary()
 
 
+@pytest.mark.slow
 def test_a_block_called_all_does_not_pass_for_the_mean_over_blocks(tmp_path):
     study = example_study(tmp_path, 'analyses = ["induction", "similarity", "square_law", "conservation"]\n')
     for name in ("induction", "judgments", "neural"):

@@ -19,6 +19,7 @@ LEARNER, TASK = re.findall(
 )
 
 
+@pytest.mark.slow
 def test_a_new_learner_is_fitted_compared_recovered_and_reported(tmp_path):
     (tmp_path / "mine.py").write_text(LEARNER, encoding="utf-8")
     pd.read_csv(ROOT / "data/trials.csv").query("subject < 'p07' and trial <= 70").to_csv(
@@ -43,6 +44,7 @@ def associations():
     del TASKS["association"]
 
 
+@pytest.mark.slow
 def test_a_new_kind_of_response_is_compared_fitted_recovered_and_reported(associations, tmp_path, rng):
     features = pd.read_csv(ROOT / "data/features.csv", index_col=0)
     kernel = pd.DataFrame(sqrtm((features @ features.T).to_numpy(float)).real, features.index, features.index)

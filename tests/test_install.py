@@ -33,6 +33,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.slow
 def test_the_readmes_example_runs_from_an_installed_copy(route, source, tmp_path, public_data):
     what = f"git+{source.as_uri()}"
     if route == "wheel":

@@ -40,6 +40,7 @@ def test_python_examples_run(page, example_folder):
 
 
 @pytest.mark.parametrize("path", refresh.NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_a_recipe_runs_and_draws(path, request, monkeypatch):
     if "datasets." in path.read_text(encoding="utf-8"):
         request.getfixturevalue("public_data")
@@ -56,6 +57,7 @@ def test_the_reference_follows_the_docstrings():
     )
 
 
+@pytest.mark.slow
 def test_the_tutorial_leads_from_files_to_a_report(example_folder):
     page = ROOT / "docs/getting-started.md"
     (answers,) = blocks(page, "toml")

@@ -8,6 +8,7 @@ import pytest
 import cogfit
 
 
+@pytest.mark.slow
 def test_osherson_gives_a_report_with_the_reference_scores(public_data, tmp_path):
     results = cogfit.run(Path(__file__).parents[1] / "analyses/osherson.toml", tmp_path)
     assert not results.failures

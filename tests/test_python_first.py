@@ -44,6 +44,7 @@ def typicality():
 
 
 @pytest.mark.parametrize("analysis", CALLS)
+@pytest.mark.slow
 def test_each_analysis_takes_dataframes_and_gives_a_result(analysis):
     result = CALLS[analysis]()
     assert isinstance(result, cogfit.Result) and result.summary() and isinstance(result.warnings, tuple)

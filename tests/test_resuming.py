@@ -92,6 +92,7 @@ def nudge(path):
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*was edited after")
+@pytest.mark.slow
 def test_an_edit_redoes_what_it_bears_on(study, edit, reused):
     edit(study.parent)
     results = rerun(study)
@@ -234,6 +235,7 @@ STAGES = {
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_a_run_killed_at_any_stage_is_resumed_and_gives_the_uninterrupted_result(study):
     home = study.parent
     replace_in(study, "resamples", "seed = 1\nresamples")

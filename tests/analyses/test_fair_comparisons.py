@@ -81,6 +81,7 @@ def test_each_planted_model_of_similarity_is_recovered(features, rng, name):
 @pytest.mark.parametrize(
     "name", [*(f"{w}_{rule}" for w in WEIGHTINGS for rule in ("overlap", "prototype")), "deep_prototype"]
 )
+@pytest.mark.slow
 def test_each_planted_model_of_typicality_is_recovered(features, rng, name):
     x = vectors(features, name.split("_")[0]).reshape(3, 12, -1)
     truth = ((unit(x) if "prototype" in name else x) * x.mean(axis=1, keepdims=True)).sum(axis=-1).ravel()
@@ -112,6 +113,7 @@ def strengths(k, rule):
         "feature_nearest",
     ],
 )
+@pytest.mark.slow
 def test_each_planted_model_of_induction_is_recovered(features, rng, name):
     weighting, rule = name.split("_")
     x = unit(vectors(features, weighting)) if rule == "coverage" else vectors(features, weighting)

@@ -110,6 +110,7 @@ def test_a_table_with_nothing_to_learn_is_listed_as_dropped(values, reason):
     assert not tables and reason in section.dropped[0].reason
 
 
+@pytest.mark.slow
 def test_the_figure_script_draws_what_it_is_asked_for(tmp_path):
     script = Path(__file__).parents[2] / "analyses" / "theory.py"
     subprocess.run([sys.executable, script, "typicality", "--out", tmp_path], check=True)

@@ -65,6 +65,7 @@ def test_recruits_keep_the_spread_of_ages():
         assert len(set(made.subjects)) == people
 
 
+@pytest.mark.slow
 def test_little_noise_recovers_models_and_parameters_and_much_noise_does_not(study):
     clear, swamped = (
         cogfit.recover(study("judgments", recover=f"noise = {noise}\npeople = 10"), runs=3).tables
@@ -81,6 +82,7 @@ def test_little_noise_recovers_models_and_parameters_and_much_noise_does_not(stu
     assert clear["recovery_noise"]["origin"].tolist() == ["stated"]
 
 
+@pytest.mark.slow
 def test_a_users_model_is_simulated_and_numbers_do_not_depend_on_the_split(study, tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text("def unlike(features):\n    return -(features @ features.T)\n")
     loaded = load_study(study("typicality", recover="people = 10", top='models = "mine.py"\n'))
@@ -93,6 +95,7 @@ def test_a_users_model_is_simulated_and_numbers_do_not_depend_on_the_split(study
     assert runner.recover_study(loaded, Workers(2), runs=2).model_dump_json() == whole.model_dump_json()
 
 
+@pytest.mark.slow
 def test_features_alone_plan_development_and_the_square_law(study):
     table = 'analyses = ["development", "square_law"]\npeople = 8\nnoise = 0.2\ntau = 100\na0 = 0.001\n'
     results = cogfit.recover(study(recover=table + "times = [30, 50, 80, 120, 200, 400]"), runs=2)
@@ -126,6 +129,7 @@ def test_a_file_without_responses_is_a_design(study, tmp_path, name, how):
     assert set(data.subjects) == set(frame["subject"])
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_report_for_a_design_without_responses(study, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("judgments", "neural"):

@@ -164,6 +164,7 @@ def test_similarity_judgments_get_a_fit_but_no_advantage(study, tmp_path):
     assert {row.what for row in section.dropped} == {"deep_time", "item11"}
 
 
+@pytest.mark.slow
 def test_it_runs_only_on_request_and_refuses_what_it_cannot_do(study):
     assert "only on request" in searchlight.missing_inputs(study(STUDY))
     assert searchlight.missing_inputs(study(STUDY + "[searchlight]")) is None

@@ -145,6 +145,7 @@ def test_the_variance_counts_people_items_and_trials_once_each(rng):
 
 
 @pytest.mark.parametrize("task", ["odd_one_out", "nearest"])
+@pytest.mark.slow
 def test_the_planted_kernel_wins_whatever_the_order_of_rows_and_options(features, rng, task):
     frame = choices(hidden(features), task, rng, 6000)
     result = cogfit.compare_similarity(frame, features, task=task, fitted=False)
@@ -200,6 +201,7 @@ def test_a_study_file_is_checked_scored_and_recovered(features, rng, tmp_path):
 
 
 @pytest.mark.parametrize(("task", "rule"), [("odd_one_out", "inner products"), ("nearest", "distance")])
+@pytest.mark.slow
 def test_choices_at_several_ages_give_tau(features, rng, task, rule):
     table = features.iloc[::3]
     v, s, _ = np.linalg.svd(table.to_numpy(), full_matrices=False)

@@ -172,6 +172,7 @@ def test_explicit_weights_compute_the_outputs_with_the_least_norm(model, run):
 
 
 @pytest.mark.parametrize(("sd", "low", "high"), [(0.001, 0, 0.005), (0.5, 0.3, np.inf)])
+@pytest.mark.slow
 def test_conservation_and_the_square_law_hold_from_small_weights_and_fail_from_large(sd, low, high, rng):
     run = theory.train(TABLE, [7500], rng, networks=2, hidden=24, sd=sd, rate=1 / TAU)
     hidden, output, units = run.layer_kernel(1)[0], run.output_kernel()[0], run.activity(1)[0]

@@ -91,6 +91,7 @@ def test_people_who_share_no_pairs_are_scored_on_their_own(rng):
 
 
 @pytest.mark.parametrize(("items", "resamples"), [(5, 200), (8, 300), (100, 5), (1000, 3)])
+@pytest.mark.slow
 def test_results_are_finite_at_any_size(rng, items, resamples):
     metrics = ["pearson", "whitened_pearson", "whitened_cosine", "spearman"]
     table = score_rdms(*study(rng, items, 1 if items == 1000 else 6), metrics=metrics, resamples=resamples)

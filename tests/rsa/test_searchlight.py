@@ -66,6 +66,7 @@ def one_by_one(values, voxels, models, method, correlate=stats.pearsonr, power=1
         ("crossnobis", "crossnobis", 1),
     ],
 )
+@pytest.mark.slow
 def test_oblique_anisotropic_spheres_match_rsatoolbox(brain, measure, method, power):
     values, voxels, models = brain
     assert_allclose(scores(*brain, measure=measure), one_by_one(*brain, method, power=power), atol=1e-10)

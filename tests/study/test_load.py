@@ -214,6 +214,7 @@ def test_public_data_take_options_and_carry_their_credit(load, public_data):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "analyses").glob("*.toml")), ids=lambda path: path.stem)
 @pytest.mark.filterwarnings("error::cogfit.errors.InputWarning")
+@pytest.mark.slow
 def test_the_public_studies_load_and_have_something_to_run(public_data, path):
     study = load_study(path)
     assert all(source.credit and source.address for source in study.sources[1:])

@@ -93,6 +93,7 @@ def test_recovery_curves_have_the_papers_form():
 @pytest.mark.parametrize(
     ("block", "p", "q"), [((15, 20), 0.4, 0.2), ((25, 40), 0.7, 0.2), ((40, 30), 0.9, 0.5)]
 )
+@pytest.mark.slow
 def test_a_network_recovers_a_category_as_far_as_its_coherence_allows(block, p, q, rng):
     shape, overlaps = (200, 400), []
     coherence = theory.planted_coherence(shape, block, p, q)

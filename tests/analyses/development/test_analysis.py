@@ -22,6 +22,7 @@ def test_needs_times(plan, rng):
     assert development.missing_inputs(Study(rdms=(plan.rdms(rng),))) is None
 
 
+@pytest.mark.slow
 def test_groups_joint_fit_and_truth(plan, rng):
     controls = plan.rdms(rng, noise=0.08)
     patients = plan.rdms(rng, 1.5 * plan.times, at=lambda time: time / 1.5, noise=0.08)
@@ -78,6 +79,7 @@ def test_bad_options_are_errors(plan, rng, options):
         )
 
 
+@pytest.mark.slow
 def test_two_ages_of_group_means_give_no_tau(public_data, rng):
     study = Study(judged_features=(datasets.load("weisman/capacities"),))
     (section,) = development.run(study, DevelopmentOptions(), rng)

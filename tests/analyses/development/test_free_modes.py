@@ -33,6 +33,7 @@ def test_gradient_and_scan_match_the_plain_loss(plan, rng):
     assert objective.parameter_losses(grid) == pytest.approx(objective.row_losses(grid), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_recovers_modes_and_tau(plan, rng):
     fit = fit_development(plan.rdms(rng, noise=0.08), resamples=20)
     visible = plan.v[:, 1:4] - plan.v[:, 1:4].mean(axis=0)
@@ -53,6 +54,7 @@ def planted(rng, times):
 
 
 @pytest.mark.parametrize("times", [[4.0] * 15, [3.0, 4.0, 5.0] * 5], ids=["one time", "no change"])
+@pytest.mark.slow
 def test_an_unchanging_geometry_gives_modes_but_no_tau(rng, times):
     v, data = planted(rng, times)
     fit = fit_development(data, resamples=50)
@@ -67,6 +69,7 @@ def test_an_unchanging_geometry_gives_modes_but_no_tau(rng, times):
     )
 
 
+@pytest.mark.slow
 def test_the_general_mode_does_not_win_as_a_spare_fixed_mode(plan, rng, monkeypatch):
     """The truth never changes, and has more modes than the search for a rank goes up to."""
     monkeypatch.setattr("cogfit.fit.development.selection.MOST_MODES", 3)
@@ -74,6 +77,7 @@ def test_the_general_mode_does_not_win_as_a_spare_fixed_mode(plan, rng, monkeypa
 
 
 @pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.slow
 def test_a_geometry_that_fades_gives_no_tau(rng, missing):
     """The theory's modes never weaken, so a change from one geometry to another has no τ. With a person
     alone at one age, there is no noise ceiling to show that the fit is poor."""

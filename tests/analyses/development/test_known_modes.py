@@ -51,6 +51,7 @@ def test_recovers_tau_from_networks_trained_by_sgd(plan, rng):
     assert quick(data, plan).params["tau"] == pytest.approx(250, rel=0.12)
 
 
+@pytest.mark.slow
 def test_intervals_cover_and_nulls_do_not_win(plan, rng):
     covered = [quick(plan.rdms(rng), plan).conf_int().loc["tau"] for _ in range(16)]
     assert sum(low <= plan.tau <= high for low, high in np.array(covered)) >= 13
@@ -61,6 +62,7 @@ def test_intervals_cover_and_nulls_do_not_win(plan, rng):
             assert np.isnan(null.params["tau"])
 
 
+@pytest.mark.slow
 def test_a_stopped_stage_does_not_win_by_having_fewer_parameters(plan, rng):
     """Over ages so close that the deep model hardly moves, it would beat free weights alone."""
     fits = [
@@ -192,6 +194,7 @@ def test_parameters_can_be_fixed_and_freed(plan, rng):
     assert quick(data, plan, onset=100, tau=plan.tau, a0=plan.a0).deep_wins
 
 
+@pytest.mark.slow
 def test_depth_and_rank(plan, rng):
     times = np.repeat(np.geomspace(150, 900, 5), 4)
     strengths = deep_strengths(plan.s, times[:, None], 1000, 0.05, depth=3) * (np.arange(8) < 4)

@@ -36,12 +36,14 @@ def test_change_without_stages_is_not_called_deep(plan, rng):
     assert not fit.deep_wins and fit.conf_int().isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_reversed_ages_give_no_tau_and_no_bound():
     results = cogfit.run(Path(__file__).parent / "reversed/study.toml")
     assert results.parameters[["estimate", "ci_low", "ci_high"]].isna().all(axis=None)
     assert results.verdicts["verdict"].tolist() == ["contradicts"] * 2
 
 
+@pytest.mark.slow
 def test_each_persons_tau_from_repeated_visits(plan, rng):
     paces = rng.lognormal(0, 0.4, 12)
     clean = [plan.distances(time / pace) for pace in paces for time in plan.times[:4]]
@@ -65,6 +67,7 @@ def test_people_who_differ_but_never_change_give_no_tau(plan, rng):
     assert not fit.deep_wins and np.isnan(fit.params["tau"])
 
 
+@pytest.mark.slow
 def test_frequencies_named_in_a_study(plan, rng):
     f = np.array([1, 8, 2, 1, 4, 1, 3, 6]) / 3.25
     first, second = (rng.normal(0, np.sqrt(2 * plan.a0 / 200), (8, 200)) for _ in range(2))

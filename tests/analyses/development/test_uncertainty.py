@@ -32,6 +32,7 @@ def test_the_lower_ceiling_leaves_the_person_out(plan, rng):
     assert scores[["ceiling_lower", "ceiling_upper"]].tolist() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_held_out_time_is_predicted_by_a_fit_to_the_other_times(plan, rng):
     data = plan.rdms(rng, times=plan.times[:4], at=lambda time: time * (1.6 if time == plan.times[1] else 1))
     correlations = []

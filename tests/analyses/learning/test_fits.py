@@ -22,6 +22,7 @@ def holds(row, true):
     return row["ci_low"] < true < row["ci_high"]
 
 
+@pytest.mark.slow
 def test_tau_each_persons_own_and_the_signatures_are_recovered_from_trained_networks(worlds, rng):
     trials = worlds.categories("deep", rng, people=24)
     result = cogfit.fit_learning(trials, inputs=INPUTS, rivals=["shallow"])
@@ -37,12 +38,14 @@ def test_tau_each_persons_own_and_the_signatures_are_recovered_from_trained_netw
     assert len(result.plot("learning curves").axes) == 1 and "transitions" in result.figures
 
 
+@pytest.mark.slow
 def test_the_delta_rule_shows_none_of_the_signatures(worlds, rng):
     result = cogfit.fit_learning(worlds.categories("shallow", rng), inputs=INPUTS, rivals="shallow")
     assert "supports" not in set(result.verdicts["verdict"]) and len(result.verdicts) == 4
     assert result.scores.set_index("model")["estimate"].idxmax() == "shallow"
 
 
+@pytest.mark.slow
 def test_no_tau_is_given_for_people_who_do_not_learn(worlds, rng):
     result = cogfit.fit_learning(worlds.categories("static", rng, 12), inputs=INPUTS, rivals=[])
     assert not estimates(result).loc["tau", "identified"] and result.tables["learning_people"].empty
@@ -58,6 +61,7 @@ def test_xor_gets_no_tau_but_other_learners_are_compared_on_it(worlds, rng):
     assert result.scores.set_index("model")["estimate"].idxmax() == "configural"
 
 
+@pytest.mark.slow
 def test_groups_with_counterbalanced_labels_give_their_ratio(worlds, rng):
     fast, slow = (worlds.categories("deep", rng, 16, tau=tau) for tau in (10, 20))
     slow[["label", "response"]] = 3 - slow[["label", "response"]]
@@ -71,6 +75,7 @@ def test_groups_with_counterbalanced_labels_give_their_ratio(worlds, rng):
     )
 
 
+@pytest.mark.slow
 def test_a_covariate_and_a_condition_within_people_are_recovered(worlds, rng):
     age, logs = np.linspace(4, 12, 16), []
     tau = 14 * np.exp(-0.1 * (age - 8))
@@ -82,6 +87,7 @@ def test_a_covariate_and_a_condition_within_people_are_recovered(worlds, rng):
     assert found.loc["tau_ratio_condition_hard", "estimate"] == pytest.approx(1.5, rel=0.12)
 
 
+@pytest.mark.slow
 def test_yes_or_no_answers_and_their_accuracy_give_the_same_tau(worlds, rng):
     trials, table = worlds.quiz(rng, 12, 200), worlds.feature_table()
     right = table.stack().reindex(pd.MultiIndex.from_frame(trials[["item", "feature"]])).to_numpy()
@@ -95,6 +101,7 @@ def test_yes_or_no_answers_and_their_accuracy_give_the_same_tau(worlds, rng):
         cogfit.fit_learning(trials)
 
 
+@pytest.mark.slow
 def test_blocked_training_is_replayed_and_a_silent_person_is_counted(worlds, rng):
     trials = worlds.categories("deep", rng, 16, blocked=True)
     trials["response"] = trials["response"].where(trials["subject"] > 0)
@@ -106,6 +113,7 @@ def test_blocked_training_is_replayed_and_a_silent_person_is_counted(worlds, rng
     assert result.verdicts["verdict"].item() == "cannot tell"  # beating no learning is not enough
 
 
+@pytest.mark.slow
 def test_a_planned_log_is_recovered(worlds, rng, tmp_path):
     worlds.categories("static", rng, 8, 80).drop(columns="response").to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "study.toml").write_text(
@@ -120,6 +128,7 @@ def test_a_planned_log_is_recovered(worlds, rng, tmp_path):
     assert tau["true"] == pytest.approx(9) and tau["coverage"] > 0.5
 
 
+@pytest.mark.slow
 def test_the_sfu_learners_have_the_tau_that_independent_scripts_found(public_data):
     """Those scripts found 33.8, with τ kept between 1 and 10,000."""
     result = cogfit.fit_learning(
@@ -131,6 +140,7 @@ def test_the_sfu_learners_have_the_tau_that_independent_scripts_found(public_dat
     assert result.tables["learning_people"]["subject"].nunique() == 239
 
 
+@pytest.mark.slow
 def test_levels_that_rise_together_after_a_plateau_have_a_rate_ratio_of_one(rng):
     truth = np.array([[1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 0], [1, 1, 1, 1, 0, 0, 0, 0, 1, 0, 0]])
     truth = np.r_[truth, [[1, 0, 0, 0, 1, 1, 1, 0, 0, 1, 0], [1, 0, 0, 0, 1, 1, 1, 0, 0, 0, 1]]]

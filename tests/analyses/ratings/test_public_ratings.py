@@ -49,6 +49,7 @@ def all_scores(name, analysis):
         ("osherson", induction, "horse arguments", "max_similarity", "0.91"),
     ],
 )
+@pytest.mark.slow
 def test_reference_values(name, analysis, data, model, expected):
     tolerance = 0.005 if len(expected) == len("0.123") else 0.01
     assert all_scores(name, analysis)[data, "all", model] == pytest.approx(float(expected), abs=tolerance)

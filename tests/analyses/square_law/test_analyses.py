@@ -52,6 +52,7 @@ def stacked(*parts, **described):
     ("measure", "expected"),
     [("distance", [0.454, 0.427, 0.488, 0.297]), ("squared_distance", [0.468, 0.439, 0.512, 0.338])],
 )
+@pytest.mark.slow
 def test_plain_scores_of_the_92_images(public_data, measure, expected):
     human, monkey, judged = (
         datasets.load(f"kriegeskorte92/{p}") for p in ("human_it", "monkey_it", "judgments")
@@ -144,6 +145,7 @@ def test_a_pair_that_cannot_be_analysed_spares_the_others(rng):
 
 @pytest.mark.parametrize("items", [4, 5, 7, 13])
 @pytest.mark.parametrize("people", [1, 2, 3])
+@pytest.mark.slow
 def test_tiny_noise_gives_scores_and_no_verdict(rng, items, people):
     def noise(name, kind, measure):
         values = rng.normal(size=(people, items * (items - 1) // 2))

@@ -76,6 +76,7 @@ def test_a_diagonal_comes_back_from_exact_similarities(rng):
         replace(LIGHT, pooled=("neural", "behavioral")),
     ],
 )
+@pytest.mark.slow
 def test_the_exponent_survives_the_measurement(rng, design, exponent):
     line = recover(design, exponent, 4, rng)
     assert abs(line["bias"]) < 0.125 * exponent
@@ -171,6 +172,7 @@ def test_a_brain_without_signal_has_no_sharing_and_contradicts_nothing(rng, item
     assert np.isnan(law.sharing).all() and of_theory(law) == "cannot tell"
 
 
+@pytest.mark.slow
 def test_whitened_images_are_tested_unwhitened(rng, tmp_path):
     neural, behavioral = whitened(1, tmp_path, rng)
     law, bent = (

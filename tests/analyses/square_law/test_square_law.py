@@ -83,6 +83,7 @@ def test_an_estimate_at_a_bound_excludes_nothing(rng):
     assert law.verdict in ("undecided", "withheld") and np.isnan(law.exponent).all()
 
 
+@pytest.mark.slow
 def test_noise_fools_the_naive_fit_and_not_this_one(rng):
     line = recover(NOISIEST, 1, 25, rng)
     assert naive_exponent(*simulate(NOISIEST, 1, rng)) > 2
@@ -91,6 +92,7 @@ def test_noise_fools_the_naive_fit_and_not_this_one(rng):
     assert line["coverage"] >= 0.85
 
 
+@pytest.mark.slow
 def test_a_true_square_is_found_in_noise(rng):
     line = recover(NOISIEST, 2, 25, rng)
     assert line["right"] >= 0.7
@@ -109,6 +111,7 @@ def test_a_true_square_is_found_in_noise(rng):
         Design(items=6, modes=5, neural="crossnobis"),
     ],
 )
+@pytest.mark.slow
 def test_a_linear_world_is_never_called_square(rng, design):
     assert recover(design, 1, 8, rng)["supports"] == 0
 
@@ -143,6 +146,7 @@ def test_filling_missing_pairs_does_not_make_people_agree(rng):
 
 
 @pytest.mark.parametrize(("sd", "holds"), [(1e-3, True), (0.5, False)])
+@pytest.mark.slow
 def test_trained_networks_obey_the_law_only_from_small_weights(rng, sd, holds):
     world = diffusion_tree((2, 2, 2, 2), 40, 0.12, rng)
     run = train(world, [6000], rng, networks=12, hidden=64, sd=sd, method="batch")
@@ -214,6 +218,7 @@ def test_correlation_distance_reverses_the_plain_scores_and_contradicts_nothing(
         ),
     ],
 )
+@pytest.mark.slow
 def test_data_that_cannot_bear_a_verdict_say_why(rng, change, reason):
     with warnings.catch_warnings(action="ignore", category=InputWarning):
         law = fit_square_law(*change(*simulate(Design(), 2, rng)))
