@@ -32,6 +32,8 @@ def differences(released, now, tolerance=2e-3):
 
     def indexed(frame):
         labels = frame[keys].astype(object).fillna("").astype(str)
+        if "time" in keys:  # predictions' times are computed, so their last digit varies with the BLAS
+            labels["time"] = frame["time"].map("{:.9g}".format)
         labels["repeat"] = labels.groupby(keys).cumcount()
         return frame[numbers].astype(float).set_axis(pd.MultiIndex.from_frame(labels))
 
