@@ -93,13 +93,28 @@ def train(
     layers = _copies(weights, networks, targets.shape)
     times = times if method == "flow" else np.round(times)
     stops, places = np.unique(times, return_inverse=True)
+    basis = _hidden_span(layers) if activation == "linear" and method != "flow" else None
+    if basis is not None:
+        layers = [basis.swapaxes(1, 2) @ layers[0], layers[1] @ basis]
     states: Iterable[Layers]
     if method == "flow":
         states = _flow(layers, targets, counts, stops * rate, activation)
     else:
         step = _epoch(layers, targets, counts, rng, rate, method, activation)
         states = _descend(layers, step, stops, lambda: _loss(layers, targets, activation), np.sum(targets**2))
-    return Run(times, tuple(np.stack(layer)[places] for layer in zip(*states, strict=True)), activation)
+    layers = [np.stack(layer)[places] for layer in zip(*states, strict=True)]
+    if basis is not None:
+        layers = [basis @ layers[0], layers[1] @ basis.swapaxes(1, 2)]
+    return Run(times, tuple(layers), activation)
+
+
+def _hidden_span(layers: Layers) -> Array | None:
+    """Two linear layers never leave the hidden directions that their weights start in, so a wide network
+    trains exactly as its projection on them: (networks, hidden, items + features), if that is narrower."""
+    if len(layers) != 2:
+        return None
+    starts = np.concatenate([layers[0], layers[1].swapaxes(1, 2)], axis=2)
+    return np.linalg.qr(starts)[0] if starts.shape[2] < starts.shape[1] else None
 
 
 def _random_weights(

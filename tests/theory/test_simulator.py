@@ -50,6 +50,17 @@ def test_an_online_epoch_is_one_update_for_each_item_in_turn(shortcut, rng):
     assert_allclose(weights[1], second, atol=1e-12)
 
 
+@pytest.mark.parametrize("hidden", [5, 40])
+def test_narrow_and_wide_networks_end_with_the_weights_of_plain_descent(hidden, rng):
+    first, second = rng.normal(0, 0.1, (hidden, 4)), rng.normal(0, 0.1, (8, hidden))
+    run = train(TABLE, [30], rng, rate=0.05, method="batch", weights=[first, second])
+    for _ in range(30):
+        error = 0.05 * (TABLE.T - second @ first)
+        first, second = first + second.T @ error, second + error @ first.T
+    assert_allclose(run.weights[0][0, 0], first, atol=1e-12)
+    assert_allclose(run.weights[1][0, 0], second, atol=1e-12)
+
+
 @pytest.mark.parametrize("frequencies", [None, [3, 1, 0.5, 1]])
 def test_the_three_methods_agree_when_steps_are_small(frequencies, rng):
     start = [rng.normal(0, 0.2, shape) for shape in ((5, 4), (5, 5), (8, 5))]
