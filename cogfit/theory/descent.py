@@ -63,15 +63,30 @@ def present_each_once(weights: Sequence[Array], table: Array, order: Indices, ra
     An item's hidden vector h changes only when that item is shown. So each error is its value at the start
     of the epoch, less λ (h·h') times the error of every earlier item: a triangular system, solved exactly.
     """
-    hidden, readout = _transposed(weights[0]), weights[1]
+    hidden, readout = np.ascontiguousarray(_transposed(weights[0])), weights[1]
     place = np.argsort(order, axis=1)
-    earlier = rate * (place[:, None, :] < place[:, :, None])
-    coupling = np.eye(len(table)) + earlier * (hidden @ weights[0])
-    errors = np.linalg.solve(coupling, rate * (table - hidden @ _transposed(readout)))
-    across = np.ascontiguousarray(errors.swapaxes(-1, -2))
-    change = errors @ readout + (earlier / rate * (errors @ across)) @ hidden
+    earlier = (place[:, None, :] < place[:, :, None]).astype(float)
+    errors = _substituted(
+        -rate * earlier * (hidden @ weights[0]), rate * (table - hidden @ _transposed(readout))
+    )
+    across = np.ascontiguousarray(_transposed(errors))
+    change = errors @ readout + (earlier * (errors @ across)) @ hidden
     readout += across @ hidden
-    hidden += change
+    weights[0][...] += _transposed(change)
+
+
+def _substituted(coupling: Array, start: Array) -> Array:
+    """x = `start` + Cx, for a triangular `coupling` C whose diagonal is 0.
+
+    Such a C of 16 rows has C¹⁶ = 0, so x = (I + C⁸)(I + C⁴)(I + C²)(I + C) `start`, which is quicker.
+    """
+    if coupling.shape[-1] > 16:
+        return np.linalg.solve(np.eye(coupling.shape[-1]) - coupling, start)
+    start += coupling @ start
+    for _ in range(3):
+        coupling = coupling @ coupling
+        start += coupling @ start
+    return start
 
 
 def generalize(patterns: Array, taught: Indices) -> Array:

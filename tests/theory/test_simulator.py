@@ -32,22 +32,24 @@ def test_backpropagation_matches_finite_differences(activation, rng):
     assert slope == pytest.approx((loss(1e-6) - loss(-1e-6)) / 2e-6, rel=1e-6)
 
 
+@pytest.mark.parametrize("count", [4, 16, 17])
 @pytest.mark.parametrize("shortcut", [True, False])
-def test_an_online_epoch_is_one_update_for_each_item_in_turn(shortcut, rng):
-    first, second = rng.normal(size=(2, 3, 4)), rng.normal(size=(2, 8, 3))
-    weights, order = [first.copy(), second.copy()], np.array([[2, 0, 3, 1], [1, 2, 3, 0]])
+def test_an_online_epoch_is_one_update_for_each_item_in_turn(shortcut, count, rng):
+    first, second = rng.normal(size=(2, 3, count)), rng.normal(size=(2, 8, 3))
+    weights, order = [first.copy(), second.copy()], rng.random((2, count)).argsort(axis=1)
+    table = rng.random((count, 8))
     if shortcut:
-        descent.present_each_once(weights, TABLE, order, 0.05)
+        descent.present_each_once(weights, table, order, 0.05)
     else:
-        descent.present(weights, TABLE, order, 0.05, "linear")
+        descent.present(weights, table, order, 0.05, "linear")
     for w1, w2, items in zip(first, second, order, strict=True):
         for item in items:
             hidden = w1[:, item].copy()
-            error = TABLE[item] - w2 @ hidden
+            error = table[item] - w2 @ hidden
             w1[:, item] += 0.05 * w2.T @ error
             w2 += 0.05 * np.outer(error, hidden)
-    assert_allclose(weights[0], first, atol=1e-12)
-    assert_allclose(weights[1], second, atol=1e-12)
+    assert_allclose(weights[0], first, rtol=0, atol=1e-12)
+    assert_allclose(weights[1], second, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("hidden", [5, 40])
