@@ -21,6 +21,8 @@ from cogfit.stats.jackknife import Jackknife, jackknife, person_mean
 MOST_LONE_PAIRS, ITEMS_FOR_CROSSNOBIS = 0.05, 6
 ITEM_NOISE_COST, CURVE_COST = 0.02, 0.005
 """Unequal item noise, and a curved response scale, are undone if that raises the sharing by so much."""
+UNSEEN_CURVE_COST = 0.05
+"""The same for a curve that behaviour alone does not show, because spare modes can stand in for it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,6 +137,8 @@ class Pair:
                 behaviour = straight
             elif ordinal:
                 behaviour = replace(behaviour, doubts=((UNCLEAR_CURVE_DOUBT, straight.kernels),))
+        elif sharing < 1 - UNSEEN_CURVE_COST and (straight := behaviour.straightened(behavioral, True)):
+            behaviour = straight if _sharing(brain, straight) > sharing + UNSEEN_CURVE_COST else behaviour
         return cls(neural, behavioral, brain, behaviour)
 
     @property

@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial.distance import pdist, squareform
 
 import cogfit
-from benchmarks.square_law_recovery import LEUVEN, RATED, recover
+from benchmarks.square_law_recovery import LEUVEN, RATED, SCALES, recover
 from benchmarks.square_law_worlds import (
     Design,
     feature_table,
@@ -90,6 +90,21 @@ def test_correlations_without_a_floor_are_withheld(rng):
         labelled(behavioral.items, np.array(values), "correlation_distance", "neural", "p", rng), behavioral
     )
     assert "lengths cannot be restored" in law.reasons[0] and of_theory(law) == "cannot tell"
+
+
+@pytest.mark.parametrize(("items", "withheld"), [(19, True), (20, False)])
+def test_lengths_are_restored_from_20_items(rng, items, withheld):
+    law = fit_square_law(*simulate(replace(LIGHT, neural="correlation_distance", items=items), 2, rng))
+    assert any("from under 20 items" in reason for reason in law.reasons) == withheld
+
+
+def test_a_curve_that_behaviour_alone_does_not_show_is_not_taken_for_a_stray_mode(rng, monkeypatch):
+    neural, triplets = simulate(SCALES["triplets by distance"], 2, rng)
+    shares = triplets.to_rdms()
+    monkeypatch.setattr("cogfit.fit.response_curve.SURE", 0)
+    assert straightened(shares.values, ordinal=False) is None
+    law = fit_square_law(neural, shares)
+    assert "straightened" in caveats(law) and law.sharing.estimate > 0.95 and not law.modes_differ
 
 
 def test_a_curve_is_undone_and_a_line_is_left_alone(rng):
