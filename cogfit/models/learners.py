@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from cogfit.arrays import Array, Mask
 from cogfit.models.learner import Learner, check_names_differ
-from cogfit.models.rules import MOST_LEVELS, Rule
+from cogfit.models.rules import Rule
 from cogfit.results.rows import CEILINGS
 from cogfit.theory.dynamics import deep_strengths, shallow_strengths
 
@@ -250,6 +250,10 @@ class FreeRates(Paced):
         return shallow_strengths(s, t, self.tau)
 
 
+MOST_PARTS = 4
+"""The likelihood sums over every state of knowledge, and each part that is gained by itself doubles them."""
+
+
 class AllOrNone(FreeRates):
     """Each mode is unknown until one random trial, and known from then on (Bower 1961). The chance of
     gaining it on a trial is 1 − e^(−rate/τ), so that the mean of many such learners is an exponential.
@@ -266,7 +270,7 @@ class AllOrNone(FreeRates):
         parts = {}
         for block, rule in rules.items():
             sizes = [max(len(rule.strongest_in(level)), 1) for level in range(rule.levels)]
-            parts[block] = sizes if sum(sizes) <= MOST_LEVELS else [1] * rule.levels
+            parts[block] = sizes if sum(sizes) <= MOST_PARTS else [1] * rule.levels
         free = super().for_rules(rules).at({"parts": parts})
         if max(map(max, parts.values())) == 1:
             return free

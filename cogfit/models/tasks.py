@@ -68,11 +68,24 @@ class KernelTask(Task):
     """Numbers on a scale of each person's own, which follow from how alike the items of a `world` are."""
 
     likelihood: ClassVar[type[ScaledNormal]] = ScaledNormal
+    kernel: ClassVar[str] = "hidden"
+    """Which kernel a fit over time reads behaviour from, unless it is told otherwise."""
+    choices: ClassVar[bool] = False
+    """Whether a response is one of two answers, or the share of repeats that gave it."""
     world: World
 
     @abstractmethod
     def readout(self) -> Readout:
         """From the weights (..., modes) of K = V diag(w) Vᵀ to predictions (..., cases)."""
+
+    def as_answered(self, values: Array) -> Self:
+        """If people can do the task in several ways, the way that suits these `values` (responses, cases)."""
+        return self
+
+    @property
+    def reading(self) -> str:
+        """How the responses follow from the kernel, for the methods, if that can vary."""
+        return ""
 
     @classmethod
     def units_of(cls, cases: pd.DataFrame) -> tuple[pd.Series, ...]:
@@ -87,7 +100,7 @@ class KernelTask(Task):
 class SimilarityTask(KernelTask):
     """Every pair of `items`, in the data's own measure and direction."""
 
-    name, data = "similarity", RDMs
+    name, data, kernel = "similarity", RDMs, "output"
     items: tuple[str, ...]
     measure: Measure
 

@@ -47,7 +47,12 @@ class ContrastTask(RatingTask, listed=False):
     half the difference in squared distances. Triplets are fitted over time in this form."""
 
     name, data, noun, compared = "triplets", Contrasts, "triplets", False
+    kernel, choices = "output", True
     by_distance: bool = False
+
+    @property
+    def reading(self) -> str:
+        return f"choices by {'distance' if self.by_distance else 'inner products'}"
 
     def from_kernel(self, kernel: Array, rows: Callable[[Iterable[str]], Indices]) -> Array:
         reference, *others = map(rows, zip(*self.cases, strict=True))

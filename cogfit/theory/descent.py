@@ -81,7 +81,7 @@ def _substituted(coupling: Array, start: Array) -> Array:
     Such a C of 16 rows has C¹⁶ = 0, so x = (I + C⁸)(I + C⁴)(I + C²)(I + C) `start`, which is quicker.
     """
     if coupling.shape[-1] > 16:
-        return np.linalg.solve(np.eye(coupling.shape[-1]) - coupling, start)
+        return np.asarray(np.linalg.solve(np.eye(coupling.shape[-1]) - coupling, start), float)
     start += coupling @ start
     for _ in range(3):
         coupling = coupling @ coupling

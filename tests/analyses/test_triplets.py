@@ -192,6 +192,7 @@ def test_a_study_file_is_checked_scored_and_recovered(features, rng, tmp_path):
     )
     study = load_study(tmp_path / "study.toml")
     assert "odd_one_out, 400 choices among 24 items, 4 people" in check_study(study)
+    assert not study.observed()
     with pytest.warns(InputWarning, match="shares of choices"):
         assert study.triplets[0].to_rdms().times == (4.0,) * 4 + (8.0,) * 4
     results = cogfit.run(study)

@@ -184,7 +184,7 @@ def missing_inputs(study: Study) -> str | None:
 def run(
     study: Study, options: DevelopmentOptions, rng: np.random.Generator, workers: Workers = SERIAL
 ) -> list[Section]:
-    names = [each.name for each in (*study.observed(), *study.triplets)]
+    names = [each.name for each in _responses(study)]
     if (name := first_of(sorted({*(options.data or ()), *options.kernels} - set(names)))) is not None:
         raise InputError(f"[development] names the data set {name!r}. Choose from {sorted(set(names))}.")
     jobs = [job for parts in _data_sets(study, options).values() for job in _jobs(study, options, parts)]
@@ -200,9 +200,13 @@ def run(
     return sections
 
 
+def _responses(study: Study) -> list[Data]:
+    return [*study.observed(), *study.triplets]
+
+
 def _data_sets(study: Study, options: DevelopmentOptions) -> dict[str, list[Data]]:
     sets: dict[str, list[Data]] = {}
-    for each in (*study.observed(), *study.triplets):
+    for each in _responses(study):
         if each.has_time if options.data is None else each.name in options.data:
             sets.setdefault(each.name, []).append(each)
     return sets

@@ -10,7 +10,6 @@ from cogfit.arrays import Array, first_of
 from cogfit.data import Features, JudgedFeatures, Learning
 from cogfit.data.labels import positions_of
 from cogfit.data.trials import Trials
-from cogfit.data.triplets import Contrasts
 from cogfit.errors import InputError, warn
 from cogfit.fit.development.design import Data, DevelopmentDesign
 from cogfit.fit.development.experience import Experience
@@ -43,8 +42,8 @@ def check_not_accuracy(data: object) -> None:
 
 def question_accuracy(design: DevelopmentDesign) -> None:
     """Answers of yes or no are fitted rightly, but look just like right or wrong."""
-    for source in dict.fromkeys(each.source for each in design.series):
-        if isinstance(source, Trials) and not isinstance(source, Contrasts):
+    for source in dict.fromkeys(each.source for each in design.series if not each.task.choices):
+        if isinstance(source, Trials):
             frame = source.to_frame()
             values = frame[source.response]
             shares = isinstance(source, JudgedFeatures) and values.between(0, 1).all()

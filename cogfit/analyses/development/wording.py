@@ -16,7 +16,6 @@ from cogfit.fit.development.estimates import CONDITIONAL, UNSHARED
 from cogfit.fit.development.parameters import NAMES
 from cogfit.fit.development.selection import MOST_MODES
 from cogfit.models.stage_free import STAGE_FREE
-from cogfit.models.triplets import ContrastTask
 from cogfit.results import Keys, Score, Verdict
 from cogfit.stats.intervals import ALPHA, TTest
 
@@ -291,21 +290,14 @@ def caveats(fit: DevelopmentFit) -> list[str]:
     return notes
 
 
-RULES = {False: "inner products", True: "distance"}
-
-
 def methods(fit: DevelopmentFit) -> str:
     estimation = fit.estimation
     design, sampling = estimation.design, estimation.sampling
-    rules = {
-        (part.series.name, part.series.block): f" as choices by {RULES[part.task.by_distance]}"
-        for part in design.matched
-        if isinstance(part.task, ContrastTask)
-    }
+    readings = {part.series: f" as {part.task.reading}" for part in design.matched if part.task.reading}
     kernels = {
         f"“{each.name}” from {_kernel_name(each)}"
         + (f" as {each.source.measure.replace('_', ' ')}" if isinstance(each.source, RDMs) else "")
-        + rules.get((each.name, each.block), "")
+        + readings.get(each, "")
         for each in design.series
     }
     free = [

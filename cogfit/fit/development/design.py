@@ -52,9 +52,7 @@ class Series:
 
     @property
     def task(self) -> type[KernelTask]:
-        if isinstance(self.source, RDMs):
-            return SimilarityTask
-        return _rating_task(self.source)
+        return _task(self.source)
 
     def usable(self) -> Mask:
         """Which responses have enough cells, not all alike."""
@@ -64,7 +62,7 @@ class Series:
     @property
     def ordinal(self) -> bool:
         """Whether the responses are on a scale of a few steps, with cells enough to show how it bends."""
-        levels = 2 if self.task is ContrastTask else len(np.unique(self.values[np.isfinite(self.values)]))
+        levels = 2 if self.task.choices else len(np.unique(self.values[np.isfinite(self.values)]))
         return levels <= MOST_LEVELS and np.median(np.isfinite(self.values).sum(axis=1)) >= CELLS_FOR_A_CURVE
 
     def take(self, rows: Mask) -> "Series":
@@ -80,6 +78,10 @@ class Series:
             .assign(subject=np.array(self.subjects, dtype=object)[rows], time=self.times[rows])
             .assign(block=self.block, value=values[rows, columns])
         )
+
+
+def _task(data: Data) -> type[KernelTask]:
+    return SimilarityTask if isinstance(data, RDMs) else _rating_task(data)
 
 
 def _rating_task(data: Trials) -> type[RatingTask]:
@@ -103,8 +105,8 @@ def series_of(data: Data, kernels: Mapping[str, str]) -> list[Series]:
     times = np.array(data.times) if isinstance(data, RDMs) else data.to_frame()["time"].to_numpy()
     if data.has_time and not np.all(times > -np.inf):
         raise InputError(f"{data.name!r} lacks a time for some responses. Give each one, or inf for adults.")
-    behavioral = data.kind == "behavioral" if isinstance(data, RDMs) else isinstance(data, Contrasts)
-    kernel = kernels.get(data.name, "output" if behavioral else "hidden")
+    neural = isinstance(data, RDMs) and data.kind != "behavioral"
+    kernel = kernels.get(data.name, "hidden" if neural else _task(data).kernel)
     if kernel not in LAYERS:
         raise InputError(f'The kernel of {data.name!r} is {kernel!r}. Choose "hidden" or "output".')
     if isinstance(data, RDMs):
@@ -220,9 +222,7 @@ def match_series(series: Series, tables: Sequence[Features], categories: Categor
     if not kept.all():
         cells = series.cells[kept].reset_index(drop=True)
         series = replace(series, source=source, values=series.values[:, kept], cells=cells)
-    if isinstance(task, ContrastTask):
-        task = task.as_answered(series.values)
-    return MatchedSeries(series, task, dropped)
+    return MatchedSeries(series, task.as_answered(series.values), dropped)
 
 
 FEWEST_ITEMS = 5
