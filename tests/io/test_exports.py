@@ -16,7 +16,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from cogfit.errors import InputError, InputWarning, collect_warnings
+from cogfit.errors import InputError, collect_warnings
 from cogfit.io import read_features, read_induction, read_rdms, read_typicality
 
 pytestmark = pytest.mark.filterwarnings("error::cogfit.errors.InputWarning")
@@ -213,10 +213,14 @@ def test_a_failed_cell_is_never_a_blank(tmp_path, cell, message, row):
         read_induction(tmp_path / "a.xlsx")
 
 
-def test_an_error_in_an_xls_file(request):
-    """The second argument's second premise is #REF!."""
-    with pytest.warns(InputWarning, match="errors such as #REF!"):
-        read_induction(request.path.with_name("error.xls"))
+@pytest.mark.parametrize(
+    ("name", "sheet", "message"),
+    [("error.xls", None, "row 3, .*'#REF!'"), ("error.ods", "arguments", "row 5, column D .*'#DIV/0!'")],
+)
+def test_an_error_in_an_xls_or_ods_file(request, name, sheet, message):
+    """The ods is as LibreOffice saves it: rows and cells repeat, and another sheet has an error too."""
+    with pytest.raises(InputError, match=message):
+        read_induction(request.path.with_name(name), sheet=sheet)
 
 
 def test_a_formula_counts_only_if_it_was_calculated(tmp_path):

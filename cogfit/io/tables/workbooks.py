@@ -1,29 +1,27 @@
 """The sheets of workbooks (xlsx, xls, ods) to rows of cells."""
 
+import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from cogfit import limits
 from cogfit.data.labels import positions_of
 from cogfit.errors import InputError, warn
 from cogfit.io.packed import check_zip, reading
-from cogfit.io.tables.cells import UNCALCULATED, as_text
+from cogfit.io.tables.cells import UNCALCULATED, as_text, is_error
 from cogfit.io.tables.text import Row
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\s[^<>]*?\br="([A-Z]{1,3})([0-9]{1,9})"[^<>]*(?<!/)>')
 _ERROR_OR_FORMULA = re.compile(rb'\bt="e"|<(?:\w+:)?f[\s>/]')
-_XLS_ERROR = re.compile(
-    rb"\x05\x02\x08\x00.{6}[\x07\x0f\x17\x1d\x24]\x01"
-    rb"|\x06\x00.\x00.{6}\x02\x00[\x07\x0f\x17\x1d\x24].{3}\xff\xff",
-    re.DOTALL,
-)
-"""A BOOLERR or FORMULA record that holds #DIV/0!, #VALUE!, #REF!, #NAME? or #NUM!."""
-_UNPLACED_ERRORS = (
-    "has errors such as #REF!, which this format gives as blanks. Correct them, or save it as xlsx."
-)
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_RESULT_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+
+FailedCells = Iterator[tuple[int, int, str]]
+"""The row, column and text of each error and formula with no value, which calamine leaves blank."""
 
 
 def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
@@ -34,8 +32,6 @@ def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
         if zipped := zipfile.is_zipfile(path):
             check_zip(path, limits.TABLE_BYTES)
             _check_extent(path)
-        elif _XLS_ERROR.search(path.read_bytes()):
-            warn(f"{path} {_UNPLACED_ERRORS}")
         book = CalamineWorkbook.from_filelike(file)
         names = book.sheet_names
         if sheet is None:
@@ -52,7 +48,7 @@ def sheet_rows(path: Path, sheet: str | int | None) -> tuple[list[Row], str]:
             name = names[place]
         content = book.get_sheet_by_name(name)
         rows = content.to_python(skip_empty_area=False)
-        for line, column, text in _failed_cells(path, name) if zipped else ():
+        for line, column, text in (_failed_in_archive if zipped else _failed_in_xls)(path, name):
             rows += [[] for _ in range(line - len(rows))]
             rows[line - 1] += [""] * (column - len(rows[line - 1]))
             rows[line - 1][column - 1] = text
@@ -83,12 +79,45 @@ def _check_extent(path: Path) -> None:
             limits.TABLE_CELLS.check(rows * _column_number(letters), place)
 
 
-def _failed_cells(path: Path, sheet: str) -> Iterator[tuple[int, int, str]]:
-    """The row, column and text of each error and formula with no value, which calamine leaves blank."""
+def _failed_in_xls(path: Path, sheet: str) -> FailedCells:
+    import xlrd
+
+    book = xlrd.open_workbook(
+        path, io.StringIO(), on_demand=True, ragged_rows=True, ignore_workbook_corruption=True
+    )
+    with book:
+        for line, cells in enumerate(book.sheet_by_name(sheet).get_rows(), start=1):
+            for column, cell in enumerate(cells, start=1):
+                if cell.ctype == xlrd.XL_CELL_ERROR:
+                    yield line, column, xlrd.error_text_from_code.get(cell.value, "#VALUE!")
+
+
+def _failed_in_ods(content: bytes, sheet: str) -> FailedCells:
+    def runs(elements: Iterable[Element], kind: str) -> Iterator[tuple[Element, range]]:
+        """Each element, and the rows or columns that it stands for."""
+        end = 1
+        for element in elements:
+            start, end = end, end + int(element.get(f"{_TABLE}number-{kind}-repeated", 1))
+            yield element, range(start, end)
+
+    if b'value-type="error"' not in content:
+        return
+    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
+    table = next(each for each in tables if each.get(f"{_TABLE}name") == sheet)
+    for row, lines in runs(table.iter(f"{_TABLE}table-row"), "rows"):
+        for cell, columns in runs(row, "columns"):
+            if cell.get(_RESULT_TYPE) == "error":
+                limits.TABLE_CELLS.check(lines[-1] * columns[-1], f"The sheet {sheet!r}")
+                text = cell.findtext("{*}p", "")
+                text = text if text == "#N/A" or is_error(text) else "#VALUE!"
+                yield from ((line, column, text) for line in lines for column in columns)
+
+
+def _failed_in_archive(path: Path, sheet: str) -> FailedCells:
     with zipfile.ZipFile(path) as archive:
         members = archive.namelist()
-        if "content.xml" in members and b'value-type="error"' in archive.read("content.xml"):
-            warn(f"{path} {_UNPLACED_ERRORS}")
+        if "content.xml" in members:
+            yield from _failed_in_ods(archive.read("content.xml"), sheet)
         if "xl/workbook.xml" not in members:
             return
         book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
