@@ -101,7 +101,7 @@ def _numbered(limits: Limits, most: int, log: bool = False, whole: bool = False)
 def _scale(panel: Panel, side: Side, limits: Limits, most: int) -> Scale:
     for layer in panel.layers:
         if isinstance(layer, Estimates) and side == "y":
-            names = [style.fitted(name, 34) for name in layer.names]
+            names = [style.fitted(name) for name in layer.names]
             return Scale(limits, False, range(len(names)), names, named=True)
         if isinstance(layer, Heatmap) and not layer.x:
             names, size = style.cell_names(layer.columns if side == "x" else layer.rows)

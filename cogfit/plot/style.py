@@ -30,9 +30,12 @@ Entry = Line | Points | Rule | Estimates
 
 
 def fitted(text: str, longest: int = 44) -> str:
-    """Text that fits in a figure, without the control characters that SVG forbids."""
+    """Text that fits in a figure, without the control characters that SVG forbids.
+
+    A long text loses its middle, because labels that begin alike are told apart by their ends.
+    """
     text = re.sub(r"[\x00-\x1f\x7f\ufffe\uffff]", " ", text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    return text if len(text) <= longest else f"{text[: (longest - 1) // 2]}…{text[-(longest // 2) :]}"
 
 
 def wrapped(text: str, inches: float, size: float = FONT_SIZE) -> list[str]:

@@ -33,6 +33,13 @@ def chart_of(*panels):
     return Chart(name="", caption="", panels=panels)
 
 
+def test_long_names_that_differ_at_the_end_stay_apart():
+    names = [f"{'a long model ' * 5}← {source}" for source in ("adults", "learners")]
+    sheet = lay_out(chart_of(Panel(layers=[Estimates(names=names, estimate=[0, 1])])))
+    shown = [shape.text for shape in sheet.shapes if isinstance(shape, Text) and "…" in shape.text]
+    assert [(len(text), text.split()[-1]) for text in shown] == [(44, "adults"), (44, "learners")]
+
+
 def test_panels_with_one_label_share_that_axis():
     panels = [
         Panel(layers=[Estimates(names=["a", "b"], estimate=scores)], xlabel=label)
