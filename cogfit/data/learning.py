@@ -32,9 +32,10 @@ Teaches = Literal["row", "feature"]
 class Learning:
     """Answers in each person's order. `response` is "" if missed.
 
-    Either they are choices among labels, and `label` is the right one. Or they are about a `feature` of an
-    `item`: yes or no, or else only `correct` (1, 0 or NaN) among so many `options`. The columns named in
-    `inputs` describe the stimulus, or else `item` names it. Further columns are kept.
+    Either they are choices among labels, and `label` is the right one ("" if a test trial has none). Or they
+    are about a `feature` of an `item`: yes or no, or else only `correct` (1, 0 or NaN) among so many
+    `options`. The columns named in `inputs` describe the stimulus, or else `item` names it. Further columns
+    are kept.
     """
 
     _frame: pd.DataFrame

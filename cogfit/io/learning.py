@@ -1,6 +1,6 @@
 """The reader of trial-by-trial logs of learning."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,24 +13,28 @@ from cogfit.arrays import Array, Mask
 from cogfit.data import Learning, label_key
 from cogfit.data.labels import sorted_labels
 from cogfit.data.learning import COLUMNS, RUN, Teaches
-from cogfit.errors import InputError, collect_warnings, warn, within_memory
+from cogfit.errors import InputError, collect_warnings, within_memory
+from cogfit.io.learning_checks import check_constant, check_order, doubt_design, doubt_values
 from cogfit.io.options import ONE_OR_MORE, TableOptions, checked
 from cogfit.io.tables.cells import (
     Cells,
     MissingCodes,
+    age_in_years,
     any_number,
     as_text,
     each_distinct,
     is_na,
     is_number,
     is_text,
+    unwrapped,
     yes_or_no,
 )
 from cogfit.io.tables.design import NoResponses, Selection, design_labels
 from cogfit.io.tables.opening import Source, check_roles, default_name, open_tables
 from cogfit.io.tables.table import Table
+from cogfit.io.tables.times import times
 from cogfit.io.trials import describe_tables, further_column
-from cogfit.io.values import spellings
+from cogfit.io.values import aliased, spellings
 
 
 class LearningOptions(TableOptions):
@@ -78,18 +82,19 @@ def read_learning(
         _settle_answers(frame, tables, chosen)
     covariates = tuple(dict.fromkeys([*_conditions(frame), *chosen.covariates]))
     covariates = tuple(column for column in covariates if column != "group")
-    _check_order(frame, tables)
-    _check_constant(
+    check_order(frame, tables)
+    check_constant(
         frame,
         tables,
         [*RUN, "trial"],
         chosen.inputs or ["item"],
         "trial. Give each stimulus a trial number of its own",
     )
-    _check_constant(
+    check_constant(
         frame, tables, RUN, covariates, "run of trials. A covariate has one value for a person's whole block"
     )
-    _doubt_design(frame, what, list(chosen.inputs or ["item"]), covariates)
+    doubt_design(frame, what, list(chosen.inputs or ["item"]), covariates, chosen)
+    doubt_values(frame, tables, [*chosen.inputs, *covariates])
     log = Learning(
         frame, chosen.inputs, name, covariates, None if "label" in frame else chosen.offered, chosen.teaches
     )
@@ -111,10 +116,8 @@ def _trials(table: Table, options: LearningOptions) -> pd.DataFrame:
         table.column(
             "label", "It holds the right answer. A log about the feature table has `feature` instead."
         )
-    roles = ["subject", "trial", "feature" if facts else "label"]
-    roles += filter(
-        table.has, ["feedback", "item", "block", "group", "condition", *([] if facts else ["question"])]
-    )
+    roles = ["subject", "trial", *filter(table.has, ["feedback"]), "feature" if facts else "label"]
+    roles += filter(table.has, ["item", "block", "group", "condition", *([] if facts else ["question"])])
     used = {role: table.column(role) for role in roles}
     columns: dict[str, Any] = {}
     for role, k in used.items():
@@ -123,7 +126,7 @@ def _trials(table: Table, options: LearningOptions) -> pd.DataFrame:
         elif role == "feedback":
             columns[role] = _feedback(table, k)
         elif role == "label":
-            columns[role] = each_distinct(_answer, table.labels(k))
+            columns[role] = _labels(table, k, columns.get("feedback", np.ones(len(table), dtype=bool)))
         elif role == "feature":
             columns[role] = np.where(
                 each_distinct(is_na, table.cells[:, k], bool), "", table.labels(k, blank=True)
@@ -138,19 +141,32 @@ def _trials(table: Table, options: LearningOptions) -> pd.DataFrame:
         if heading in COLUMNS or (k in used.values() and k not in (used.get("item"), used.get("condition"))):
             part = "part of the stimulus" if key == "inputs" else "a covariate"
             raise InputError(f"`{key}` names {heading!r}, which is not {part}. Remove or rename it.")
-        cells = table.cells[:, k]
-        words = each_distinct(is_text, cells, bool).all()
-        columns[heading] = (
-            each_distinct(label_key if key == "inputs" else str, table.labels(k))
-            if words
-            else _numbers(table, k)
-        )
+        columns[heading] = _predictor(table, k, label_key if key == "inputs" else str)
     taken = [table.column(heading) for heading in columns if table.has(heading)]
     for k in table.others(taken):
         if table.keys[k] and table.keys[k] not in COLUMNS:
             with collect_warnings():  # a log's other columns are rarely used, and need not be numbers
                 columns[table.headings[k]] = further_column(table, k)
     return pd.DataFrame({"feedback": True} | columns)
+
+
+def _labels(table: Table, column: int, taught: Mask) -> Cells:
+    """A trial that teaches nothing needs no right answer."""
+    table.take(taught).labels(column)
+    labels = each_distinct(_answer, table.labels(column, blank=True))
+    known = set(labels[taught])
+    return each_distinct(lambda label: "" if is_na(label) and label not in known else label, labels)
+
+
+def _predictor(table: Table, column: int, spelt: Callable[[str], str]) -> Array | Cells:
+    """Words, of which "none" may be one; or numbers, with ages such as 4;6 in years."""
+    cells = table.cells[:, column]
+    ages = np.isfinite(each_distinct(age_in_years, cells, float))
+    if ages.any() and (ages | each_distinct(is_number, cells, bool)).all():
+        return times(table.keep([column]).named(0, "time"), TableOptions())
+    if each_distinct(lambda cell: is_text(cell) or cell.casefold() == "none", cells, bool).all():
+        return each_distinct(spelt, table.labels(column))
+    return _numbers(table, column)
 
 
 def _responses(table: Table, options: LearningOptions, features: Cells | None) -> dict[str, Any]:
@@ -186,6 +202,7 @@ def _yes_or_no(table: Table, column: int, options: TableOptions, mend: str) -> A
     aliases = {label_key(old): new for old, new in options.aliases.items()}
 
     def value(text: str) -> float:
+        text = unwrapped(text)
         text = _answer(aliases.get(label_key(text), text))
         if label_key(text) in codes:
             return np.nan
@@ -226,25 +243,42 @@ def _answer(text: str) -> str:
 def _settle_answers(frame: pd.DataFrame, tables: Sequence[Table], options: LearningOptions) -> None:
     """Spell labels and responses alike. A response that is no label is missed if it says so, or else
     refused."""
-    spelt = spellings(
-        [*frame["label"], *filter(None, frame["response"])], tables[0].origin, options.aliases
-    ) | {"": ""}
+    codes, aliases = MissingCodes.of(options.missing).texts, options.aliases
+
+    def answers(responses: pd.Series) -> list[str]:
+        return [text for text in sorted_labels(responses) if not is_na(text) and label_key(text) not in codes]
+
+    given = set(map(label_key, answers(frame["response"])))
+    if given <= set(map(label_key, aliases)) and not given <= set(map(label_key, frame["label"].unique())):
+        # Keys or buttons have names of their own, and button 1 need not be label 1.
+        frame["response"], aliases = frame["response"].map(aliased(frame["response"], aliases)), {}
+    spelt = spellings(filter(None, [*frame["label"], *frame["response"]]), tables[0].origin, aliases) | {
+        "": ""
+    }
     frame["label"], frame["response"] = frame["label"].map(spelt), frame["response"].map(spelt)
-    codes = MissingCodes.of(options.missing).texts
     for (block, question), rows in frame.groupby(["block", "question"], sort=False):
-        labels, where = sorted_labels(rows["label"]), f" of the question {question!r}" if question else ""
+        labels = sorted_labels(filter(None, rows["label"]))
+        where = f" of the question {question!r}" if question else ""
         where += f" of the block {block!r}" if block else ""
         if len(labels) < 2:
             raise InputError(
-                f"{tables[0].origin}: every label{where} is {labels[0]!r}. A choice needs two or more."
+                f"{tables[0].origin}: every label{where} is {labels[0] if labels else ''!r}. A choice needs "
+                "two or more."
             )
         other = rows["response"][~rows["response"].isin(labels)]
-        if len(strays := other[[not is_na(text) and label_key(text) not in codes for text in other]]):
+        if len(strays := other[other.isin(answers(other))]):
             (file, row), text = next(iter(strays.items()))
+            buttons = answers(rows["response"])
+            each = ", ".join(f'"{button}" = "..."' for button in buttons[:12])
+            mend = (
+                f"If responses are keys or buttons, give the label of every one, with aliases = {{{each}}}."
+                if not set(labels) <= set(buttons)
+                else f'Or map it to a label with aliases = {{"{text}" = "..."}}.'
+            )
             raise InputError(
                 f"{tables[file].place(row, tables[file].column('response'))} holds {text!r}, but the "
-                f"labels{where} are {list(labels[:12])}. Set missing = [{text!r}] if it means no response, "
-                f"or map it to a label with aliases = {{{text!r} = {labels[0]!r}}}."
+                f"labels{where} are {list(labels[:12])}. Set missing = [{text!r}] if it means no response. "
+                + mend
             )
         frame.loc[other.index, "response"] = ""
 
@@ -258,57 +292,3 @@ def _conditions(frame: pd.DataFrame) -> list[str]:
     if frame.duplicated(key).any() and not frame.duplicated([*key, "condition"]).any():
         frame["block"] = (frame["block"] + " " + frame["condition"].astype(str)).str.strip()
     return ["condition"] if frame.groupby(RUN)["condition"].nunique().max() == 1 else []
-
-
-def _check_order(frame: pd.DataFrame, tables: Sequence[Table]) -> None:
-    repeated = frame.duplicated([*RUN, "trial", "question", "feature"])
-    if repeated.any():
-        (file, row), (subject, trial) = repeated.idxmax(), frame.loc[repeated, ["subject", "trial"]].iloc[0]
-        raise InputError(
-            f"{tables[file].origin}, {tables[file].line_name(row)} repeats trial {trial:g} of {subject!r}. "
-            "Number each person's trials through the whole task. A `block` is a separate task, with a rule "
-            "of its own, and a `question` tells apart the answers on one trial."
-        )
-    if gaps := int((frame.sort_values("trial").groupby(RUN)["trial"].diff() > 1).sum()):
-        warn(
-            f"{tables[0].origin}: the trial numbers skip in {gaps:,} places. Only the trials that are listed "
-            "teach the models, so keep the rows of missed trials, with a blank response."
-        )
-
-
-def _check_constant(
-    frame: pd.DataFrame, tables: Sequence[Table], within: list[str], columns: Sequence[str], fault: str
-) -> None:
-    for column in columns:
-        changed = frame[column] != frame.groupby(within)[column].transform("first")
-        if changed.any():
-            file, row = changed.idxmax()
-            raise InputError(
-                f"{tables[file].origin}, {tables[file].line_name(row)}: {column!r} changes within a {fault}."
-            )
-
-
-def _doubt_design(frame: pd.DataFrame, what: str, stimulus: list[str], covariates: Sequence[str]) -> None:
-    """Logs often use `block` for a stretch of one task, and `group` for a condition that everybody meets."""
-    if (frame.groupby("subject")["group"].nunique() > 1).any():
-        warn(
-            f"{what}: some subjects appear in several groups, and are taken for different people. If they "
-            "are "
-            'the same, set columns = {block = "group"} and covariates = ["block"].'
-        )
-    if "condition" in frame and "condition" not in (*covariates, *stimulus):
-        warn(
-            f"{what}: `condition` changes within a run of trials, so it is not used. If each condition is a "
-            'task of its own, set columns = {block = "condition"} and covariates = ["block"].'
-        )
-    if frame["block"].nunique() > 1 and not covariates:
-        cases = frame.assign(label=frame.get("label", "")).groupby(
-            ["group", "subject", "question", *stimulus]
-        )
-        counts = cases[["block", "label"]].nunique()
-        if (counts["block"] > 1).mean() > 0.5 and (counts["label"] == 1).all():
-            warn(
-                f"{what}: a person's blocks teach the same thing, but each is fitted as a new task, learned "
-                'from nothing. If they are stretches of one task, set ignore_columns = ["block"] and number '
-                "the trials through it."
-            )

@@ -31,7 +31,7 @@ class Questions(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """For each answer: its trial, its question, the right option and the one chosen, or −1 if none was."""
+    """For each answer: its trial, its question, the right option and the one chosen. −1 stands for none."""
 
     trial: Indices
     question: Indices
@@ -163,13 +163,13 @@ class LearningTask:
             part[self.rule == k] = self.targets[self.rule == k] @ u @ u.T
         credit = np.einsum("ako,ao->ak", self.questions.readout[question], part[trial])
         credit -= np.sum(credit * self.questions.chance[question], axis=1, keepdims=True)
-        return credit / max(credit[np.arange(len(right)), right].mean(), 1e-9)
+        return credit / max(credit[right >= 0, right[right >= 0]].mean(), 1e-9)
 
 
 def _choices(rows: pd.DataFrame, trial: Indices) -> tuple[Array, Mask, Questions, Answers]:
     """Each label of each question is an output."""
     question, names = pd.factorize(rows["question"], sort=True)
-    labels = [pd.Index(sorted_labels(rows["label"][question == q])) for q in range(len(names))]
+    labels = [pd.Index(sorted_labels(filter(None, rows["label"][question == q]))) for q in range(len(names))]
     starts = np.cumsum([0, *map(len, labels)])
     limits.TABLE_CELLS.check(len(rows) * int(starts[-1]), "The trials by labels")
     readout = np.zeros((len(names), max(map(len, labels)), starts[-1]))
@@ -181,7 +181,7 @@ def _choices(rows: pd.DataFrame, trial: Indices) -> tuple[Array, Mask, Questions
         right[asked], chosen[asked] = (own.get_indexer(rows[role][asked]) for role in ("label", "response"))
         shown[trial[asked], outputs] = rows["feedback"].to_numpy(dtype=bool)[asked, None]
     targets, offered = np.zeros(shown.shape), readout.sum(axis=2)
-    targets[trial, starts[question] + right] = 1
+    targets[trial[right >= 0], (starts[question] + right)[right >= 0]] = 1
     questions = Questions(readout, 0 * offered, offered / offered.sum(axis=1, keepdims=True))
     return targets, shown, questions, Answers(trial, question, right, chosen)
 

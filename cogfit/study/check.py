@@ -66,7 +66,7 @@ def _data(study: Study) -> Iterator[str]:
             _count(len(log.subjects), "person", "people"),
             _count(len(set(frame["feature"]) - {""}), "feature")
             if log.about_features
-            else _count(frame["label"].nunique(), "label"),
+            else _count(len(set(frame["label"]) - {""}), "label"),
         ]
         facts.append(f"inputs {_some(log.inputs)}" if log.inputs else "one-hot items")
         yield f"learning {log.name!r}: {', '.join([*facts, *_design(frame['block'], frame['group'], ())])}"

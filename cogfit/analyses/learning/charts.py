@@ -74,7 +74,7 @@ def _from_transition(run: Indices, position: Indices, credit: Array) -> tuple[Ar
 
 def _binned(task: LearningTask, credit: Array, choices: Sequence[Indices], clock: Clock) -> pd.DataFrame:
     """For each bin: its mean time, and the mean and variance of credit over so many runs."""
-    scored = np.flatnonzero(task.answers.chosen >= 0)
+    scored = np.flatnonzero((task.answers.chosen >= 0) & (task.answers.right >= 0))
     trial = task.answers.trial[scored]
     run = np.concatenate([task.run[trial] + k * task.runs for k in range(len(choices))])
     earned = np.concatenate([credit[scored, chosen[scored]] for chosen in choices])

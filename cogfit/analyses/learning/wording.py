@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from cogfit.analyses.learning.comparison import LearnerComparison
 from cogfit.analyses.phrases import describe, effect, listed, verdict
 from cogfit.data import Learning
@@ -67,7 +69,8 @@ def findings(found: LearnerComparison, signatures: Sequence[Verdict]) -> list[st
 def findings_beyond(found: LearnerComparison) -> list[str]:
     blocks = [f"“{task.block}”" for task in found.design.tasks if task.block] or ["this task"]
     answers = [task.answers for task in found.design.tasks]
-    right = sum(int((each.chosen == each.right).sum()) for each in answers) / found.design.responses
+    scored = [(each.chosen == each.right)[(each.chosen >= 0) & (each.right >= 0)] for each in answers]
+    right = np.concatenate(scored).mean()
     better = [name for name in found.fits if name != Static.name and found.learns(name)]
     opening = (
         f"The theory does not apply to {listed(blocks)} of “{found.keys.data}”, and no τ is given: no linear "

@@ -13,8 +13,8 @@ from cogfit.io.tables.cells import age_in_years, any_time, each_distinct
 from cogfit.io.tables.table import Table
 from cogfit.io.values import stray_values
 
-_YEARS_DOT_MONTHS = re.compile(r"[0-9]{1,2}(?:\.(0?[0-9]|1[01]))?")
-_FAR_TIME = 10
+_YEARS_DOT_MONTHS = re.compile(r"[0-9]{1,2}(?:[.,](0?[0-9]|1[01]))?")
+FAR_TIME = 10
 """Adults are often five times as old as the children beside them."""
 
 
@@ -70,7 +70,7 @@ def _report_odd_times(table: Table, values: Array) -> None:
             f"{table.place(row, column)} is labelled {table.cells[row, column]!r}, and was read as the time "
             f"{values[row]:g}. If that is only a group's code, save the ages themselves."
         )
-    if strays := stray_values(values, _FAR_TIME, far_code=2):
+    if strays := stray_values(values, FAR_TIME, far_code=2):
         warn(
             f"{table.place(int((values == strays[0]).argmax()), column)} holds {strays[0]:g}, far from the "
             f"other times. If it is a code, set missing = [{strays[0]:g}] and missing_time (inf for adults), "
@@ -117,11 +117,14 @@ def _is_unconfirmed(table: Table, role: str) -> bool:
     return table.has(role) and not table.roles[table.column(role)]
 
 
-def report_trial_times(table: Table, cases: Sequence[int]) -> None:
-    """An age stays the same while a person judges one case after another."""
+def report_trial_times(table: Table, cases: Sequence[int], recurring: bool = True) -> None:
+    """An age stays the same while a person judges one case after another. Unless they are drawn at random,
+    cases are also `recurring` from one age to the next."""
     if _is_unconfirmed(table, "time"):
         count, together, repeats = _spread(table, "time", cases)
-        if count >= 3 and (repeats < 2 or (together < 2 and repeats < count)):
+        if count >= 3 and (
+            (repeats < 2 and (recurring or together < 5)) or (together < 2 and repeats < count)
+        ):
             heading = table.headings[table.column("time")]
             warn(
                 f"{table.origin}: {table.column_name(table.column('time'))} changes from trial to trial, "
