@@ -171,17 +171,16 @@ def check_triplets(frame: pd.DataFrame, task: str, place: Callable[[int], str]) 
     ) is not None:
         answers = {answer.removesuffix(".0") for answer in set(choice)}
         mend = "Correct it; or, if it means no answer, " + f"set missing = [{choice[row]!r}]."
-        if answers <= set("0123"):
+        unnamed = not ((choice == first) | (choice == second) | (choice == third)).any()
+        if answers <= set("0123") or (unnamed and 1 < len(answers) <= 4):
+            offered = SHOWN[task == "nearest" :]
+            example: list[object] = ["..."] * len(offered)
+            if answers <= set("0123"):
+                last = max(int(max(answers)), len(offered) - ("0" in answers))
+                example = list(range(last + 1)[-len(offered) :])
             mend = (
-                "The choices look like positions, where the item's name belongs. Write the names; or, if "
-                "they count item1, item2 and item3, set first_position = "
-                + (
-                    "0."
-                    if "0" in answers
-                    else "1."
-                    if "3" in answers
-                    else "the number that stands for item1."
-                )
+                "The choices look like positions or keys, where the item's name belongs. Write the names; or "
+                f"say what stands for {', '.join(offered)}, as in positions = {example}."
             )
         elif all(answer.isdecimal() for answer in answers) and not first[row].isdecimal():
             mend = (

@@ -1,7 +1,8 @@
 """The reader of choices among three items."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from cogfit.io.tables.cells import Cells, any_number, as_text, each_distinct, is
 from cogfit.io.tables.design import Selection, design_labels
 from cogfit.io.tables.opening import Source, check_roles, default_name, open_tables
 from cogfit.io.tables.table import Table
-from cogfit.io.tables.times import times
+from cogfit.io.tables.times import report_trial_times, times
 from cogfit.io.trials import describe_tables
 from cogfit.io.values import spellings
 
@@ -27,8 +28,8 @@ NEVER_BY_CHANCE = 30
 class TripletOptions(TableOptions):
     task: TripletQuestion | None = None
     """With "nearest", `item1` is the reference. It has no default, but may be a column."""
-    first_position: Literal[0, 1] | None = None
-    """If `choice` holds a position and not a name: the number that stands for `item1`."""
+    positions: tuple[str | int, ...] = ()
+    """If `choice` holds a position or a key, and not a name: what stands for each item that can be chosen."""
 
 
 @within_memory()
@@ -48,7 +49,7 @@ def read_triplets(
     selection.finish(what, sum(map(len, tables)))
     tables = [table for table in tables if len(table)]
     task = _task(tables, chosen)
-    frame = pd.concat([_trials(table, chosen) for table in tables], keys=range(len(tables)))
+    frame = pd.concat([_trials(table, chosen, task) for table in tables], keys=range(len(tables)))
     if frame.empty:
         raise InputError(f"{what}: every choice is missing. Check `columns` and `missing`.")
     if unanswered := sum(map(len, tables)) - len(frame):
@@ -91,16 +92,17 @@ def _task(tables: list[Table], options: TripletOptions) -> str:
     return stated.pop()
 
 
-def _trials(table: Table, options: TripletOptions) -> pd.DataFrame:
+def _trials(table: Table, options: TripletOptions, task: str) -> pd.DataFrame:
     """The answered trials, indexed by their position in the table."""
     shown = [each_distinct(_whole, table.labels(table.column(role))) for role in SHOWN]
     choices = each_distinct(_whole, table.labels(table.column("choice"), blank=True))
     codes = table.origin.missing.texts
     no_answer = each_distinct(lambda text: is_na(text) or label_key(text) in codes, choices, bool)
-    if options.first_position is None:
-        no_answer &= np.all([choices != items for items in shown], axis=0)
+    if options.positions:
+        choices = _at_positions(table, choices, shown[task == "nearest" :], no_answer, options.positions)
     else:
-        choices = _at_positions(table, choices, shown, no_answer, options.first_position)
+        no_answer &= np.all([choices != items for items in shown], axis=0)
+    report_trial_times(table, list(map(table.column, SHOWN)), recurring=False)
     columns = dict(zip(LABELS, (*shown, choices), strict=True))
     for role in ("subject", "group"):
         if table.has(role) and any(table.cells[:, table.column(role)]):
@@ -114,14 +116,19 @@ def _whole(text: str) -> str:
 
 
 def _at_positions(
-    table: Table, choices: Cells, shown: list[Cells], no_answer: np.ndarray, first: int
+    table: Table, choices: Cells, offered: list[Cells], no_answer: np.ndarray, names: Sequence[str | int]
 ) -> Cells:
-    known = {str(first + k): k for k in range(3)}
-    positions = each_distinct(lambda text: known.get(text, -1), choices, np.intp)
+    known = {label_key(str(name)): k for k, name in enumerate(names)}
+    if not len(known) == len(names) == len(offered):
+        raise InputError(
+            f"{table.origin}: `positions` is {list(names)}. Give a different entry for each of "
+            f"{', '.join(SHOWN[-len(offered) :])}."
+        )
+    positions = each_distinct(lambda text: known.get(label_key(text), -1), choices, np.intp)
     if (row := first_of(np.flatnonzero((positions < 0) & ~no_answer))) is not None:
         raise InputError(
-            f"{table.place(row, table.column('choice'))} holds {choices[row]!r}, but with first_position = "
-            f"{first} a choice is one of {', '.join(known)}. Correct it, or change or remove "
-            "`first_position`."
+            f"{table.place(row, table.column('choice'))} holds {choices[row]!r}, which is not among the "
+            f"positions {list(names)}. Correct it or `positions`; or, if it means no answer, set missing = "
+            f"[{choices[row]!r}]."
         )
-    return np.array(shown)[positions, np.arange(len(choices))]
+    return np.array(offered)[positions, np.arange(len(choices))]

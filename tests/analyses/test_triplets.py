@@ -66,14 +66,40 @@ def test_a_trial_that_cannot_have_happened_is_refused_by_its_line(tmp_path, row,
 
 def test_positions_in_place_of_names_get_a_mend_that_works():
     frame = table("cat,dog,oak,3", "oak,elm,cat,3", "dog,cat,elm,2")
-    with pytest.raises(InputError, match=r"look like positions.*first_position = 1"):
+    with pytest.raises(InputError, match=r"look like positions.*positions = \[1, 2, 3\]"):
         cogfit.read_triplets(frame, task="odd_one_out")
-    read = cogfit.read_triplets(frame, task="odd_one_out", first_position=1)
+    read = cogfit.read_triplets(frame, task="odd_one_out", positions=[1, 2, 3])
     assert read.to_frame()["choice"].tolist() == ["oak", "cat", "cat"]
-    with pytest.raises(InputError, match="holds '3', but with first_position = 0"):
-        cogfit.read_triplets(frame, task="odd_one_out", first_position=0)
+    with pytest.raises(InputError, match="holds '3', which is not among the positions"):
+        cogfit.read_triplets(frame, task="odd_one_out", positions=[0, 1, 2])
+    sides = table("cat,dog,oak,Left", "oak,elm,cat,right")
+    with pytest.raises(InputError, match=r"stands for item2, item3, as in positions"):
+        cogfit.read_triplets(sides, task="nearest")
+    read = cogfit.read_triplets(sides, task="nearest", positions=["left", "right"])
+    assert read.to_frame()["choice"].tolist() == ["dog", "cat"]
+    with pytest.raises(InputError, match="for each of item2, item3"):
+        cogfit.read_triplets(sides, task="nearest", positions=[0, 1, 2])
     with pytest.raises(InputError, match="numbers, where the item's name belongs"):
         cogfit.read_triplets(table("cat,dog,oak,17"), task="odd_one_out")
+
+
+@pytest.mark.parametrize("first", [0, 1, 2])
+def test_the_positions_that_are_advised_fit_the_two_options(first):
+    frame = table(f"cat,dog,oak,{first}", f"oak,elm,cat,{first + 1}")
+    with pytest.raises(InputError, match=rf"positions = \[{first}, {first + 1}\]"):
+        cogfit.read_triplets(frame, task="nearest")
+    read = cogfit.read_triplets(frame, task="nearest", positions=[first, first + 1])
+    assert read.to_frame()["choice"].tolist() == ["dog", "cat"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_response_times_are_not_taken_for_ages_in_silence(features, rng):
+    frame = choices(hidden(features), "odd_one_out", rng, 120, people=2)
+    with pytest.warns(InputWarning, match="like a response time"):
+        cogfit.read_triplets(frame.assign(time=rng.uniform(1, 3, len(frame))), task="odd_one_out")
+    assert cogfit.read_triplets(
+        frame.assign(time=rng.integers(4, 8, len(frame))), task="odd_one_out"
+    ).has_time
 
 
 def test_numbered_items_are_not_matched_to_named_features(features):
