@@ -330,14 +330,15 @@ def _with_row_labels(
     rows: dict[str, int] = {}
     spelt = spellings((matrix.items[k] for k in frame.index), matrix.origin, aliases)
     apart: dict[int, str] = {}
-    taken = set(map(label_key, spelt.values()))
+    taken, last = set(map(label_key, spelt.values())), frame.index.max()
     for k in frame.index:
         label, place = spelt[matrix.items[k]], f"{matrix.origin}, {matrix.item_place(k)}"
         if not label:
             raise InputError(
                 f"{place} has no {axis} label. Give it one, or list its number in `ignore_columns`."
             )
-        if is_summary_name(label) and summarises(frame.loc[k].to_numpy(), frame.drop(index=k).to_numpy().T):
+        suspect = is_summary_name(label) or (k == last and _stands_out(frame))
+        if suspect and summarises(frame.loc[k].to_numpy(), frame.drop(index=k).to_numpy().T):
             warn(f"{place} summarises the other {axis}s, so was left out.")
             frame = frame.drop(index=k)
         elif is_summary_name(label):
@@ -366,6 +367,12 @@ def _with_row_labels(
         )
     frame = frame.set_axis([apart.get(k) or spelt[matrix.items[k]] for k in frame.index])
     return frame.groupby(level=0, sort=False).agg(options.repeats) if frame.index.has_duplicates else frame
+
+
+def _stands_out(frame: pd.DataFrame) -> bool:
+    """Whether the last row has larger values than any of three or more others, as a total has."""
+    values = frame.to_numpy()
+    return len(values) > 3 and values.shape[1] > 2 and values[-1].max() > values[:-1].max()
 
 
 def _stacked(frames: Sequence[pd.DataFrame], origins: Sequence[str], options: FeatureOptions) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Readers of ratings: typicality, induction, judged features and covariates; and of category members."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from cogfit.arrays import Array
 from cogfit.data import Covariate, Induction, JudgedFeatures, Typicality
 from cogfit.data.labels import label_key, sorted_labels
 from cogfit.data.trials import Trials
@@ -31,6 +33,7 @@ from cogfit.io.tables.times import report_trial_blocks, report_trial_times, time
 from cogfit.io.tables.wide import (
     by_person,
     is_summary_name,
+    item_columns,
     melted,
     numbered_alike,
     with_label_column,
@@ -143,6 +146,8 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
     response = table.column(kind.response)
     values = table.numbers([response])[:, 0]
     check_values(values, lambda row: table.place(row, response), options.scale, refuse=kind is not Covariate)
+    if not options.scale:
+        _report_extra_point(table, response, values)
     design = [table.column(role) for role in DESIGN if table.has(role)]
     rows = np.flatnonzero(~np.isnan(values))
     if not rows.size:
@@ -165,6 +170,28 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
                 "ends of numbers with decimal commas, put those in quotation marks."
             )
     return pd.DataFrame(columns, index=rows)
+
+
+def _report_extra_point(table: Table, column: int, values: Array) -> None:
+    """A scale has as many worded points at one end as at the other. One more is such as "8 - unsure"."""
+    cells = table.cells[:, column]
+    worded = each_distinct(lambda cell: bool(re.search(r"[^\W\d_]{3}", unwrapped(cell))), cells, bool)
+    bare, points = (np.unique(values[np.isfinite(values) & own]) for own in (~worded, worded))
+    if len(bare) < 3:
+        return
+    above, below = points[points > bare[-1]], points[points < bare[0]]
+    if len(above) > len(below) and bare[0] - len(below) <= 1:
+        extra = above[-1]
+    elif len(below) > len(above) and below[0] <= 0 and (len(above) or bare[-1] in (5, 7, 9)):
+        extra = below[0]
+    else:
+        return
+    row = int(np.argmax(values == extra))
+    warn(
+        f"{table.place(row, column)} holds {cells[row][:60]!r}, which was read as {extra:g}, beyond the "
+        f"other responses. If it is not a point of the scale, set missing = [{extra:g}]. If it is, declare "
+        "`scale`."
+    )
 
 
 def further_column(table: Table, column: int) -> Any:
@@ -375,7 +402,8 @@ def _from_people_as_rows(
         table = table.added("subject", [f"row {line}" for line in table.lines[:, 0]])
     table = without_other_columns(table, selection.columns(table))
     fixed = _settled(table, _describing(table, kind, selection), "item", options, selection)
-    return melted(_without_summary_rows(table, "subject"), fixed, table.others(fixed), "item", kind.response)
+    table = _without_summary_rows(table, "subject")
+    return melted(table, fixed, item_columns(table, table.others(fixed)), "item", kind.response)
 
 
 def _without_summary_rows(table: Table, role: str = "item") -> Table:

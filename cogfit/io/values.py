@@ -34,7 +34,7 @@ def check_values(
                 f"{locate(*index)} holds {value:g}, outside the scale {scale[0]:g} to {scale[1]:g}. Correct "
                 f"it or `scale`; or, if it means no value, set missing = [{value:g}]."
             )
-    elif strays := stray_values(values) or (_off_the_points(values) if refuse else []):
+    elif strays := stray_values(values) or (_off_either_end(values) if refuse else []):
         coded = all(map(_is_code, strays))
         doubt = (
             f"{locate(*np.argwhere(values == strays[0])[0])} holds {strays[0]:.10g}, which is apart from the "
@@ -75,6 +75,10 @@ def _outermost(values: Array, far: float, far_code: float) -> list[float]:
     steps = inner[1:] / inner[:-1]  # on a scale such as 1, 10, 100, the next step is expected
     rare = len(found) <= _MOST_STRAYS and outer.mean() <= 1 / 3 and inner.size > 0
     return list(found) if rare and nearest > inner[-1] * max(far, 2 * steps.max(initial=0)) else []
+
+
+def _off_either_end(values: Array) -> list[float]:
+    return _off_the_points(values) or [-value for value in _off_the_points(-values) if value > 0]
 
 
 def _off_the_points(values: Array) -> list[float]:

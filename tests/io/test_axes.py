@@ -194,3 +194,31 @@ def test_an_rsatoolbox_movie_has_latencies(tmp_path):
     early, late = read_rdm_blocks(tmp_path / "a.h5", measure="squared_distance")
     assert (early.name, late.has_time) == ("a/latency -0.1", False)
     assert_allclose(late.values[0], pdist(PATTERNS[0, 1]) ** 2 / 5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, squareform])
+def test_each_struct_of_an_array_keeps_its_own_order_of_items(tmp_path, form):
+    def save(*orders):
+        entries = [(form(SQUARES[0, 0][np.ix_(k, k)]), np.array(list("abcd"), object)[k]) for k in orders]
+        savemat(tmp_path / "a.mat", {"RDMs": np.array(entries, [("RDM", "O"), ("labels", "O")])})
+        return tmp_path / "a.mat"
+
+    assert_allclose(read_rdms(save([0, 1, 2, 3], [2, 0, 3, 1]), measure="distance").values, PAIRS[[0, 0], 0])
+    with pytest.raises(InputError, match="RDM 2 lists other items"):
+        read_rdms(save([0, 1, 2, 3], [0, 1, 2, 2]), measure="distance")
+
+
+@pytest.mark.parametrize("variable", [None, "res", "res.rdm"])
+def test_the_fields_of_a_struct_name_its_people(tmp_path, variable):
+    people = np.array(["p7", "p3", "p5"], object)
+    savemat(path := tmp_path / "a.mat", {"res": {"rdm": SQUARES[:, 0], "subjects": people}})
+    found = {key[0]: own for key, own in by_person(path, variable=variable).items()}
+    assert found == dict(zip(people, PAIRS[:, 0].tolist(), strict=True))
+
+
+def test_times_that_are_named_as_latencies_are_no_longer_times(tmp_path):
+    savemat(path := tmp_path / "meg.mat", {"rdms": SQUARES[:, 0], "times": [-50, 0, 100]})
+    parts = read_rdm_blocks(path, measure="distance", items=ITEMS, columns={"latency": "times"})
+    assert [(part.name, part.has_time) for part in parts] == [
+        (f"meg/latency {t}", False) for t in (-50, 0, 100)
+    ]

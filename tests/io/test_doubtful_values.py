@@ -234,3 +234,44 @@ def test_too_little_memory_is_a_refusal(monkeypatch):
     monkeypatch.setattr(stack, "_spread", lambda *_: np.empty(2**55))
     with pytest.raises(InputError, match="more memory than is free"):
         read_rdms(pairs("block", ["x"]), measure="distance")
+
+
+def answers(cells):
+    return pd.DataFrame({"item": [f"i{k}" for k in range(len(cells))], "category": "a", "rating": cells})
+
+
+@pytest.mark.parametrize("ends", [(1, 7), ("1 - poco", "7 - molto")])
+@pytest.mark.parametrize(("extra", "code"), [("8 - non so", 8), ("0 - mai sentito", 0)])
+def test_a_worded_point_beyond_the_scale_is_questioned_in_any_language(ends, extra, code):
+    scale = [ends[0], 2, 3, 4, 5, 6, ends[1]] * 2
+    assert len(read_typicality(answers(scale))) == 14
+    with pytest.warns(InputWarning, match=rf"row 15, .*missing = \[{code}\]"):
+        read_typicality(answers([*scale, extra]))
+    assert (
+        read_typicality(answers([*scale, extra]), missing=[code]).to_frame()["rating"].tolist() == SCALE[:14]
+    )
+
+
+@pytest.mark.parametrize("cell", [-9, "3-Mai", "2. Okt"])
+def test_a_code_below_a_scale_with_negative_points_and_a_date_are_refused(cell):
+    with pytest.raises(InputError, match="row 22"):
+        read_typicality(answers([*(np.array(SCALE) - 4), cell]))
+
+
+def test_years_and_months_with_a_decimal_comma_are_questioned():
+    with pytest.warns(InputWarning, match=r"years\.months"):
+        read_typicality(ratings(time=np.repeat(["4,9", "4,10", "4,11"], 6)), decimal=",")
+
+
+def test_margins_are_known_by_their_values_whatever_their_name():
+    pairs = pd.Series(list("aabbcd"), name="item"), pd.Series(list("wxwyzz"))
+    with pytest.warns(InputWarning, match="summarises the other"):
+        table = read_features(pd.crosstab(*pairs, margins=True, margins_name="Summe"))
+    assert table.values.tolist() == pd.crosstab(*pairs).to_numpy().tolist()
+
+
+@pytest.mark.parametrize(("last", "items"), [([6, 4.5], 2), ([1, 2], 3)])
+def test_a_column_called_mean_is_an_item_unless_it_holds_the_means(last, items):
+    rows = pd.DataFrame({"subject": ["a", "b"], "kind": [7, 6], "rude": [5, 3], "mean": last})
+    with collect_warnings():
+        assert len(read_typicality(rows, layout="people_as_rows", constants={"category": "x"}).items) == items

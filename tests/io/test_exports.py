@@ -296,3 +296,43 @@ def test_meadows_files_of_one_task_and_of_several_people(write):
     assert both.subjects == ("x", "y")
     pairs = write(one.to_frame().iloc[:, :3].to_json(orient="records"), "b.json")
     assert np.array_equal(read_rdms(pairs, measure="distance").values, one.values)
+
+
+def test_typed_ratings_in_qualtrics_are_read_and_typed_comments_are_not(write):
+    columns = [(tag, tag, tag, "1") for tag in ("StartDate", "EndDate", "ResponseId")]
+    for k, (item, rating) in enumerate(RATINGS.items()):
+        columns.append((f"Q{k}", f"How typical is a {item}?", f"QID{k}_TEXT", rating))
+    columns.append(("Q9", "Any comments for us?", "QID9_TEXT", "none at all"))
+    rows = [(tag, text, json.dumps({"ImportId": code}), cell) for tag, text, code, cell in columns]
+    with collect_warnings():
+        assert means(write(as_csv(zip(*rows, strict=True))), layout="people_as_rows", **BIRD) == RATINGS
+
+
+@pytest.mark.parametrize(
+    ("labels", "values"),
+    [({1: "yes", 2: "no"}, [1, 0]), ({1: "2 - often", 2: "1"}, [2, 1]), ({1: "rare", 2: "common"}, [1, 2])],
+)
+def test_value_labels_that_state_a_value_overrule_their_codes(tmp_path, labels, values):
+    frame = pd.DataFrame({"item": ["hen", "oak"], "flies": [1.0, 2.0], "size": [0.5, 1.5]})
+    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels={"flies": labels})
+    assert read_features(tmp_path / "a.sav").to_frame()["flies"].tolist() == values
+
+
+@pytest.mark.parametrize("cell", [np.array(["owl", "robin"]), "['owl' 'robin']", 'c("owl", "robin")'])
+def test_lists_of_premises_from_arrow_numpy_and_r(cell):
+    frame = pd.DataFrame({"premises": [cell, "owl"], "conclusion": "hen", "rating": [5, 3]})
+    assert read_induction(frame).to_frame()["premises"].tolist() == [("owl", "robin"), ("owl",)]
+
+
+@pytest.mark.parametrize("second", ["premise.1", "premise_b"])
+def test_a_column_of_premises_is_not_dropped_in_silence(write, second):
+    path = write(f"premise,{second},conclusion,rating\nowl,robin,hen,5\n")
+    with pytest.warns(match="was not read as a premise"):
+        read_induction(path)
+    read = read_induction(path, columns={"premise1": "premise", "premise2": second})
+    assert read.to_frame()["premises"].tolist() == [("owl", "robin")]
+
+
+def test_joined_files_whose_columns_change_order_are_refused(write):
+    with pytest.raises(InputError, match="line 3 repeats the headings in another order"):
+        means(write("item,rating,sure\nhen,7,1\nitem,sure,rating\nhen,1,6\n"), **BIRD)

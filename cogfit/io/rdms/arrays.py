@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import squareform
 
 from cogfit.arrays import Array, Mask
-from cogfit.data.geometry import item_count
+from cogfit.data.geometry import item_count, pair_items
 from cogfit.data.labels import tidy_label
+from cogfit.data.rdms import pair_index
 from cogfit.errors import InputError, warn
 from cogfit.io.axes import describing_variables, design_of, labelled_axes, setting, shape_text
 from cogfit.io.containers import (
@@ -43,22 +44,28 @@ def read_arrays(path: Path, request: Request) -> Stack:
     """The RDMs of an npy, npz or MAT file."""
     options, variables = request.options, read_variables(path)
     labelling = {*_LABEL_VARIABLES, options.items, *options.columns.values()}
-    name = pick_variable(
-        variables, options.variable, lambda k, v: k not in labelling and bool(_arrays(v)), path
-    )
+    struct, _, field = (options.variable or "").rpartition(".")
+    chosen = struct if field.lower() == "rdm" and struct in variables else options.variable
+    name = pick_variable(variables, chosen, lambda k, v: k not in labelling and bool(_arrays(v)), path)
     origin = str(path) if len(variables) == 1 else f"{path}, variable {name!r}"
     if not (arrays := _arrays(variables[name])):
         raise InputError(f"{origin} is neither numbers nor structs with an RDM field. Check `variable`.")
     items = given_labels(
         options.items, request.base, variables, () if options.by_position else ITEM_VARIABLES
     )
+    holder = name.rpartition(".")[0] or name  # the fields of a struct describe its own array
+    variables |= {key.removeprefix(f"{holder}."): value for key, value in variables.items()}
     if is_numeric(variables[name]):
         return array_stack(variables[name], origin, items, request, variables=variables)
     cells = getattr(variables[name], "shape", (len(variables[name]),) if len(variables[name]) > 1 else ())
-    parts = {}
+    parts, listed = {}, {k: _own_items(variables[name][k]) for k in arrays}
+    leading = next(iter(listed.values()))
+    items = items or (None if options.by_position else leading)
     for k, array in arrays.items():
         cell = f"{origin}, RDM {k + 1}"
         axes = _axes(array, items, request, options.axes[len(cells) :], cell)
+        if listed[k] != leading:
+            array = _in_order(array, axes, listed[k] or [], leading or [], cell)
         parts[k] = _condensed(array, axes, cell, items, request)
     first = next(iter(parts.values()))
     if len({part.shape[-1] for part in parts.values()}) > 1:
@@ -132,6 +139,25 @@ def _design(
 
 def _field(entry: Variable, name: str) -> Variable:
     return next((v for k, v in entry.items() if k.lower() == name), None) if isinstance(entry, dict) else None
+
+
+def _own_items(entry: Variable) -> list[str] | None:
+    fields = (_field(entry, name) for name in ITEM_VARIABLES)
+    return next((as_labels(field) for field in fields if isinstance(field, list) and len(field) > 1), None)
+
+
+def _in_order(
+    array: NDArray[Any], axes: Sequence[int], own: list[str], wanted: list[str], origin: str
+) -> NDArray[Any]:
+    """An RDM that lists its `own` items, in the order of the first one's."""
+    size = len(own) if len(axes) == 2 else math.comb(len(own), 2)
+    if sorted(own) != sorted(wanted) or len(set(own)) < len(own) or array.shape[axes[0]] != size:
+        raise InputError(f"{origin} lists other items than the first RDM does. Save them apart.")
+    order = np.array([own.index(item) for item in wanted])
+    if len(axes) == 1:
+        first, second = pair_items(len(own))
+        return array.take(pair_index(order[first], order[second], len(own)), axes[0])
+    return array.take(order, axes[0]).take(order, axes[1])
 
 
 def _arrays(variable: Variable) -> dict[int, NDArray[Any]]:

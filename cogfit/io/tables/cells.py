@@ -38,7 +38,7 @@ def as_text(value: object) -> str:
     """A typed value as it would be written in a text file, with no loss of precision."""
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim):
         return repr([as_text(part) for part in value])
     return "" if value is None or value is pd.NA or value is pd.NaT else str(value).strip()
 
@@ -115,8 +115,9 @@ _SCALE_POINTS = [
 
 
 _NO_POINT = re.compile(
-    r"^[0-9]+-(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)$"
-    r"|\b(do ?n.?t know|do not know|not applicable|n/a"
+    r"^[0-9]+[-.] ?(janv?|ene|feb|f[eé]vr?|m[aä]rs?|mr[zt]|a[pbv]r|m[ae][iy]|ju[nl]|jui[nl]|aug|ago|ao[uû]t"
+    r"|sept?|o[ck]t|nov|d[eéi][cz])\.?$"
+    r"|\b(do ?n.?t know|do not know|not applicable|n/a|can.?(no)?t say|never heard|skipped|no sabe"
     r"|prefer not|no (answer|response)|refused|missing|wei(ß|ss) nicht|keine angabe|ne sais pas|weet niet)\b",
     re.IGNORECASE,
 )

@@ -40,7 +40,13 @@ def split_headings(rows: list[Row], origin: Origin, options: TableOptions) -> tu
     headings = rows[top][1]
     body = rows[top + 1 :]
     if any(map(is_text, headings[1:])):  # files joined end to end repeat their headings
-        body = [row for row in body if row[1] != headings]
+        body, names = [row for row in body if row[1] != headings], set(headings)
+        for line, cells in body:
+            if cells[0] in names and set(cells) == names and len(names) > 2:
+                raise InputError(
+                    f"{origin}: {origin.row(line)} repeats the headings in another order. Keep the files "
+                    "that were joined apart, and give them as a list or a pattern."
+                )
     body = _without_notes(body, origin)
     return _aligned(headings, body, origin), body
 

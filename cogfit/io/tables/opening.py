@@ -19,11 +19,14 @@ from cogfit.io.tables.cells import (
     NUMERAL,
     Cells,
     MissingCodes,
+    answer_number,
     as_text,
     each_distinct,
     heading_key,
     is_number,
+    is_off_scale,
     named_answers,
+    yes_or_no,
 )
 from cogfit.io.tables.design import APART, DESIGN, Selection
 from cogfit.io.tables.headings import split_headings
@@ -108,6 +111,14 @@ def frame_table(frame: pd.DataFrame, options: TableOptions, name: str) -> Table:
     return _typed_table(TypedTable(frame), origin, options, {})
 
 
+def _stated_values(labels: Mapping[Any, Any]) -> dict[Any, float]:
+    """By code, where the labels themselves say the value: yes and no, or points such as "3 - typical"."""
+    texts = {code: as_text(label) for code, label in labels.items() if not is_off_scale(as_text(label))}
+    values: Iterable[float | None] = yes_or_no(texts.values()) or map(answer_number, texts.values())
+    stated = {code: value for code, value in zip(texts, values, strict=True) if value is not None}
+    return stated if len(stated) == len(texts) else {}
+
+
 def _typed_table(
     typed: TypedTable, origin: Origin, options: TableOptions, fields: Mapping[str, str]
 ) -> Table:
@@ -149,6 +160,7 @@ def _typed_table(
             cells[:, k] = [as_text(labels.get(code, code)) for code in column.tolist()]
             if pd.api.types.is_numeric_dtype(column) and not all(map(is_number, labels.values())):
                 origin = replace(origin, coded=origin.coded | {k + 1})
+                numbers[:, k] = column.replace(_stated_values(labels)).to_numpy(float, na_value=np.nan)
     rows = list(enumerate(cells.tolist(), start=1))
     wording = [typed.wording.get(heading) or "" for heading in headings] if typed.wording else []
     codes: list[str] = []

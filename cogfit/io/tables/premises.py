@@ -26,6 +26,13 @@ def read_premises(table: Table, columns: Sequence[int], conclusions: Cells) -> C
         absent = (is_na(label) and label != "#N/A") or label_key(label) in table.origin.missing.texts
         return "" if absent and label_key(label) not in items else label
 
+    for k in table.others(columns):
+        if re.fullmatch("premise[a-rt-z]?", table.keys[k]) and any(table.cells[:, k]):
+            warn(
+                f"{table.origin}: {table.column_name(k)} was not read as a premise. If it is one, number the "
+                'premises, as with columns = {premise1 = "...", premise2 = "..."}. If not, list it in '
+                "`ignore_columns`."
+            )
     if table.keys[columns[0]] == "premises":
         lists = each_distinct(_split_premises, first)
         if (row := first_of(np.flatnonzero(~lists.astype(bool)))) is not None:
@@ -49,11 +56,11 @@ def read_premises(table: Table, columns: Sequence[int], conclusions: Cells) -> C
 
 
 def _split_premises(text: str) -> tuple[str, ...]:
-    """From `a; b` or `('a', 'b')`. Empty if the text is neither."""
+    """From `a; b`, or a list as Python, NumPy or R prints it. Empty if the text is neither."""
     parts: Any = re.split(r"[;|+]" if re.search(r"[;|+]", text) else ",", text)
-    if re.match(r"""[(\[] ?['"0-9)\]]""", text):
+    if re.match(r"""(c?\(|\[) ?['"0-9)\]]""", text):
         try:
-            parts = ast.literal_eval(text)
+            parts = ast.literal_eval(re.sub(r"""(?<=['"])\s+(?=['"])""", ",", text.removeprefix("c")))
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             return ()
     parts = parts if isinstance(parts, list | tuple) else [parts]

@@ -22,6 +22,8 @@ _ABOUT_A_QUESTION = re.compile(
     r"|Operating[ _.]?System|Resolution)$",
     re.IGNORECASE,
 )
+_TEXT_ENTRY = re.compile(r"([0-9]+_)?QID[0-9]+_TEXT")
+"""The import code of a question that is answered by typing, which may be a rating or a comment."""
 _AUTOMATIC_TAG = re.compile(r"([0-9]+_)?Q(ID)?[0-9.#_ ]+|.+_[0-9]+|[0-9]+_.+")
 _NOT_PEOPLE = {
     "Status": {"1", "2", "8", "9", "12", "17", "survey preview", "survey test", "spam"},
@@ -76,7 +78,7 @@ def described(
         for k, (tag, code) in enumerate(zip(tags, [*codes, *[""] * len(tags)], strict=False))
         if _ABOUT_THE_SESSION.fullmatch(heading_key(tag))
         or _ABOUT_A_QUESTION.search(tag)
-        or _ABOUT_A_QUESTION.search(code)
+        or (_ABOUT_A_QUESTION.search(code) and not _TEXT_ENTRY.fullmatch(code))
     }
     questions = {
         k: re.sub(" [–—] ", " - ", " ".join(text.split()))
@@ -93,7 +95,10 @@ def described(
             "with `ignore_columns`."
         )
     items = _items(tags, questions, {k: item for own in series.values() for k, item in own.items()})
-    others = {k for k in questions if items and k not in items and heading_key(tags[k]) not in kept}
+    own |= {k for k, code in enumerate(codes) if _TEXT_ENTRY.fullmatch(code) and k not in items}
+    others = {
+        k for k in questions.keys() - own if items and k not in items and heading_key(tags[k]) not in kept
+    }
     renamed = {
         k: item
         for k, item in items.items()

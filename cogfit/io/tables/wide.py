@@ -91,6 +91,18 @@ def people_columns(table: Table, columns: Sequence[int]) -> list[int]:
     return people
 
 
+def item_columns(table: Table, columns: Sequence[int]) -> list[int]:
+    """Without summaries. `Mean` may be an item, so its values must show what it is."""
+    named = [k for k in columns if is_summary_name(table.headings[k])]
+    others = (
+        table.parsed([k for k in columns if k not in named])[0] if 0 < len(named) < len(columns) else None
+    )
+    found = [k for k in named if others is not None and summarises(table.parsed([k])[0][:, 0], others)]
+    for k in found:
+        warn(f"{table.origin}: {table.column_name(k)} summarises the other items, so was left out.")
+    return [k for k in columns if k not in found]
+
+
 def numbered_alike(table: Table, columns: Sequence[int]) -> bool:
     """Whether these columns, summaries aside, are headed like P1, P2, P3, and not like age4, age8."""
     keys = [heading_key(table.headings[k]) for k in columns if not is_summary_name(table.headings[k])]
@@ -186,9 +198,10 @@ def report_bookkeeping(table: Table, columns: Sequence[int], role: str) -> None:
     for column in columns:
         key, heading = table.keys[column], table.headings[column]
         numbering = _NUMBERING.fullmatch(key) or (heading and _UNNAMED.fullmatch(heading))
-        if (numbering and _numbers_each_row(table, column)) or (
-            role == "item" and _ABOUT_PEOPLE.fullmatch(key)
-        ):
+        describing = (
+            _ABOUT_PEOPLE.fullmatch(key) if role == "item" else role == "feature" and key == "category"
+        )
+        if describing or (numbering and _numbers_each_row(table, column)):
             warn(
                 f"{table.origin}: {table.column_name(column)} was read as an ordinary {role}. If it only "
                 "numbers or describes the rows, list it in `ignore_columns`."
