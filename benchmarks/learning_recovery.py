@@ -2,6 +2,7 @@
 
 python benchmarks/learning_recovery.py tau [STUDIES [DESIGN ...]]
 python benchmarks/learning_recovery.py models [STUDIES]
+python benchmarks/learning_recovery.py groups [STUDIES]
 """
 
 import sys
@@ -9,7 +10,7 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from learning_worlds import INPUTS, TAUS, categories, feature_table, quiz
+from learning_worlds import INPUTS, TAUS, categories, feature_table, quiz, two_groups
 
 import cogfit
 from cogfit.analyses.learning.comparison import LearnerComparison
@@ -56,6 +57,19 @@ def tau(studies=100, *designs):
         print(f"| {name} | {studies} | {held.mean():.0%} | {np.median(ratio):.3f} | {shares} |", flush=True)
 
 
+def groups(studies=60):
+    print("| true ratio | gain, beside 8 | median ratio | coverage | excludes 1 |")
+    for place, (ratio, gain) in enumerate([(1, 4), (1.5, 8)]):
+        rows = []
+        for study in range(int(studies)):
+            design = design_of(two_groups(np.random.default_rng([9, place, study]), ratio, gain))
+            fits = {"deep": fit_learner(design, Deep())}
+            row = LearnerComparison(Keys(analysis="learning", data=""), design, fits).effects[0]
+            rows.append((row.estimate, row.ci_low < ratio < row.ci_high, row.ci_low > 1 or row.ci_high < 1))
+        found, covered, apart = np.transpose(rows)
+        print(f"| {ratio} | {gain} | {np.nanmedian(found):.2f} | {covered.mean():.0%} | {apart.mean():.0%} |")
+
+
 def models(studies=20):
     """Rows are the true learner. A learner is told apart from the true one if that beats it, by an
     uncorrected paired test, in at least 80% of studies."""
@@ -81,4 +95,4 @@ def models(studies=20):
 
 
 if __name__ == "__main__":
-    {"tau": tau, "models": models}[sys.argv[1]](*sys.argv[2:])
+    {"tau": tau, "groups": groups, "models": models}[sys.argv[1]](*sys.argv[2:])

@@ -91,7 +91,7 @@ TAUS = {
 }
 
 
-def categories(truth, rng, people=24, trials=144, tau=None, blocked=False, spread=0.5):
+def categories(truth, rng, people=24, trials=144, tau=None, blocked=False, spread=0.5, gain=8):
     """Four labels in a tree. `spread` is the SD of ln τ. If `blocked`, each item comes six times in a row."""
     own = (TAUS[truth] if tau is None else tau) * rng.lognormal(0, spread, people)
     shown = rng.integers(8, size=(people, trials))
@@ -100,10 +100,19 @@ def categories(truth, rng, people=24, trials=144, tau=None, blocked=False, sprea
         shown = cycles.reshape(people, -1).repeat(6, axis=1)[:, :trials]
     with np.errstate(all="ignore"):
         outputs = outputs_of(truth, shown, own, rng)
-    chosen = np.argmax(8 * np.nan_to_num(outputs.clip(-1e6, 1e6)) + rng.gumbel(size=outputs.shape), axis=2)
+    chosen = np.argmax(gain * np.nan_to_num(outputs.clip(-1e6, 1e6)) + rng.gumbel(size=outputs.shape), axis=2)
     chosen = np.where(rng.random(chosen.shape) < LAPSE, rng.integers(4, size=chosen.shape), chosen)
     log = _frame(own, trials, label=TREE[shown], response=chosen)
     return log.assign(**dict(zip(INPUTS, BITS[shown.ravel()].T, strict=True)))
+
+
+def two_groups(rng, ratio, gain, people=24):
+    """Deep learners. The second group's τ is `ratio` times the first's, and it has its own `gain`."""
+    first, second = (
+        categories("deep", rng, people),
+        categories("deep", rng, people, tau=15 * ratio, gain=gain),
+    )
+    return pd.concat([first.assign(group="a"), second.assign(group="b", subject=second["subject"] + people)])
 
 
 def feature_table():

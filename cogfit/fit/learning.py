@@ -90,7 +90,9 @@ class Population:
 
     def table(self, x: Array) -> Array:
         """Each run's loss, as (runs, grid)."""
-        setting = self.setting(x)
+        return self._table(self.setting(x))
+
+    def _table(self, setting: dict[str, float]) -> Array:
         return np.hstack([course.losses(setting, self.grid) for course in self.courses]).T
 
     def centres(self, x: Array) -> Array:
@@ -260,6 +262,10 @@ class LearnerFit:
     population: Population
     x: Array
     held_out: Array
+
+    @property
+    def aic(self) -> float:
+        return float(2 * (self.population.row_losses(self.x).sum() + len(self.population.coordinates.free)))
 
     @cached_property
     def at_bound(self) -> Mask:

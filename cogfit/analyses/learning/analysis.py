@@ -119,7 +119,11 @@ class LogAnalysis:
             scores=tuple(found.scores),
             parameters=tuple(parameters),
             comparisons=tuple(found.comparisons),
-            tables=(_frequencies(found), people, verdict_table([wording.judged(found, counts), *signatures])),
+            tables=(
+                _frequencies(found),
+                people,
+                verdict_table([wording.judged(found, counts, signatures), *signatures]),
+            ),
             charts=charts(found, self.rng),
             dropped=tuple(dropped),
         )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from cogfit.arrays import Array
 from cogfit.fit.learning import MEDIAN, LearnerFit, held_out_total
+from cogfit.fit.responding import with_unequal_responding
 from cogfit.models.choices import LearningDesign, LearningTask
 from cogfit.models.learners import Deep, Static
 from cogfit.results import Comparison, Keys, Parameter, Score
@@ -78,14 +79,22 @@ class LearnerComparison:
     def parameter(self, model: str, name: str) -> Parameter:
         return next(row for row in self.parameters if (row.model, row.parameter) == (model, name))
 
-    def _positive(
-        self, keys: Keys, name: str, logarithm: Callable[[Array], Array], widest: float
-    ) -> Parameter:
-        estimate, low, high, _ = self.fits[Deep.name].interval(logarithm).numbers
-        if high - low < np.log(widest):
-            return keys.fitted(Deep.name, name, *np.exp([estimate, low, high]))
-        note = f"its interval spans more than a factor of {widest:g}"
-        return keys.fitted(Deep.name, name, np.nan, identified=False, note=note)
+    @cached_property
+    def unequal(self) -> LearnerFit | None:
+        """The deep network's fit when groups and covariates act on gain and lapse too."""
+        return with_unequal_responding(self.fits[Deep.name])
+
+    def _of_effects(self, quantity: Callable[[Array], Array]) -> Array:
+        """Estimate and interval of a function of the deep network's point. If AIC finds no sign of unequal
+        responding, the estimate is the more precise one without it, and the interval spans both."""
+        plain, unequal = self.fits[Deep.name], self.unequal
+        usual = np.array(plain.interval(quantity).numbers[:3])
+        if unequal is None:
+            return usual
+        freed = np.array(unequal.interval(lambda x: quantity(x[: len(plain.x)])).numbers[:3])
+        if unequal.aic < plain.aic:
+            return freed
+        return np.array([usual[0], min(usual[1], freed[1]), max(usual[2], freed[2])])
 
     @cached_property
     def effects(self) -> list[Parameter]:
@@ -93,7 +102,7 @@ class LearnerComparison:
         fit, rows = self.fits[Deep.name], []
         for k, effect in enumerate(self.design.effects, start=fit.population.effects.start):
             if not effect.value:
-                ends = np.array(fit.interval(partial(np.take, indices=k)).numbers[:3])
+                ends = self._of_effects(partial(np.take, indices=k))
                 held = bool(ends[2] - ends[1] < 2 * np.log(WIDEST))
                 note = f"in ln τ for each unit of {effect.column}" if held else "other terms explain as much"
                 name, ends = f"tau_slope_{effect.column}", ends / effect.unit if held else ends * np.nan
@@ -102,21 +111,20 @@ class LearnerComparison:
             keys, name = self.keys, f"tau_ratio_{effect.column}_{effect.value}"
             if effect.column == "group":
                 keys, name = keys.model_copy(update={"group": effect.value}), "tau_ratio"
-            row = self._positive(keys, name, partial(np.take, indices=k), WIDEST**2)
+            row = _positive(keys, name, self._of_effects(partial(np.take, indices=k)), WIDEST**2)
             rows.append(
                 row.model_copy(update={"note": row.note or f"“{effect.value}” over “{effect.baseline}”"})
             )
-        return rows + list(self._groups())
+        return rows + list(self._groups(fit))
 
-    def _groups(self) -> Iterator[Parameter]:
-        groups, effects = (
-            self.design.people["group"].to_numpy()[self.design.person],
-            self.fits[Deep.name].population.effects,
-        )
+    def _groups(self, fit: LearnerFit) -> Iterator[Parameter]:
+        groups, effects = self.design.people["group"].to_numpy()[self.design.person], fit.population.effects
         for group in pd.unique(groups) if len(set(groups)) > 1 else ():
-            weights = np.zeros(len(self.fits[Deep.name].x))
+            weights = np.zeros(len(fit.x))
             weights[MEDIAN], weights[effects] = 1, self.design.terms[groups == group].mean(axis=0)
-            yield self._positive(self.keys.model_copy(update={"group": group}), "tau", weights.dot, WIDEST)
+            yield _positive(
+                self.keys.model_copy(update={"group": group}), "tau", self._of_effects(weights.dot), WIDEST
+            )
 
     def block_keys(self, task: LearningTask) -> Keys:
         return self.keys.model_copy(update={"block": task.block if len(self.design.tasks) > 1 else "all"})
@@ -133,8 +141,8 @@ class LearnerComparison:
         for level in range(rule.levels if task.complete and not loose else 0):
             s, d = rule.of_level(level)
             if fit.population.setting(fit.x)["a0"] < s / d / 5:
-                own = partial(logarithm, s, d)
-                yield self._positive(self.block_keys(task), f"half_time_{level + 1}", own, WIDEST)
+                own = np.array(fit.interval(partial(logarithm, s, d)).numbers[:3])
+                yield _positive(self.block_keys(task), f"half_time_{level + 1}", own, WIDEST)
 
     def people(self) -> pd.DataFrame:
         """For each learner whose τ is identified, each person's own."""
@@ -160,3 +168,10 @@ class LearnerComparison:
             "method": [fit.population.method for fit in self.fits.values()],
         }
         return self.keys.ahead_of(pd.DataFrame(table), "data", "block")
+
+
+def _positive(keys: Keys, name: str, logarithms: Array, widest: float) -> Parameter:
+    if logarithms[2] - logarithms[1] < np.log(widest):
+        return keys.fitted(Deep.name, name, *np.exp(logarithms))
+    note = f"its interval spans more than a factor of {widest:g}"
+    return keys.fitted(Deep.name, name, np.nan, identified=False, note=note)

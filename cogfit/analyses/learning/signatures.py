@@ -1,6 +1,6 @@
 """The theory's own signatures: stronger modes come first, at a rate in proportion to s, after a plateau."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
@@ -17,7 +17,7 @@ from cogfit.stats.intervals import WIDEST, Interval
 
 ROUGHLY_DIAGONAL = 0.3
 """The most leakage, in radians, at which modes are taken to be learned apart."""
-SAME_RATE = 0.95
+SAME_RATE, GAMMA = 0.95, "exponent γ"
 NEAR_ONE, FAR_FROM_ONE = (0.8, 1.25), (0.4, 1.6)
 """Sampling noise in the trials moves γ a little, so an interval contradicts the theory only outside the
 first range. It supports it if it holds 1 and lies inside the second."""
@@ -28,6 +28,12 @@ def measurable(found: LearnerComparison) -> bool:
     tasks = found.design.tasks
     steady = all(task.steady and task.main_rule.leakage < ROUGHLY_DIAGONAL for task in tasks)
     return steady and any(found.learns(name) for name in found.fits if name != "static")
+
+
+def failed(signatures: Sequence[Verdict]) -> list[str]:
+    """Those that speak against a deep network, which a γ that is too high does not: large steps raise it."""
+    against = [each for each in signatures if each.verdict == "contradicts"]
+    return [each.quantity for each in against if each.quantity != GAMMA or each.estimate < NEAR_ONE[1]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +109,7 @@ class MeasuredSignatures:
             ),
             (
                 "Is a mode's speed in proportion to its strength?",
-                "exponent γ",
+                GAMMA,
                 gamma,
                 near_one,
                 gamma.low > NEAR_ONE[1] or gamma.high < NEAR_ONE[0],

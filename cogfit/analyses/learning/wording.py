@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cogfit.analyses.learning.comparison import LearnerComparison
+from cogfit.analyses.learning.signatures import failed
 from cogfit.analyses.phrases import describe, effect, listed, verdict
 from cogfit.data import Learning
 from cogfit.fit.learning import FOLDS
@@ -82,7 +83,7 @@ def findings_beyond(found: LearnerComparison) -> list[str]:
     return [opening, f"Guessing predicts held-out people worse than {listed(better)}.", _commonest(found)]
 
 
-def judged(found: LearnerComparison, counts: tuple[int, int]) -> Verdict:
+def judged(found: LearnerComparison, counts: tuple[int, int], signatures: Sequence[Verdict]) -> Verdict:
     row, tau = found.decisive, found.parameter(Deep.name, "tau")
     sentence, numbers = (
         f"Against the strongest rival, {verdict(row)}.",
@@ -91,6 +92,8 @@ def judged(found: LearnerComparison, counts: tuple[int, int]) -> Verdict:
     sign = outcome(row)
     if sign > 0 and Shallow.name not in found.fits:
         sign, sentence = 0, "deep beats the rivals fitted, but support needs shallow among them."
+    elif sign > 0 and failed(signatures):
+        sign, sentence = 0, f"deep beats its rivals, but the {listed(failed(signatures))} goes against it."
     return found.keys.judged(Deep.name, QUESTION, sign, sentence, counts, "τ", numbers)
 
 
@@ -112,6 +115,11 @@ def caveats(found: LearnerComparison, data: Learning, left_out: Mapping[str, str
         notes.append(
             f"The order or mix of these trials matters, but {listed(rough)} followed only their mean."
         )
+    if found.design.effects and found.parameter(Deep.name, "tau").identified and not found.unequal:
+        notes.append(
+            "With so many groups and covariates, gain and lapse are taken to be the same in all. People who "
+            "choose more noisily then seem to have a larger τ."
+        )
     if not all(task.steady for task in tasks):
         notes.append(
             "The order of modes, γ and the plateau are measured only on interleaved trials of one rule."
@@ -132,12 +140,14 @@ def methods(found: LearnerComparison, data: Learning) -> str:
         targets = "the item's features" if data.teaches == "row" else "the features asked about"
         rule = "The odds of an answer were exp(gain·(ŷ − threshold)) times those of a guess, with lapses"
     first, *others = found.fits
+    effects = first == Deep.name and found.parameter(first, "tau").identified and found.unequal
+    apart = " Those of effects on τ allow for effects on gain and lapse too." if effects else ""
     return (
         f"Each learner was fitted to {found.design.responses:,} responses by marginal maximum likelihood. "
         f"Inputs were {inputs}, and targets {targets}. A trial was one gradient step of size 1/τ, and the "
         f"course of {first} was worked out {found.fits[first].population.method}. {rule}. ln τ was normal "
-        "over people, and was integrated on a grid. Intervals are from the sandwich estimator over people. "
-        f"It was compared with {listed([SOURCES.get(name, name) for name in others], None)} by the log "
-        f"likelihood of held-out people in {FOLDS} folds, with paired t-tests corrected by Holm's method, "
-        "and by random-effects model selection (Stephan et al., 2009; Rigoux et al., 2014)."
+        "over people, and was integrated on a grid. Intervals are from the sandwich estimator over "
+        f"people.{apart} It was compared with {listed([SOURCES.get(name, name) for name in others], None)} "
+        f"by the log likelihood of held-out people in {FOLDS} folds, with paired t-tests corrected by Holm's "
+        "method, and by random-effects model selection (Stephan et al., 2009; Rigoux et al., 2014)."
     )

@@ -75,6 +75,25 @@ def test_groups_with_counterbalanced_labels_give_their_ratio(worlds, rng):
     )
 
 
+def test_a_group_that_only_chooses_more_noisily_is_not_called_slower(worlds, rng):
+    alike = {"people": 12, "trials": 200, "spread": 0.05}
+    sure, noisy = (worlds.categories("deep", rng, **alike, gain=gain) for gain in (8, 3))
+    trials = pd.concat([sure.assign(group="a"), noisy.assign(group="b", subject=noisy["subject"] + 12)])
+    rows = cogfit.fit_learning(trials, inputs=INPUTS, replay=False, **QUICK).parameters
+    ratio = rows.set_index("parameter").loc["tau_ratio"]
+    assert holds(ratio, 1) and ratio["ci_high"] < 1.5
+
+
+def test_a_win_is_no_support_if_a_signature_contradicts_the_theory(worlds, rng, monkeypatch):
+    monkeypatch.setattr("cogfit.analyses.learning.signatures.NEAR_ONE", (3, 4))
+    monkeypatch.setattr("cogfit.analyses.learning.signatures.FAR_FROM_ONE", (3, 4))
+    result = cogfit.fit_learning(
+        worlds.categories("deep", rng), inputs=INPUTS, rivals=["shallow"], replay=False
+    )
+    assert result.verdicts["verdict"][0] == "cannot tell" and (result.comparisons["ci_low"] > 0).all()
+    assert "exponent γ goes against it" in result.verdicts["sentence"][0]
+
+
 @pytest.mark.slow
 def test_a_covariate_and_a_condition_within_people_are_recovered(worlds, rng):
     age, logs = np.linspace(4, 12, 16), []
