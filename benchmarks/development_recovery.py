@@ -11,6 +11,7 @@ from functools import partial
 import development_worlds as worlds
 import numpy as np
 import pandas as pd
+from scipy.stats import zscore
 
 import cogfit
 
@@ -111,6 +112,24 @@ def triplets(by_distance, seed, rng, course=None):
     return {"data": cogfit.read_triplets(table, task="odd_one_out"), "features": features(world.table)}
 
 
+def bent(scale, seed, rng):
+    """No mode leads. The young use the ends of a short scale, or all modes grow through a saturating one."""
+    world = worlds.tree(seed)
+    progress = np.linspace(0, 1, worlds.AGES).repeat(worlds.PEOPLE)[:, None]
+    clean = worlds.distances(world.outputs(world.s * (0.3 + 0.7 * progress)))
+    if scale == "saturating":
+        return study(world, worlds.noisy(1 - np.exp(-2 * clean / clean[-1].mean()), 0.25, rng))
+    z = zscore(worlds.noisy(clean, 0.25, rng), axis=1)
+    return study(world, np.clip(np.round(3 + z * (4 - 3 * progress)), 1, 5))
+
+
+def group_means(seed, rng):
+    world, people = worlds.tree(seed), 30
+    t = world.ages.repeat(people)[:, None] / rng.lognormal(0, 0.3, (worlds.AGES * people, 1))
+    values = from_strengths(world, worlds.sigmoid(world.s, t), rng)
+    return study(world, values.reshape(worlds.AGES, people, -1).mean(axis=1), world.ages)
+
+
 def without_features(make, seed, rng):
     return make(seed, rng) | {"features": None, "rank": 5}
 
@@ -123,6 +142,7 @@ VERDICT_ONLY = {
 VERDICT_ONLY["no features, ramps"] = partial(without_features, VERDICT_ONLY["ramps, noise 0.25"])
 VERDICT_ONLY["no features, SGD"] = partial(without_features, partial(trained, online=True))
 VERDICT_ONLY["triplets, ramps"] = partial(triplets, True, course=worlds.STAGE_FREE["ramps"])
+VERDICT_ONLY |= {f"bent, {scale}": partial(bent, scale) for scale in ("clipped", "saturating")}
 RECOVERED = {
     "SGD": partial(trained, online=True),
     "SD .5": partial(deep, sd=0.5),
@@ -140,6 +160,7 @@ CHECKED = {
     **{name: partial(altered, name) for name in ("seven points", "exponential", "flipped", "half", "onset")},
     "prior": partial(deep, share=0.05),
     "ReLU": partial(trained, relu=True),
+    "group means": group_means,
 }
 
 
@@ -150,7 +171,7 @@ def outcome(name, make, seed):
     row = {
         "deep wins": fit.deep_wins,
         "τ given": np.isfinite(tau),
-        "broad first": fit.estimation.levels.order.low > 0,
+        "broad first": fit.verdicts["verdict"][1] == "supports",
     }
     if name in VERDICT_ONLY:
         return row | {"loses": bool(fit.estimation.lost_to)}
@@ -166,7 +187,7 @@ def outcome(name, make, seed):
         row |= {"half-time 2 covered": inside.iloc[0], "half-times 2–8 covered": inside.mean()}
     if name in CHECKED:
         # The range is the costly part, and is needed only where the interval misses and no misfit is found.
-        misfit = fit.residuals.p < 0.05
+        misfit = bool(fit.residuals) and fit.residuals.p < 0.05
         inside = row["covered"] or (not misfit and fit.tau_range[0] <= worlds.TAU <= fit.tau_range[1])
         row |= {"misfit": misfit, "in range or warned": inside or misfit or bool(fit.warnings)}
     return row

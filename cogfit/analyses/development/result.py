@@ -103,8 +103,8 @@ class DevelopmentFit(Result):
 
     @property
     def tau_range(self) -> tuple[float, float]:
-        """τ over the onsets, kernels, links, prior knowledge and resampled features that the data
-        allow. NaN if τ was not estimated."""
+        """τ over the onsets, kernels, links, prior knowledge, resampled features and, for group means,
+        spreads over people that the data allow. NaN if τ was not estimated."""
         if self.assumptions is None:
             return np.nan, np.nan
         ends = np.append(self.assumptions[["low", "high"]].to_numpy(float), self.params["tau"])

@@ -13,11 +13,12 @@ from cogfit.data import JudgedFeatures, RDMs
 from cogfit.fit.development.comparison import REVERSED
 from cogfit.fit.development.design import Series
 from cogfit.fit.development.estimates import CONDITIONAL, UNSHARED
+from cogfit.fit.development.levels import Levels
 from cogfit.fit.development.parameters import NAMES
 from cogfit.fit.development.selection import MOST_MODES
 from cogfit.models.stage_free import STAGE_FREE
 from cogfit.results import Keys, Score, Verdict
-from cogfit.stats.intervals import ALPHA, TTest
+from cogfit.stats.intervals import ALPHA
 
 if TYPE_CHECKING:
     from cogfit.analyses.development.result import DevelopmentFit
@@ -45,7 +46,7 @@ def findings(fit: DevelopmentFit, keys: Keys, unit: str, truth: pd.Series) -> li
     sentences = [_verdict(fit, data)] if len(fit.estimation.design.times) > 1 else []
     sentences.append(_speed(fit, data, unit, truth))
     if fit.estimation.levels:
-        sentences.append(_order(fit.estimation.levels.order))
+        sentences.append(_order(fit.estimation.levels, fit.estimation.order_from_the_scale))
     if fit.structure:
         sentences.append(_modes(fit, data))
     if fit.estimation.sharing:
@@ -67,14 +68,20 @@ def judged(fit: DevelopmentFit, keys: Keys) -> list[Verdict]:
     if estimation.levels:
         order, question = estimation.levels.order, "Does broad structure come before fine structure?"
         sign, quantity = int(order.low > 0) - estimation.runs_backwards, "rise in fine structure's share"
-        verdicts.append(
-            keys.judged("deep", question, sign, _order(order), counts, quantity, order.numbers[:3])
-        )
+        doubted = estimation.order_from_the_scale
+        sign, sentence = 0 if doubted else sign, _order(estimation.levels, doubted)
+        verdicts.append(keys.judged("deep", question, sign, sentence, counts, quantity, order.numbers[:3]))
     return verdicts
 
 
-def _order(order: TTest) -> str:
-    claim = "It is not clear whether broad or fine structure comes first"
+def _order(levels: Levels, from_the_scale: bool) -> str:
+    order, claim = levels.order, "It is not clear whether broad or fine structure comes first"
+    if from_the_scale:
+        return (
+            f"{claim}: the finer levels' share changes by {effect(*order.numbers[:3])}, but by "
+            f"{effect(*levels.beyond_a_curve.numbers[:3])} if the response scale may bend differently at "
+            "each time."
+        )
     if order.low > 0:
         claim = "Broad structure comes before fine"
     elif order.high < 0:
@@ -133,6 +140,7 @@ BETTER_WITH = {
     "kernel": "from the other kernel. Set kernels",
     "link": 'if the response scale may bend. Set link = "curved"',
     "prior": 'if something is known at the start. Set prior = "free"',
+    "spread": "if each response is a mean over people who differ in τ. Give each person's data",
 }
 
 
@@ -189,6 +197,8 @@ def _speed(fit: DevelopmentFit, data: str, unit: str, truth: pd.Series) -> str:
         sentence += f"; under other assumptions it ranges from {number(low)} to {number(high)}"
     if fit.estimation.spread and fit.estimation.spread.matters and fit.identified["tau_sd"]:
         sentence += f". That is the median person's: the SD of ln τ is {_effect(fit, 'tau_sd')}"
+    if all(len(set(each.times)) == len(each.times) for each in fit.estimation.design.series):
+        sentence += ". From group means it is too large if people differ in pace"
     if len(truth):
         return f"{sentence}."
     if not fit.identified["half_time_1"]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from cogfit.fit.development.intervals import spread_interval
 from cogfit.fit.development.levels import MOST_BINS
 from cogfit.fit.development.objective import KnownModes, Objective, prepared
 from cogfit.fit.development.parameters import ONSET, PRIOR, TAU, Constraints, LearningParameters
-from cogfit.fit.development.population import VariedPeople, with_spreads
+from cogfit.fit.development.population import MeanOfPeople, VariedPeople, with_spreads
 from cogfit.fit.development.sampling import People, time_bins
 from cogfit.stats.intervals import ALPHA, t_test
 from cogfit.stats.optimize import minimize
@@ -83,7 +84,7 @@ def residuals(estimation: Estimation, rng: np.random.Generator) -> Residuals | N
 
 FEATURE_RESAMPLES = 10
 MOST_STEPS, ROUGH, QUARTILE = 25, 0.05, 0.6745
-RESAMPLES = 30
+RESAMPLES, NEARBY, MOST_SPREAD = 30, 20, 1.0
 CLEAR_GAIN = 3.3
 """In log-likelihood: p = .01 for one parameter. The spread between people must bear it out too."""
 
@@ -114,6 +115,9 @@ def _variants(estimation: Estimation) -> Iterator[tuple[str, Constraints, Sequen
         yield "link", replace(settings, link="linear" if settings.link == "curved" else "curved"), powers
     if PRIOR not in free and not isinstance(_alike(estimation.objective), Experienced):
         yield "prior", replace(settings, prior="free"), powers
+    means = not isinstance(estimation.sampling, People) and settings.tau_sd != 0
+    if means and type(estimation.objective) is KnownModes:
+        yield "spread", settings, powers
 
 
 def _alike(objective: Objective) -> Objective:
@@ -145,6 +149,12 @@ def _variant(
     starts = start[None]
     if isinstance(objective, FreeModes) and name == "kernel":
         starts = objective.starts(sampling.full)
+    elif name == "spread":
+        grid = objective.parameters.grid(objective.lower, objective.upper, coarse=True)
+        nearby = grid[np.argsort(objective.loss(grid, sampling.full))[:NEARBY]]
+        objective = MeanOfPeople(cast("KnownModes", objective), (0, MOST_SPREAD))
+        starts = with_spreads(np.vstack([start, nearby]), [0.15, 0.3, 0.6])
+        starts = starts[np.argsort(objective.loss(starts, sampling.full))[:2]]
     elif name != "link" and not isinstance(objective, VariedPeople | FreeModes):
         grid = objective.parameters.grid(objective.lower, objective.upper, coarse=True)
         starts = np.vstack([start, with_spreads(grid, [0])[np.argmin(objective.loss(grid, sampling.full))]])

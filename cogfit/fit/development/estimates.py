@@ -81,6 +81,11 @@ class Estimation:
         return len(self.design.times) > 1 and ahead and self.has_plateau
 
     @property
+    def order_from_the_scale(self) -> bool:
+        """A bending scale can mimic an order of levels, but not the stages by which the deep model wins."""
+        return bool(self.levels and self.levels.from_the_scale and not self.deep_wins)
+
+    @property
     def lost_to(self) -> tuple[str, ...]:
         """The deep model cannot truly lose to what it contains: `shallow`, its own t = ∞, and without
         features any unchanging geometry."""

@@ -19,6 +19,10 @@ from cogfit.stats.ranks import standardized
 
 LEVELS = {2: ("broad", "fine"), 3: ("broad", "middle", "fine")}
 MOST_BINS, MOST_MODES, FEWEST_OLDEST = 8, 6, 4
+LEAST_LEFT, MIMICKED = 0.4, 0.99
+"""In simulations a curve leaves about 0.3 of a rise that a clipped scale causes, and most of a true one."""
+NEGLIGIBLE = 1e-3
+"""A geometry that varies so little, beside the final one, is only the trace of the modes left out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +30,20 @@ class Levels:
     """`bases` holds, for each series, each response's levels (responses or 1, levels, cells).
 
     `order` is the rise, from the youngest to the oldest, in the share that the finer levels have beside the
-    broad one, each taken relative to its final strength.
+    broad one, each taken relative to its final strength. `beyond_a_curve` is the same rise when each response
+    may also be a cubic in the final geometry.
     """
 
     bases: dict[int, Array]
     order: TTest
+    beyond_a_curve: TTest
+
+    @property
+    def from_the_scale(self) -> bool:
+        """Whether a response scale that bends differently at each time clearly explains most of the order."""
+        order, rest = self.order, self.beyond_a_curve
+        clear = not order.low <= 0 <= order.high and not rest.low <= order.estimate <= rest.high
+        return bool(clear and rest.estimate / order.estimate < LEAST_LEFT)
 
     def strengths(self, index: int, values: Array) -> Array:
         """The weights (responses, levels) of the standardised levels in standardised `values`."""
@@ -56,7 +69,7 @@ class Levels:
 
 def levels_of(design: DevelopmentDesign, sampling: Sampling) -> Levels | None:
     """Nothing if there is one time, or if no series has two levels."""
-    bases, pairs = {}, np.zeros((len(sampling.full), 2))
+    bases, pairs = {}, np.zeros((2, len(sampling.full), 2))
     ranks = np.zeros(len(sampling.full))
     for k, (series, rows) in enumerate(zip(design.series, sampling.slices, strict=True)):
         if len(np.unique(series.times)) < 2:
@@ -67,10 +80,21 @@ def levels_of(design: DevelopmentDesign, sampling: Sampling) -> Levels | None:
         bases[k], values = levels, sampling.values[k]
         two = np.stack([levels[:, 0], levels[:, 1:].sum(axis=1)], axis=1)
         two /= two.sum(axis=1).std(axis=-1)[:, None, None] * np.sqrt(two.shape[-1]) + 1e-300
-        pairs[rows] = _weights(two, standardized(values), np.isfinite(values))
+        for found, terms in zip(pairs, (two, _with_curve(two)), strict=True):
+            found[rows] = _weights(terms, standardized(values), np.isfinite(values))[:, :2]
         rank = pd.Series(series.times).rank().to_numpy()
         ranks[rows] = np.resize((rank - rank.mean()) / np.ptp(rank), len(values))
-    return Levels(bases, _order(pairs, ranks, sampling)) if bases else None
+    return Levels(bases, *(_order(each, ranks, sampling) for each in pairs)) if bases else None
+
+
+def _with_curve(two: Array) -> Array:
+    """The two levels, and the square and cube of their sum. If the broad level is itself such a curve, as in
+    a perfectly regular tree, no data can tell it from the scale, and none is added."""
+    final = standardized(two.sum(axis=1))[:, None] * np.sqrt(two.shape[-1])
+    powers = np.hstack([final, final**2, final**3]) / np.sqrt(two.shape[-1])
+    broad = standardized(two[:1, 0])
+    fitted = _weights(powers[:1], broad, np.isfinite(broad))[0] @ powers[0]
+    return two if fitted @ broad[0] > MIMICKED else np.hstack([two, powers[:, 1:]])
 
 
 def _order(pairs: Array, ranks: Array, sampling: Sampling) -> TTest:
@@ -137,6 +161,7 @@ def _cuts(geometry: Callable[[Indices], Array], ends: Indices) -> Sequence[int]:
     ends = ends[np.unique(np.geomspace(1, len(ends), 40).round().astype(int)) - 1]
     partial = geometry(ends)
     r = np.clip(standardized(partial) @ standardized(partial[-1:])[0], 0, 1)
+    r[partial.std(axis=1) < NEGLIGIBLE * partial[-1].std()] = 0
     left, cuts, allowed = 1 - r**2, list[int](), 0.5
     while len(cuts) < len(LEVELS) and left[place := int(np.argmax(left <= allowed))] > 1e-4 and allowed > 0:
         if left[place] > allowed:

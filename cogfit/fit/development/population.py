@@ -14,6 +14,7 @@ from scipy import sparse
 from cogfit.arrays import Array, Indices
 from cogfit.fit.development.intervals import ProfileSide, rejection
 from cogfit.fit.development.objective import KnownModes
+from cogfit.fit.development.parameters import TAU
 from cogfit.fit.development.sampling import People, Sampling
 from cogfit.models.scaled_normal import BATCH_NUMBERS, LEAST_NOISE, correlation_losses
 from cogfit.stats.intervals import Interval, t_test
@@ -257,6 +258,23 @@ class VariedPeople(KnownModes):
         logs = self.parameters.timescale(x[None])[1][0] + x[-1] * nodes
         joint = np.log(posterior)[..., None]
         return np.vstack([posterior_intervals(*each) for each in zip(logs, joint, strict=True)])
+
+
+class MeanOfPeople(KnownModes):
+    """`alike`, for responses that are each a mean over many people. The last coordinate is the SD of ln τ."""
+
+    nodes = np.linspace(-2.5, 2.5, 21)
+
+    def __init__(self, alike: KnownModes, limits: Sequence[float]) -> None:
+        vars(self).update(vars(alike))
+        self.alike, self.parameters = alike, alike.parameters.with_spread(limits)
+        self.lower, self.upper = self.parameters.lower, self.parameters.upper
+
+    def predictions(self, x: Array, index: int, times: Array | None = None) -> Array:
+        shares, each = np.exp(normal_log_weights(self.nodes, 0.0, 1.0)), self.responses[index]
+        shifted = (x + node * x[:, -1:] * np.eye(x.shape[1])[TAU] for node in self.nodes)
+        parts = (each.unit(self.alike.predictions(points, index, times)) for points in shifted)
+        return np.asarray(sum(share * part for share, part in zip(shares, parts, strict=True)))
 
 
 def with_spreads(x: Array, spreads: Sequence[float] | Array) -> Array:

@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 from scipy.linalg import polar
 from scipy.spatial.distance import pdist
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtri
+from scipy.stats import zscore
 
 import cogfit
 from cogfit.models.scaled_normal import CurvedNormal
 from cogfit.theory import balanced_weights, exact_course
+from cogfit.theory.worlds import balanced_tree
 
 pytestmark = pytest.mark.filterwarnings("ignore:The responses of")
 
@@ -140,6 +142,33 @@ def test_falling_noise_is_not_an_order_of_levels(plan, rng):
     values = [plan.noisy(plan.distances(np.inf), rng, noise) for noise in noises]
     fit = quick(cogfit.RDMs(plan.items, values, "squared_distance", times=times), plan)
     assert fit.verdicts["verdict"][1] == "cannot tell"
+
+
+def test_a_scale_that_bends_with_age_is_not_an_order_of_levels(plan, rng):
+    times, final = np.repeat(plan.times, 6), plan.distances(np.inf)
+    clean = [1 - np.exp(-bend * final / final.mean()) for bend in np.repeat([0.1, 0.5, 1, 1.5, 2], 6)]
+    fit = quick(observed(plan, rng, clean, times, noise=0.05), plan)
+    assert fit.estimation.levels.order.low > 0 and fit.verdicts["verdict"][1] == "cannot tell"
+    assert "response scale may bend" in fit.verdicts["sentence"][1]
+
+
+def test_the_order_is_found_in_a_regular_tree_and_in_correlation_distances(plan, rng):
+    times, table = np.repeat(plan.times, 4), balanced_tree((2, 2, 2))
+    features = cogfit.Features(plan.items, tuple(map(str, range(table.shape[1]))), table)
+    for measure, kind in (("squared_distance", "behavioral"), ("correlation_distance", "neural")):
+        design = cogfit.RDMs(plan.items, np.ones((len(times), 28)), measure, kind, times=3 * times)
+        data = cogfit.simulate_development(design, features, tau=plan.tau, a0=plan.a0, noise=0.1)
+        fit = cogfit.fit_development(data, features, resamples=0)
+        assert fit.verdicts["verdict"][1] == "supports" and fit.verdicts["estimate"][1] > 0.02
+
+
+def test_means_over_people_who_differ_are_said_to_overstate_tau(plan, rng):
+    paces = np.exp(0.3 * ndtri((np.arange(40) + 0.5) / 40))
+    clean = [zscore([plan.distances(t * pace) for pace in paces], axis=1).mean(axis=0) for t in plan.times]
+    fit = quick(observed(plan, rng, clean, plan.times, noise=0.02), plan)
+    spread = fit.assumptions.set_index("assumption").loc["spread"]
+    assert fit.params["tau"] > 1.3 * plan.tau and spread["tau"] == pytest.approx(plan.tau, rel=0.15)
+    assert fit.tau_range[0] < plan.tau and "people who differ in τ" in " ".join(fit.warnings)
 
 
 def test_a_users_model_is_a_rival_unless_it_predicts_nothing(plan, rng):
