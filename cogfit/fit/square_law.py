@@ -8,7 +8,7 @@ import pandas as pd
 
 from cogfit.arrays import Array
 from cogfit.data import Features, RDMs
-from cogfit.data.geometry import centred_kernel, predicted_rdm, squared_distances
+from cogfit.data.geometry import centred_kernel, condensed, predicted_rdm, squared_distances
 from cogfit.fit.calibration import UNCALIBRATED, Calibration, calibrate
 from cogfit.fit.evidence import Evidence, LawVerdict, weigh
 from cogfit.fit.response_curve import is_ordinal
@@ -21,6 +21,8 @@ from cogfit.stats.jackknife import Jackknife, jackknife, person_mean
 MOST_LONE_PAIRS, ITEMS_FOR_CROSSNOBIS = 0.05, 6
 ITEM_NOISE_COST, CURVE_COST = 0.02, 0.005
 """Unequal item noise, and a curved response scale, are undone if that raises the sharing by so much."""
+EVEN_LENGTHS = 0.5
+"""If items' lengths vary less in behaviour than this share of the brain's, people may judge by cosines."""
 UNSEEN_CURVE_COST = 0.05
 """The same for a curve that behaviour alone does not show, because spare modes can stand in for it."""
 
@@ -39,6 +41,7 @@ class SquareLawTest:
     uncalibrated: Evidence
     table_fault: str
     scale_unknown: bool
+    lengths_lost: bool
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -59,11 +62,13 @@ class SquareLawTest:
 
     @property
     def inconclusive(self) -> str:
-        """Why an exponent that is not 2 may yet come from the law: "scale", "stimuli" or ""."""
+        """Why an exponent that is not 2 may yet come from the law: "scale", "lengths", "stimuli" or ""."""
         exponent = self.evidence.exponent
         if exponent.low > 2:
             return "stimuli" if self.calibration is None and exponent.low < MOST_BENT else ""
-        return "scale" if self.scale_unknown and exponent.high < 2 else ""
+        if not exponent.high < 2:
+            return ""
+        return "scale" if self.scale_unknown else "lengths" if self.lengths_lost else ""
 
     @property
     def sharing(self) -> Interval:
@@ -156,7 +161,8 @@ class Pair:
     def fit(self, features: Features | None) -> SquareLawTest:
         plain = weigh(self.sides, self.sharing, self.has_floor)
         scale_unknown = len(self.neural.items) < FEWEST_ITEMS and is_ordinal(self.behavioral.values)
-        law = SquareLawTest(plain, self._limitations(), None, plain, "", scale_unknown)
+        lengths_lost = _unevenness(self.behaviour) < EVEN_LENGTHS * _unevenness(self.brain)
+        law = SquareLawTest(plain, self._limitations(), None, plain, "", scale_unknown, lengths_lost)
         if features is None:
             return law
         found = calibrate(features, self.neural.items, self.sides, self.has_floor)
@@ -200,6 +206,12 @@ class Pair:
 
 def _sharing(brain: Side, behaviour: Side) -> float:
     return mode_sharing(Sides(brain.kernels, behaviour.kernels)).interval.estimate
+
+
+def _unevenness(side: Side) -> float:
+    """How much the items' squared lengths vary, beside their products with each other."""
+    kernel = side.kernels.values.mean(0)
+    return float(np.diag(kernel).std() / (condensed(kernel).std() or 1))
 
 
 def _other_reading(rdms: RDMs) -> tuple[str, RDMs]:

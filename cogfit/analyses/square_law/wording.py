@@ -105,6 +105,8 @@ CLAIMS = {
 INCONCLUSIVE = {
     "scale": "A rating scale that compresses would make a true square look like this, and its curve cannot "
     f"be fitted: that needs {FEWEST_ITEMS} or more items.",
+    "lengths": "The items are all about equally distinctive in behaviour, and not in the brain. People who "
+    "judge by cosines would make a true square look like this.",
     "stimuli": "Stimuli that are only a part of what people know can make a true square look like this. A "
     "feature table of the whole domain would decide it.",
 }

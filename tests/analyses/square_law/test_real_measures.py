@@ -136,6 +136,22 @@ def test_ratings_of_too_few_items_do_not_contradict_the_law(rng):
     assert "rating scale that compresses" in law.verdicts.sentence[0]
 
 
+@pytest.mark.parametrize(("cosines", "verdict"), [(True, "cannot tell"), (False, "contradicts")])
+def test_a_low_exponent_contradicts_the_law_unless_people_judge_by_cosines(rng, cosines, verdict):
+    v, strengths = random_modes(30, 7, rng), 0.7 ** np.arange(7)
+    patterns = v * np.sqrt(strengths) @ rng.normal(size=(12, 7, 200)) + 0.15 * rng.normal(size=(12, 30, 200))
+    outputs = v * strengths ** (1 if cosines else 0.5)
+    alike = 1 - pdist(outputs, "cosine") if cosines else squareform(outputs @ outputs.T, checks=False)
+    items = [f"i{k}" for k in range(30)]
+    law = fit_square_law(
+        cogfit.RDMs(items, [pdist(each, "sqeuclidean") for each in patterns], "squared_distance", "neural"),
+        cogfit.RDMs(
+            items, alike + 0.2 * alike.std() * rng.normal(size=(12, len(alike))), "similarity", name="b"
+        ),
+    )
+    assert law.exponent.high < 2 and of_theory(law) == verdict
+
+
 def test_a_pooled_kernel_knows_its_noise_and_its_true_strengths(rng):
     v, draws = random_modes(300, 2, rng), rng.normal(size=(300, 300))
     signal, noise = v * [3, 2] @ v.T, centred(draws + draws.T) / np.sqrt(600)
