@@ -59,7 +59,9 @@ class Learning:
             raise InputError(f"{name!r} has no column {absent[0]!r}. It needs {', '.join(needed)}.")
         defaults = dict.fromkeys(COLUMNS, "") | {"feedback": True}
         frame = table.assign(**{column: value for column, value in defaults.items() if column not in table})
-        ranks = {c: pd.Index(sorted_labels(frame[c].unique())).get_indexer(frame[c]) for c in COLUMNS[6:] + RUN[2:]}
+        ranks = {
+            c: pd.Index(sorted_labels(frame[c].unique())).get_indexer(frame[c]) for c in COLUMNS[6:] + RUN[2:]
+        }
         keys = [*(ranks[column] for column in RUN), frame["trial"], ranks["question"], ranks["feature"]]
         frame = frame.iloc[np.lexsort(keys[::-1])].reset_index(drop=True)
         frame = frame[[*COLUMNS, *(column for column in frame if column not in COLUMNS)]]

@@ -153,7 +153,9 @@ class ClosedForm(Averaged):
             t *= learner.pace(self.task.block, rule) if isinstance(learner, Paced) else 1
             a = np.broadcast_to(learner.strengths(rule.s / rule.d, t), (len(values), *t.shape))
             found.append(
-                np.einsum("mkc,mcg->kcg", loadings, np.ascontiguousarray(a.T, SINGLE)[:, time], order="C")
+                np.einsum(
+                    "mkc,mcg->kcg", loadings, np.ascontiguousarray(a.T, SINGLE).take(time, 1), order="C"
+                )
             )
         return found[0] if len(found) == 1 else np.concatenate(found, axis=1)
 
@@ -170,6 +172,9 @@ class Replay(Averaged):
             np.asarray(a @ basis, SINGLE) for a in (task.targets, task.questions.readout)
         )
         self._weights = weights_of(task, learner)
+        one_answer = len(task.answers.trial) == len(task.run)
+        self._direct = one_answer and np.array_equal(self._readout, np.eye(basis.shape[1])[None])
+        """Whether the outputs are themselves the options of each trial's one question."""
 
     def _predict(self, learner: Learner, values: Array) -> Array:
         task, (trial, question, *_) = self.task, self.task.answers
@@ -178,21 +183,23 @@ class Replay(Averaged):
         parts = min(-(-task.runs * len(values) * self._weights // WEIGHTS_AT_ONCE), task.runs)
         for runs in np.array_split(np.arange(task.runs), parts):
             start, stop = np.searchsorted(task.run, [runs[0], runs[-1] + 1])
-            outputs, own = (
-                self._outputs(learner, values, inputs, start, stop),
-                slice(*np.searchsorted(trial, [start, stop])),
-            )
-            found[:, own] = (self._readout[question[own]] @ outputs[trial[own] - start]).swapaxes(0, 1)
+            own = slice(*np.searchsorted(trial, [start, stop]))
+            shape = self._targets.shape[1], stop - start, len(values)
+            outputs = found[:, own] if self._direct else np.empty(shape, SINGLE)
+            self._run(learner, values, inputs, start, outputs)
+            if not self._direct:
+                asked = outputs.swapaxes(0, 1)[trial[own] - start]
+                found[:, own] = (self._readout[question[own]] @ asked).swapaxes(0, 1)
         return found
 
-    def _outputs(self, learner: Learner, values: Array, inputs: Array, start: int, stop: int) -> Array:
-        """ŷ (trials, outputs, points) of some whole runs. The longest come first, so finished lanes are
-        cut."""
-        task, points, width = self.task, len(values), self._targets.shape[1]
+    def _run(self, learner: Learner, values: Array, inputs: Array, start: int, outputs: Array) -> None:
+        """Fill in ŷ (outputs, trials, points) of some whole runs. The longest come first, so finished lanes
+        are cut."""
+        task, (width, trials_run, points) = self.task, outputs.shape
+        stop, count = start + trials_run, 0
         first = start + np.flatnonzero(task.position[start:stop] == 0)
         lengths = np.diff(first, append=stop)
         first, going = first[np.argsort(-lengths)], np.bincount(task.position[start:stop])
-        outputs, count = np.empty((stop - start, width, points), SINGLE), 0
 
         def lanes(of_runs: np.ndarray) -> np.ndarray:
             return of_runs.repeat(points, axis=-1).T
@@ -213,7 +220,7 @@ class Replay(Averaged):
                 raise ValueError(
                     f"predict gave the shape {predicted.shape[1:]} for one trial, not {y.shape[1:]}"
                 )
-            outputs[trials - start] = predicted.T.reshape(width, runs, points).swapaxes(0, 1)
+            outputs[:, trials - start] = predicted.T.reshape(width, runs, points)
             if not (taught := task.taught[trials]).all():
                 after = _each(
                     lambda new, old, taught=taught: np.where(lanes(taught[None, None]), new, old),
@@ -221,7 +228,6 @@ class Replay(Averaged):
                     state,
                 )
             state = after
-        return outputs
 
 
 def _each(function: Callable[..., Any], *states: Any) -> Any:
@@ -264,6 +270,10 @@ class Jumps(Course):
             place = np.minimum(np.arange(len(level)) - np.searchsorted(level, level), sizes[level] - 1)
             strengths = self._known[:, np.searchsorted(self._level, level) + place] * rule.s / rule.d
             found[:, own] = np.einsum("mka,sm->kas", self._loadings(rule.along_inputs(), own), strengths)
+        # Answers differ only in their stimulus, question, rule and choice, so few need to be worked out.
+        _, question, _, chosen = task.answers
+        kinds = np.column_stack([task.rule[trial], task.stimulus[trial], question, chosen])
+        _, self._examples, self._kind = np.unique(kinds, True, True, axis=0)
         self._predictions = self._relative(found)
 
     def _rates(self, setting: Mapping[str, float], log_tau: Array) -> tuple[Array, Array]:
@@ -294,12 +304,11 @@ class Jumps(Course):
         """P(a trial's answers) in each state, as (positions, states, runs)."""
         key = [setting.get(name) for name in ("gain", "lapse", "threshold")]
         if self._last is None or self._last[0] != key:
-            trial, question, _, chosen = self.task.answers
+            trial = self.task.answers.trial
+            _, question, _, chosen = (each[self._examples] for each in self.task.answers)
             rule = {name: each[..., None] for name, each in self._response_rule(question).items()}
-            p = self.likelihood.probabilities(self._predictions, rule | {**setting})[
-                chosen, np.arange(len(trial))
-            ]
-            p[chosen < 0] = 1
+            p = self.likelihood.probabilities(self._predictions[:, self._examples], rule | {**setting})
+            p = np.where(chosen[:, None] < 0, 1, p[chosen, np.arange(len(chosen))])[self._kind.ravel()]
             if len(trial) > len(self.task.run):
                 p = np.multiply.reduceat(p, np.flatnonzero(np.diff(trial, prepend=-1)))
             self._last = key, self._padded(p, 1.0)
@@ -310,16 +319,16 @@ class Jumps(Course):
         waiting = self._padded(~self.task.taught, False)
         restarting = self._padded(self.task.afresh, False)
         waits, restarts = waiting.max(axis=1), restarting.max(axis=1)
-        belief, losses = np.ones((len(grid), states, self.task.runs)) / states, 0.0
+        (belief, spare), losses = np.full((2, len(grid), states, self.task.runs), 1 / states), 0.0
         every = max(16 * len(self.task.run) // len(self.task.answers.trial), 1)
         for position, emitted in enumerate(self._emissions(setting)):
             if restarts[position]:
                 own = restarting[position]
                 belief[:, 0, own], belief[:, 1:, own] = belief[..., own].sum(axis=1), 0
             belief *= emitted
-            belief = (
-                np.where(waiting[position], belief, moves @ belief) if waits[position] else moves @ belief
-            )
+            belief, spare = np.matmul(moves, belief, out=spare), belief
+            if waits[position]:
+                belief[..., waiting[position]] = spare[..., waiting[position]]
             if position % every == 0:  # before the products can underflow
                 total = belief.sum(axis=1, keepdims=True)
                 belief, losses = belief / total + 1e-150, losses - np.log(total[:, 0])

@@ -28,6 +28,12 @@ def transposed(matrices: Array) -> Array:
     return matrices.swapaxes(-1, -2)
 
 
+def stepped(weights: Array, errors: Array, activity: Array) -> Array:
+    """weights + errors·activityᵀ, with one new array in place of two."""
+    change = errors * transposed(activity)
+    return np.add(change, weights, out=change if change.shape == weights.shape else None)
+
+
 class ErrorDriven(Learner):
     """A network whose forward pass serves both its answer and its step."""
 
@@ -82,7 +88,7 @@ class Deep(ErrorDriven):
 
     def backward(self, state: Any, x: Array, activity: Array, step: Array) -> tuple[Array, Array]:
         first, second = state
-        return first + times(transposed(second), step) * transposed(x), second + step * transposed(activity)
+        return stepped(first, times(transposed(second), step), x), stepped(second, step, activity)
 
 
 class Shallow(ErrorDriven):
@@ -100,7 +106,7 @@ class Shallow(ErrorDriven):
         return times(state, x), None
 
     def backward(self, state: Array, x: Array, activity: None, step: Array) -> Array:
-        return state + step * transposed(x)
+        return stepped(state, step, x)
 
 
 class Static(Learner):
@@ -177,7 +183,7 @@ class Alcove(ErrorDriven):
     def backward(self, state: Any, x: Array, activity: Array, step: Array) -> tuple[Array, Array]:
         weights, alpha = state
         change = times(transposed(x), times(transposed(weights), step) * activity)
-        return weights + step * transposed(activity), np.maximum(alpha + self.attention * change, 0)
+        return stepped(weights, step, activity), np.maximum(alpha + self.attention * change, 0)
 
 
 class Nonlinear(ErrorDriven):
@@ -206,7 +212,7 @@ class Nonlinear(ErrorDriven):
     def backward(self, state: Any, x: Array, activity: Array, step: Array) -> tuple[Array, Array]:
         first, second = state
         back = times(transposed(second), step) * (1 - activity * activity)
-        return first + back * transposed(x), second + step * transposed(activity)
+        return stepped(first, back, x), stepped(second, step, activity)
 
 
 class Paced(Learner):

@@ -49,7 +49,8 @@ class SoftmaxChoice(Likelihood):
             own = slice(*np.searchsorted(cell, [cells.start, cells.stop]))
             rows = np.unique(counts[:, own].indices)
             rule = {"side": side[:, cells, None], "chance": chance[:, cells, None]}
-            self._parts.append((cells, rule, (chosen[own], cell[own] - start), rows, counts[:, own][rows]))
+            places = chosen[own] * rule["chance"].shape[1] + cell[own] - start
+            self._parts.append((cells, rule, places, rows, counts[:, own][rows]))
 
     @staticmethod
     def attentive(predictions: Array, setting: Mapping[str, Any]) -> Array:
@@ -72,9 +73,10 @@ class SoftmaxChoice(Likelihood):
         """Lapses are mixed in at double precision, as rounding 1 − lapse would err alike on every trial."""
         losses, lapse = np.zeros((self._runs, predictions.shape[2])), setting["lapse"]
         for cells, rule, seen, rows, counts in self._parts:
-            p = self.attentive(predictions[:, cells], rule | {**setting})[seen].astype(float)
+            p = self.attentive(predictions[:, cells], rule | {**setting})
+            p = p.reshape(-1, p.shape[2]).take(seen, axis=0).astype(float)
             p *= 1 - lapse
-            p += lapse * rule["chance"][seen]
+            p += lapse * rule["chance"].reshape(-1, 1)[seen]
             losses[rows] -= counts @ np.log(p, out=p)
         return losses.T
 
