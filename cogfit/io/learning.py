@@ -252,9 +252,8 @@ def _settle_answers(frame: pd.DataFrame, tables: Sequence[Table], options: Learn
     if given <= set(map(label_key, aliases)) and not given <= set(map(label_key, frame["label"].unique())):
         # Keys or buttons have names of their own, and button 1 need not be label 1.
         frame["response"], aliases = frame["response"].map(aliased(frame["response"], aliases)), {}
-    spelt = spellings(filter(None, [*frame["label"], *frame["response"]]), tables[0].origin, aliases) | {
-        "": ""
-    }
+    written = filter(None, [*frame["label"], *frame["response"]])
+    spelt = spellings(written, tables[0].origin, aliases) | {"": ""}
     frame["label"], frame["response"] = frame["label"].map(spelt), frame["response"].map(spelt)
     for (block, question), rows in frame.groupby(["block", "question"], sort=False):
         labels = sorted_labels(filter(None, rows["label"]))

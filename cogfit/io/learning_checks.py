@@ -50,8 +50,7 @@ def doubt_design(
     if (frame.groupby("subject")["group"].nunique() > 1).any():
         warn(
             f"{what}: some subjects appear in several groups, and are taken for different people. If they "
-            "are "
-            'the same, set columns = {block = "group"} and covariates = ["block"].'
+            'are the same, set columns = {block = "group"} and covariates = ["block"].'
         )
     if "condition" in frame and "condition" not in (*covariates, *stimulus):
         warn(
@@ -67,16 +66,13 @@ def doubt_design(
             'of one task, set ignore_columns = ["block"] and number the trials through it. If not, confirm '
             'it with columns = {block = "block"}.'
         )
-    if (
-        "label" in frame
-        and len(answered := frame[(frame["response"] != "") & (frame["label"] != "")]) >= ENOUGH
-    ):
+    if "label" in frame:
+        answered = frame[(frame["response"] != "") & (frame["label"] != "")]
         right = answered["label"] == answered["response"]
-        if not right.all() and (answered["feedback"] == right).all():
+        if len(right) >= ENOUGH and not right.all() and (answered["feedback"] == right).all():
             warn(
                 f"{what}: `feedback` is 0 just when the response is wrong, so errors teach the models "
-                "nothing. "
-                'If it says whether people were right, set ignore_columns = ["feedback"].'
+                'nothing. If it says whether people were right, set ignore_columns = ["feedback"].'
             )
 
 
