@@ -24,8 +24,8 @@ def describing_variables(
 ) -> dict[str, tuple[str, list[str]]]:
     """The name and labels of each role's variable: one such as `subjects`, or that `columns` names."""
     usual = {role: (role, role.removesuffix("y") + ("ies" if role.endswith("y") else "s")) for role in roles}
-    free = [name for name in variables if name not in options.columns.values()]
-    names = {role: name for role in roles for name in free if name in usual[role]}
+    free = variables.keys() - options.columns.values()
+    names = {role: name for role in roles for name in usual[role] if name in free}
     names |= {heading_key(role): str(name) for role, name in options.columns.items()}
     found = {role: (name, as_labels(variables.get(name)) or []) for role, name in names.items()}
     for role, (name, labels) in found.items():
