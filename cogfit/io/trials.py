@@ -42,6 +42,7 @@ from cogfit.io.tables.wide import (
 from cogfit.io.values import check_values, reversed_values, spellings
 
 Data = TypeVar("Data", bound=Trials)
+_LETTER, _WORD = re.compile(r"[^\W\d_]"), re.compile(r"[^\W\d_]{3}")
 
 
 def read_typicality(
@@ -172,10 +173,15 @@ def _responses(table: Table, kind: type[Trials], options: RatingOptions) -> pd.D
     return pd.DataFrame(columns, index=rows)
 
 
+def _is_worded(cell: str) -> bool:
+    """Most cells are bare numbers, and need no unwrapping."""
+    return bool(_LETTER.search(cell) and _WORD.search(unwrapped(cell)))
+
+
 def _report_extra_point(table: Table, column: int, values: Array) -> None:
     """A scale has as many worded points at one end as at the other. One more is such as "8 - unsure"."""
     cells = table.cells[:, column]
-    worded = each_distinct(lambda cell: bool(re.search(r"[^\W\d_]{3}", unwrapped(cell))), cells, bool)
+    worded = each_distinct(_is_worded, cells, bool)
     bare, points = (np.unique(values[np.isfinite(values) & own]) for own in (~worded, worded))
     if len(bare) < 3:
         return

@@ -260,20 +260,21 @@ class Jumps(Course):
 
     def __init__(self, task: LearningTask, learner: AllOrNone) -> None:
         super().__init__(task, learner)
-        trial, sizes = task.answers.trial, np.array(learner.parts[task.block])
+        (trial, question, _, chosen), sizes = task.answers, np.array(learner.parts[task.block])
         self._level = np.arange(len(sizes)).repeat(sizes)
         self._known = np.arange(2 ** sizes.sum())[:, None] >> np.arange(sizes.sum()) & 1
-        found = np.zeros((task.questions.chance.shape[1], len(trial), len(self._known)))
+        # Answers differ only in their rule, stimulus, question and choice, so few need to be worked out.
+        kinds = np.column_stack([task.rule[trial], task.stimulus[trial], question, chosen])
+        _, examples, kind = np.unique(kinds, True, True, axis=0)
+        self._kind, self._question, self._chosen = kind.ravel(), question[examples], chosen[examples]
+        found = np.zeros((task.questions.chance.shape[1], len(examples), len(self._known)))
         for k, rule in enumerate(task.rules):
-            own = np.flatnonzero(task.rule[trial] == k)
+            own = task.rule[trial[examples]] == k
             level = np.minimum(rule.level, len(sizes) - 1)
             place = np.minimum(np.arange(len(level)) - np.searchsorted(level, level), sizes[level] - 1)
             strengths = self._known[:, np.searchsorted(self._level, level) + place] * rule.s / rule.d
-            found[:, own] = np.einsum("mka,sm->kas", self._loadings(rule.along_inputs(), own), strengths)
-        # Answers differ only in their stimulus, question, rule and choice, so few need to be worked out.
-        _, question, _, chosen = task.answers
-        kinds = np.column_stack([task.rule[trial], task.stimulus[trial], question, chosen])
-        _, self._examples, self._kind = np.unique(kinds, True, True, axis=0)
+            loadings = self._loadings(rule.along_inputs(), examples[own])
+            found[:, own] = np.einsum("mka,sm->kas", loadings, strengths)
         self._predictions = self._relative(found)
 
     def _rates(self, setting: Mapping[str, float], log_tau: Array) -> tuple[Array, Array]:
@@ -304,11 +305,10 @@ class Jumps(Course):
         """P(a trial's answers) in each state, as (positions, states, runs)."""
         key = [setting.get(name) for name in ("gain", "lapse", "threshold")]
         if self._last is None or self._last[0] != key:
-            trial = self.task.answers.trial
-            _, question, _, chosen = (each[self._examples] for each in self.task.answers)
-            rule = {name: each[..., None] for name, each in self._response_rule(question).items()}
-            p = self.likelihood.probabilities(self._predictions[:, self._examples], rule | {**setting})
-            p = np.where(chosen[:, None] < 0, 1, p[chosen, np.arange(len(chosen))])[self._kind.ravel()]
+            trial, chosen = self.task.answers.trial, self._chosen
+            rule = {name: each[..., None] for name, each in self._response_rule(self._question).items()}
+            p = self.likelihood.probabilities(self._predictions, rule | {**setting})
+            p = np.where(chosen[:, None] < 0, 1, p[chosen, np.arange(len(chosen))])[self._kind]
             if len(trial) > len(self.task.run):
                 p = np.multiply.reduceat(p, np.flatnonzero(np.diff(trial, prepend=-1)))
             self._last = key, self._padded(p, 1.0)
@@ -340,7 +340,7 @@ class Jumps(Course):
         whole, alone = (rng.exponential(1 / r) for r in self._rates(setting, own[task.run[task.afresh]]))
         moments = np.minimum(whole[:, self._level], alone)
         state = (elapsed[:, None] > moments[stretch]) @ 2 ** np.arange(moments.shape[1])
-        return self._predictions[:, np.arange(len(task.answers.trial)), state[task.answers.trial]]
+        return self._predictions[:, self._kind, state[task.answers.trial]]
 
 
 def too_large(task: LearningTask, learner: Learner) -> bool:

@@ -69,7 +69,7 @@ class Levels:
 
 def levels_of(design: DevelopmentDesign, sampling: Sampling) -> Levels | None:
     """Nothing if there is one time, or if no series has two levels."""
-    bases, pairs = {}, np.zeros((2, len(sampling.full), 2))
+    bases, (pairs, curved) = {}, np.zeros((2, len(sampling.full), 2))
     ranks = np.zeros(len(sampling.full))
     for k, (series, rows) in enumerate(zip(design.series, sampling.slices, strict=True)):
         if len(np.unique(series.times)) < 2:
@@ -80,11 +80,12 @@ def levels_of(design: DevelopmentDesign, sampling: Sampling) -> Levels | None:
         bases[k], values = levels, sampling.values[k]
         two = np.stack([levels[:, 0], levels[:, 1:].sum(axis=1)], axis=1)
         two /= two.sum(axis=1).std(axis=-1)[:, None, None] * np.sqrt(two.shape[-1]) + 1e-300
-        for found, terms in zip(pairs, (two, _with_curve(two)), strict=True):
-            found[rows] = _weights(terms, standardized(values), np.isfinite(values))[:, :2]
+        z, present = standardized(values), np.isfinite(values)
+        pairs[rows] = _weights(two, z, present)
+        curved[rows] = _weights(_with_curve(two), z, present)[:, :2]
         rank = pd.Series(series.times).rank().to_numpy()
         ranks[rows] = np.resize((rank - rank.mean()) / np.ptp(rank), len(values))
-    return Levels(bases, *(_order(each, ranks, sampling) for each in pairs)) if bases else None
+    return Levels(bases, _order(pairs, ranks, sampling), _order(curved, ranks, sampling)) if bases else None
 
 
 def _with_curve(two: Array) -> Array:
