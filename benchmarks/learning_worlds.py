@@ -106,12 +106,10 @@ def categories(truth, rng, people=24, trials=144, tau=None, blocked=False, sprea
     return log.assign(**dict(zip(INPUTS, BITS[shown.ravel()].T, strict=True)))
 
 
-def two_groups(rng, ratio, gain, people=24):
+def two_groups(rng, ratio, gain, people=24, **design):
     """Deep learners. The second group's τ is `ratio` times the first's, and it has its own `gain`."""
-    first, second = (
-        categories("deep", rng, people),
-        categories("deep", rng, people, tau=15 * ratio, gain=gain),
-    )
+    first = categories("deep", rng, people, **design)
+    second = categories("deep", rng, people, tau=TAUS["deep"] * ratio, gain=gain, **design)
     return pd.concat([first.assign(group="a"), second.assign(group="b", subject=second["subject"] + people)])
 
 

@@ -21,10 +21,10 @@ from cogfit.stats.jackknife import Jackknife, jackknife, person_mean
 MOST_LONE_PAIRS, ITEMS_FOR_CROSSNOBIS = 0.05, 6
 ITEM_NOISE_COST, CURVE_COST = 0.02, 0.005
 """Unequal item noise, and a curved response scale, are undone if that raises the sharing by so much."""
-EVEN_LENGTHS = 0.5
-"""If items' lengths vary less in behaviour than this share of the brain's, people may judge by cosines."""
 UNSEEN_CURVE_COST = 0.05
 """The same for a curve that behaviour alone does not show, because spare modes can stand in for it."""
+EVEN_LENGTHS = 0.5
+"""If items' lengths vary less in behaviour than this share of the brain's, people may judge by cosines."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -152,7 +152,7 @@ def _trials(table: Table, options: LearningOptions) -> pd.DataFrame:
 
 def _labels(table: Table, column: int, taught: Mask) -> Cells:
     """A trial that teaches nothing needs no right answer."""
-    table.take(taught).labels(column)
+    table.take(taught).labels(column)  # refuses a blank
     labels = each_distinct(_answer, table.labels(column, blank=True))
     known = set(labels[taught])
     return each_distinct(lambda label: "" if is_na(label) and label not in known else label, labels)

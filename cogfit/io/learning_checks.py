@@ -8,8 +8,7 @@ from cogfit.data.learning import RUN
 from cogfit.errors import InputError, warn
 from cogfit.io.options import TableOptions
 from cogfit.io.tables.table import Table
-from cogfit.io.tables.times import FAR_TIME
-from cogfit.io.values import stray_values
+from cogfit.io.tables.times import stray_times
 
 ENOUGH = 10
 """So many answers do not all match their feedback by chance."""
@@ -92,11 +91,10 @@ def _sign_of_one_task(frame: pd.DataFrame, stimulus: list[str]) -> str:
 def doubt_values(frame: pd.DataFrame, tables: Sequence[Table], columns: Sequence[str]) -> None:
     """One code such as 999 among inputs or covariates would decide the fit."""
     for column in frame[list(dict.fromkeys(columns))].select_dtypes("number"):
-        if strays := stray_values(frame[column].to_numpy(), FAR_TIME, far_code=2):
+        if strays := stray_times(frame[column].to_numpy()):
             file, row = (frame[column] == strays[0]).idxmax()
+            place, code = tables[file].place(row, tables[file].column(str(column))), f"{strays[0]:.10g}"
             warn(
-                f"{tables[file].place(row, tables[file].column(str(column)))} holds {strays[0]:.10g}, far "
-                "from "
-                "the other values. If it is a code, correct it, or set exclude = "
-                f'{{"{column}" = {strays[0]:.10g}}}.'
+                f"{place} holds {code}, far from the other values. If it is a code, correct it, or set "
+                f'exclude = {{"{column}" = {code}}}.'
             )

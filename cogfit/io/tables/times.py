@@ -14,7 +14,7 @@ from cogfit.io.tables.table import Table
 from cogfit.io.values import stray_values
 
 _YEARS_DOT_MONTHS = re.compile(r"[0-9]{1,2}(?:[.,](0?[0-9]|1[01]))?")
-FAR_TIME = 10
+_FAR_TIME = 10
 """Adults are often five times as old as the children beside them."""
 
 
@@ -61,6 +61,11 @@ def _mend(table: Table, row: int, values: Array, options: TableOptions) -> str:
     return f"Correct it, or set {code}missing_time (inf for adults). {other}"
 
 
+def stray_times(values: Array) -> list[float]:
+    """`stray_values` for ages, and other numbers that have no scale to lie on."""
+    return stray_values(values, _FAR_TIME, far_code=2)
+
+
 def _report_odd_times(table: Table, values: Array) -> None:
     column = table.column("time")
     coded = table.columns[0, column] in table.origin.coded
@@ -70,7 +75,7 @@ def _report_odd_times(table: Table, values: Array) -> None:
             f"{table.place(row, column)} is labelled {table.cells[row, column]!r}, and was read as the time "
             f"{values[row]:g}. If that is only a group's code, save the ages themselves."
         )
-    if strays := stray_values(values, FAR_TIME, far_code=2):
+    if strays := stray_times(values):
         warn(
             f"{table.place(int((values == strays[0]).argmax()), column)} holds {strays[0]:g}, far from the "
             f"other times. If it is a code, set missing = [{strays[0]:g}] and missing_time (inf for adults), "

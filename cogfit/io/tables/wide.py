@@ -94,10 +94,10 @@ def people_columns(table: Table, columns: Sequence[int]) -> list[int]:
 def item_columns(table: Table, columns: Sequence[int]) -> list[int]:
     """Without summaries. `Mean` may be an item, so its values must show what it is."""
     named = [k for k in columns if is_summary_name(table.headings[k])]
-    others = (
-        table.parsed([k for k in columns if k not in named])[0] if 0 < len(named) < len(columns) else None
-    )
-    found = [k for k in named if others is not None and summarises(table.parsed([k])[0][:, 0], others)]
+    if not 0 < len(named) < len(columns):
+        return list(columns)
+    others = table.parsed([k for k in columns if k not in named])[0]
+    found = [k for k in named if summarises(table.parsed([k])[0][:, 0], others)]
     for k in found:
         warn(f"{table.origin}: {table.column_name(k)} summarises the other items, so was left out.")
     return [k for k in columns if k not in found]

@@ -76,9 +76,7 @@ def test_groups_with_counterbalanced_labels_give_their_ratio(worlds, rng):
 
 
 def test_a_group_that_only_chooses_more_noisily_is_not_called_slower(worlds, rng):
-    alike = {"people": 12, "trials": 200, "spread": 0.05}
-    sure, noisy = (worlds.categories("deep", rng, **alike, gain=gain) for gain in (8, 3))
-    trials = pd.concat([sure.assign(group="a"), noisy.assign(group="b", subject=noisy["subject"] + 12)])
+    trials = worlds.two_groups(rng, ratio=1, gain=3, people=12, trials=200, spread=0.05)
     rows = cogfit.fit_learning(trials, inputs=INPUTS, replay=False, **QUICK).parameters
     ratio = rows.set_index("parameter").loc["tau_ratio"]
     assert holds(ratio, 1) and ratio["ci_high"] < 1.5
