@@ -13,7 +13,7 @@ from cogfit.engine.importance import SINGLE, Normal, effective_draws, normalised
 from cogfit.engine.population import STEP, Information, Point, Population, Sample, Values
 from cogfit.stats.intervals import LEVEL, WIDEST, Interval, TTest, t_test
 
-FEWEST_ROUNDS, MOST_ROUNDS, OPENING_ROUNDS = 8, 40, 12
+FEWEST_ROUNDS, MOST_ROUNDS, OPENING_ROUNDS, LEVEL_ROUNDS = 8, 40, 12, 6
 EFFECTIVE_DRAWS, FEWEST_DRAWS, FIRST_DRAWS, MOST_DRAWS = 48, 32, 128, 512
 """A round has as many draws as make so many count in the median person, so that all models are integrated
 about equally well."""
@@ -52,28 +52,25 @@ class Climb:
         proposal = self.proposal.adapted(sample.z, sample.log_weights(point), population.distribution(point))
         effective = np.median(sample.effective_draws)
         # The logarithm of a mean of few draws is too low, by about half its variance.
-        height = np.sum(normalised(sample.log_weights(self.point))[1] + 0.5 / sample.effective_draws)
-        draws = _draws(
-            min(self.draws / effective * EFFECTIVE_DRAWS, 1.5 * self.draws / self.effort), self.effort
-        )
+        height = np.sum(sample.weighed[1] + 0.5 / sample.effective_draws)
+        draws = _draws(self.draws * min(EFFECTIVE_DRAWS / effective, 1.5 / self.effort), self.effort)
         settled = effective > min(self.draws / 32, NOISY_DRAWS)
         return replace(
             self, point=point, proposal=proposal, draws=draws, gain=gain if settled else np.inf, height=height
         )
 
     def to_the_top(self, rng: np.random.Generator, rounds: int) -> Self:
-        """Until three steps in a row promise no more than the noise of the draws would."""
-        climb, calm = self, 0
-        noise = (
-            0.1
-            + (len(self.point.coefficients) + len(self.population._directions))
-            / EFFECTIVE_DRAWS
-            / self.effort
-        )
+        """Until three steps in a row promise no more than the noise of the draws would. On a flat top that
+        noise can be larger, so it also stops when `LEVEL_ROUNDS` stand no higher than those before them."""
+        climb, population, calm, heights = self, self.population, 0, list[float]()
+        free = len(self.point.coefficients) + len(population._directions)
+        noise = 0.1 + free / EFFECTIVE_DRAWS / self.effort + population.people / 200
         for done in range(1, rounds + 1):
             climb = climb.round(rng)
-            calm = calm + 1 if climb.gain < noise + self.population.people / 200 else 0
-            if calm >= 3 and done >= FEWEST_ROUNDS:
+            calm = calm + 1 if climb.gain < noise else 0
+            heights = [*heights, climb.height][-2 * LEVEL_ROUNDS :] if np.isfinite(climb.gain) else []
+            level = len(heights) == 2 * LEVEL_ROUNDS and np.diff(np.reshape(heights, (2, -1)).sum(axis=1)) < 0
+            if level or (calm >= 3 and done >= FEWEST_ROUNDS):
                 break
         return climb
 
@@ -92,10 +89,7 @@ class Climb:
         for left in range(RIDGE_STEPS, -1, -1):
             sample = population.sample(climb.point, climb.proposal, FINAL_DRAWS * climb.draws, rng)
             information = sample.information
-            step = (
-                information.inverse(_least(sample, LEAST_AT_THE_TOP), held=[*sample.pinned, *spreads])
-                @ information.gradient
-            )
+            step = _newton(sample, LEAST_AT_THE_TOP, spreads)
             if not left or step @ information.gradient / 2 < 0.25 + population.people / 100:
                 break
             climb = (
@@ -132,7 +126,7 @@ def fit_population(
     climb, sample = Climb.start(population, point, effort).to_the_top(rng, rounds).along_ridges(rng)
     sample = sample.at(_stepped(sample)[0])
 
-    information, (weights, log_likelihood) = sample.information, normalised(sample.log_weights(sample.point))
+    information, (weights, log_likelihood) = sample.information, sample.weighed
     held_out = np.full(population.people, np.nan)
     if population.people > 1:
         inverses = information.inverse(LEAST_WHILE_CLIMBING / 2, each_left_out=True, held=sample.pinned)
@@ -145,17 +139,15 @@ def fit_population(
     )
 
 
-def _least(sample: Sample, least: float) -> float:
-    return float(np.clip(NOISY_DRAWS / np.median(sample.effective_draws), least, 1))
+def _newton(sample: Sample, least: float, held: Sequence[int]) -> Array:
+    least = float(np.clip(NOISY_DRAWS / np.median(sample.effective_draws), least, 1))
+    return sample.information.inverse(least, held=[*sample.pinned, *held]) @ sample.information.gradient
 
 
 def _stepped(sample: Sample, held: Sequence[int] = ()) -> tuple[Point, float]:
     """One Newton step, and the gain in log likelihood that it promises."""
     population, information = sample.population, sample.information
-    step = (
-        information.inverse(_least(sample, LEAST_WHILE_CLIMBING), held=[*sample.pinned, *held])
-        @ information.gradient
-    )
+    step = _newton(sample, LEAST_WHILE_CLIMBING, held)
     shifts = np.abs(step[: len(population.coefficients)])
     shifts[len(shifts) - len(population.shared) :] *= 3
     step /= max(shifts.max(initial=0) / LONGEST_STEP, 1)

@@ -188,18 +188,20 @@ class Population:
     def sample(self, point: Point, proposal: Normal, draws: int, rng: np.random.Generator) -> "Sample":
         z, log_density = propose(self.distribution(point), proposal, draws, rng)
         here, count = self._by_person(point.coefficients, z), len(self.shared)
-        steps = self.step * np.eye(len(self.coefficients))[len(self.coefficients) - count :]
+        bends, steps = np.zeros((self.people, count, count)), self.step * np.eye(len(self.coefficients))
+        if not count:
+            return Sample(self, point, z, here - log_density, z[:, :0], bends)
+        steps = steps[-count:]
 
         def rise(step: Array, z: Array, here: Array) -> Array:
             return np.clip(self._by_person(point.coefficients + step, z) - here, -1e3, 1e3)
 
         weights = normalised(here - log_density + self.distribution(point).log_density(z))[0]
-        ahead = np.reshape([rise(step, z, here) for step in steps], (count, *here.shape)).swapaxes(0, 1)
+        ahead = np.stack([rise(step, z, here) for step in steps], axis=1)
         # Only the mean curvature is needed, so it is taken on a few draws from the posterior.
         places = np.broadcast_to(np.arange(draws), (self.people, 1, draws))
-        places = resampled(places, weights, max(draws // 8, 4), rng) if count else places[..., :1]
+        places = resampled(places, weights, max(draws // 8, 4), rng)
         few, base, once = (np.take_along_axis(each, places, axis=2) for each in (z, here[:, None], ahead))
-        bends = np.zeros((self.people, count, count))
         for k, step in enumerate(steps):
             bends[:, k, k] = np.mean(once[:, k] + rise(-step, few, base[:, 0]), axis=1)
         for j, k in combinations(range(count), 2):
@@ -274,19 +276,19 @@ class Sample:
     def at(self, point: Point) -> "Sample":
         """The same draws, for a point nearby."""
         own = self.log_weights(point) - self.population.distribution(point).log_density(self.z)
-        shift = (point.coefficients - self.point.coefficients)[
-            len(point.coefficients) - self.bends.shape[1] :
-        ]
+        first = len(point.coefficients) - len(self.population.shared)
+        shift = (point.coefficients - self.point.coefficients)[first:]
         slopes = self.slopes - (self.bends @ shift).astype(SINGLE)[..., None]
         return replace(self, point=point, base=own, slopes=slopes)
 
     @cached_property
-    def weights(self) -> Array:
-        return normalised(self.log_weights(self.point))[0]
+    def weighed(self) -> tuple[Array, Array]:
+        """The draws' weights, and each person's log likelihood."""
+        return normalised(self.log_weights(self.point))
 
     @property
     def effective_draws(self) -> Array:
-        return effective_draws(self.weights)
+        return effective_draws(self.weighed[0])
 
     @property
     def pinned(self) -> list[int]:
@@ -298,8 +300,7 @@ class Sample:
 
     @cached_property
     def information(self) -> "Information":
-        population, (people, size, draws) = self.population, self.z.shape
-        weights = self.weights
+        population, (people, size, draws), weights = self.population, self.z.shape, self.weighed[0]
         u, (rows, columns) = population.distribution(self.point).whitened(self.z), np.triu_indices(size)
         used = population._directions[:, rows, columns].any(axis=0)
         rows, columns = rows[used], columns[used]

@@ -1,12 +1,14 @@
 """The fit of people who differ, against a linear mixed model, whose likelihood is known exactly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
-from cogfit.engine.fit import fit_population
+from cogfit.engine.fit import Climb, fit_population
 from cogfit.engine.population import Population
 
 X = np.linspace(-1, 1, 8)
@@ -60,6 +62,22 @@ def test_each_person_is_scored_by_a_fit_that_did_not_see_them():
     assert fit.log_likelihood == pytest.approx(exact(fit, y), abs=0.1)
     assert fit.held_out[1:] == pytest.approx(refitted[1:], abs=0.5)
     assert fit.held_out[0] < fit.log_likelihood[0] - 1.5 and fit.held_out.sum() < fit.log_likelihood.sum() - 4
+
+
+@pytest.mark.parametrize(
+    ("heights", "gain", "rounds"),
+    [
+        (np.arange(40) + 3 * (-1) ** np.arange(40), 9, 40),
+        (-np.abs(np.arange(40) - 20.2), 9, 27),
+        (-np.arange(40), np.inf, 40),
+    ],
+    ids=["rising", "past the top", "too few draws count"],
+)
+def test_a_climb_with_noisy_steps_stops_only_when_it_no_longer_rises(monkeypatch, heights, gain, rounds):
+    left, model = list(heights), population(lines(12)[0])
+    monkeypatch.setattr(Climb, "round", lambda climb, rng: replace(climb, gain=gain, height=left.pop(0)))
+    Climb.start(model, model.start, 1).to_the_top(None, 40)
+    assert len(heights) - len(left) == rounds
 
 
 def test_a_ridge_is_not_bounded_and_a_peak_is():
