@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 from scipy.spatial.distance import pdist
-from scipy.stats import zscore
 
 import cogfit
 
@@ -48,7 +47,7 @@ def strengths(table: pd.DataFrame, members: list[str], arguments: pd.DataFrame) 
 
 
 def arguments(studies: int, seed: int, people: int = 30, noise: float = 5.0) -> None:
-    """Raters have their own biases and noise, and round. Random arguments are drawn afresh in each study."""
+    """Raters have their own biases and noise, and round. Each study draws α, and any random arguments."""
     features, rng = cogfit.datasets.load("leuven/animal_features"), np.random.default_rng(seed)
     categories, table = cogfit.datasets.load("leuven/typicality").categories, features.to_frame()
     for name in ("mammal", "bird"):
@@ -60,11 +59,10 @@ def arguments(studies: int, seed: int, people: int = 30, noise: float = 5.0) -> 
         every = pd.DataFrame(
             [row for row in permutations(members, 3) if row[0] < row[1]], columns=list(chosen)
         )
-        usual, own = strengths(table, members, every), strengths(table, members, chosen)
+        usual = strengths(table, members, every)
         for truth, design in product(usual, ("chosen", "random")):
             spread, wins = usual[truth].std(axis=1), 0
-            k = np.argmax(zscore(own[truth], axis=1) @ zscore(own["deep_hidden"][0]))
-            for _ in range(studies):
+            for k in rng.integers(len(spread), size=studies):
                 rated = chosen if design == "chosen" else every.sample(len(chosen), random_state=rng)
                 true = (strengths(table, members, rated)[truth][k] - usual[truth][k].mean()) / spread[k]
                 errors = rng.normal(size=(people, len(rated))) * noise * rng.uniform(0.6, 1.5, (people, 1))

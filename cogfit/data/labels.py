@@ -151,4 +151,4 @@ def unknown(what: str, label: str, choices: Collection[str]) -> str:
     meant = [choice for choice in choices if choice == _MEANT.get(label) or sorted(choice) == sorted(label)]
     close = meant or near_misses(label, choices)
     mend = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(sorted(choices))}."
-    return f"there is no {what} {label!r}. {mend}"
+    return f"there is no {what} {label!r}. {mend if len(choices) else 'None were given.'}"

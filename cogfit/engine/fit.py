@@ -30,8 +30,8 @@ at its present pace would leave it further down."""
 
 @dataclass(frozen=True, eq=False)
 class Climb:
-    """Where a fit stands. `gain` is what its last step promised, and `height` the log likelihood before
-    it."""
+    """Where a fit stands. `gain` is what its last step promised, which is infinite while too few draws
+    count. `height` is the log likelihood before that step."""
 
     population: Population
     point: Point
@@ -54,10 +54,8 @@ class Climb:
         # The logarithm of a mean of few draws is too low, by about half its variance.
         height = np.sum(sample.weighed[1] + 0.5 / sample.effective_draws)
         draws = _draws(self.draws * min(EFFECTIVE_DRAWS / effective, 1.5 / self.effort), self.effort)
-        settled = effective > min(self.draws / 32, NOISY_DRAWS)
-        return replace(
-            self, point=point, proposal=proposal, draws=draws, gain=gain if settled else np.inf, height=height
-        )
+        gain = gain if effective > min(self.draws / 32, NOISY_DRAWS) else np.inf
+        return replace(self, point=point, proposal=proposal, draws=draws, gain=gain, height=height)
 
     def to_the_top(self, rng: np.random.Generator, rounds: int) -> Self:
         """Until three steps in a row promise no more than the noise of the draws would. On a flat top that
@@ -82,21 +80,16 @@ class Climb:
     def along_ridges(self, rng: np.random.Generator) -> tuple[Self, Sample]:
         """The last sample, which is large enough to measure the slight curvature of a ridge. If that shows
         the top to be further along, the coefficients go there and the sample is drawn again."""
-        climb, population = self, self.population
-        spreads = range(
-            len(self.point.coefficients), len(self.point.coefficients) + len(population._directions)
-        )
+        climb, population, count = self, self.population, len(self.point.coefficients)
+        spreads = range(count, count + len(population._directions))
         for left in range(RIDGE_STEPS, -1, -1):
             sample = population.sample(climb.point, climb.proposal, FINAL_DRAWS * climb.draws, rng)
             information = sample.information
             step = _newton(sample, LEAST_AT_THE_TOP, spreads)
             if not left or step @ information.gradient / 2 < 0.25 + population.people / 100:
                 break
-            climb = (
-                climb.shifted(step / max(np.abs(step).max() / RIDGE_STEP, 1), information)
-                .round(rng)
-                .round(rng)
-            )
+            step /= max(np.abs(step).max() / RIDGE_STEP, 1)
+            climb = climb.shifted(step, information).round(rng).round(rng)
         return climb, sample
 
 
@@ -221,9 +214,8 @@ class PopulationFit:
         """Which end of its range, "lower" or "upper", a median's interval reaches; or else ""."""
         (low, high), test = self.population.median_ends(name), self.coefficient(name)
         gaps = {"lower": test.low - low, "upper": high - test.high}
-        return (
-            min(gaps, key=lambda end: float(gaps[end])) if min(map(float, gaps.values())) < 3 * STEP else ""
-        )
+        nearest = min(gaps, key=lambda end: float(gaps[end]))
+        return nearest if gaps[nearest] < 3 * STEP else ""
 
     def profile(self, key: str | tuple[str, str], reach: float = np.log(WIDEST) / 2) -> Interval:
         """A coefficient's interval, checked by refitting all else with it held at `reach` on either side.

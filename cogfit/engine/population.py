@@ -293,10 +293,8 @@ class Sample:
     @property
     def pinned(self) -> list[int]:
         """The coefficients at an end of their range that the gradient pushes beyond it."""
-        nudge = 1e-3 * np.sign(self.information.gradient)
-        return list(
-            np.flatnonzero(self.population.moved(self.point, nudge).coefficients == self.point.coefficients)
-        )
+        nudged = self.population.moved(self.point, 1e-3 * np.sign(self.information.gradient))
+        return list(np.flatnonzero(nudged.coefficients == self.point.coefficients))
 
     @cached_property
     def information(self) -> "Information":

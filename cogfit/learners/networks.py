@@ -132,11 +132,8 @@ class Deep(Linear):
         sizes = np.sqrt(np.minimum(self._starts(self.u.shape[1]), np.maximum(largest, 1)))
         modes = self.v if inputs <= outputs else self.u
         layer = 2 * np.sqrt(self.a0) * self.stretched(np.eye(len(modes)), modes, sizes)
-        return (
-            (layer, np.zeros((outputs, inputs)))
-            if inputs <= outputs
-            else (np.zeros((outputs, inputs)), layer)
-        )
+        blank = np.zeros((outputs, inputs))
+        return (layer, blank) if inputs <= outputs else (blank, layer)
 
     def predict(self, state: Any, x: Array) -> Array:
         return state[1] @ (state[0] @ x)

@@ -106,11 +106,8 @@ class Trial:
         if self.job == "trace":
             prediction = (row.along if reward is None else answer) @ options @ chances
             error = (row.wanted if reward is None else reward) - prediction
-            results = [
-                prediction + setting.get("baseline", 0),
-                error,
-                *learner.latents(knowledge, x).values(),
-            ]
+            latents = learner.latents(knowledge, x).values()
+            results = [prediction + setting.get("baseline", 0), error, *latents]
         if len(logs) > 1:
             joint = chances * np.exp(np.stack(logs))
             log_p = np.log(total := np.maximum(joint.sum(), 1e-35))
@@ -171,11 +168,8 @@ class Replay:
         (readout, guess, side, _), question, right, answer, target, shown = design.lessons
         flags = {"teaches": design.teaches, "answered": design.answered, "scored": design.scored}
         rows = self._shown | {name: Column(np.arange(2.0), 1 * flag) for name, flag in flags.items()}
-        rows |= {
-            "guess": Column(guess, question),
-            "side": Column(side, question),
-            "answer": Column.of(answer),
-        }
+        rows |= {"guess": Column(guess, question), "side": Column(side, question)}
+        rows["answer"] = Column.of(answer)
         outputs = guess.shape[1] if isinstance(learner, Descriptive) else design.outputs
         if not isinstance(learner, Descriptive):
             rows |= {"readout": Column(readout, question)}
@@ -226,9 +220,8 @@ class Replay:
     def weights(self) -> int:
         """How many numbers the learner's state holds."""
         with blamed(self.learner):
-            return len(
-                flat(self._scoring.stepper.begin(self._usual_own[0], row_of(self._scoring.given, 0))[1])
-            )
+            _, state = self._scoring.stepper.begin(self._usual_own[0], row_of(self._scoring.given, 0))
+            return len(flat(state))
 
     def _kinds(self, loop: Loop) -> Iterator[Indices]:
         """Ways to sort the rows for tracing, from the fewest kinds to the most."""
@@ -237,11 +230,8 @@ class Replay:
         one_hot = (np.count_nonzero(x.table.reshape(len(x.table), -1), axis=1) == 1).all()
         sparse = one_hot and x.table[0].size >= max(FEWEST_SPARSE, self.weights / FEWEST_SPARSE)
         yield distinct(*keys, *[x.codes] * bool(sparse))[0]
-        keys += [
-            x.codes,
-            loop.rows["answer" if design.log.rewarded else "teaches"].codes,
-            design.lessons.target.codes,
-        ]
+        taught = loop.rows["answer" if design.log.rewarded else "teaches"]
+        keys += [x.codes, taught.codes, design.lessons.target.codes]
         if (whole := distinct(*keys)[0]).max() < MOST_KINDS:
             yield whole
 
@@ -254,9 +244,8 @@ class Replay:
                     return loop.compiled(kind, self._usual_own, noise, not (noise.size or self._built_in)), ""
             except Exception as error:
                 frames, own = traceback.extract_tb(error.__traceback__), str(file_of(self.learner))
-                reason = "".join([f"line {f.lineno}: " for f in frames if f.filename == own][-1:]) + str(
-                    error
-                )
+                places = [f"line {frame.lineno}: " for frame in frames if frame.filename == own]
+                reason = "".join([*places[-1:], str(error)])
         plain = f"The learner {self.learner.name!r} can only run as a plain loop ({reason})"
         limits.PLAIN_TRIALS.check(len(self.design.run), plain)
         return loop, f"{plain}, which is slow."
@@ -281,12 +270,9 @@ class Replay:
         own = [values[name] for name in self.parameters]
         own += list(values.get(HEAD_START, np.zeros((self.learner.head_starts, *own[0].shape))))
         noise = np.empty((len(unit), 0, own[0].shape[1])) if noise is None else noise
+        precision = np.float32 if isinstance(runner, Compiled) else float
         with blamed(self.learner), np.errstate(all="ignore"):
-            return runner(
-                np.stack(own, axis=1, dtype=np.float32 if isinstance(runner, Compiled) else float),
-                noise,
-                unit,
-            )
+            return runner(np.stack(own, axis=1, dtype=precision), noise, unit)
 
     def log_likelihood(self, values: Values, unit: Indices | None = None) -> Array:
         """Of the scored answers of each run, or each `unit` of rows, as (runs or units, draws)."""
@@ -302,22 +288,17 @@ class Replay:
     def traces(self, values: Values) -> pd.DataFrame:
         """For each row, the mean over draws of the answer's probability, the prediction, its error and the
         learner's latents."""
-        loop, design = self._loop("trace"), self.design
-        found = self._run(
-            self._runner("trace", np.empty((len(design.run), 0))), values, np.arange(len(design.run))
-        )
+        loop, design, rows = self._loop("trace"), self.design, len(self.design.run)
+        found = self._run(self._runner("trace", np.empty((rows, 0))), values, np.arange(rows))
         found[:, 0] = np.exp(found[:, 0])
         (learner, *_), (knowledge, _) = loop.stepper.begin(self._usual_own[0], row_of(loop.given, 0))
         row = row_of(loop.rows, 0)
-        names = learner.latents(knowledge, getattr(row, "x", row))
-        table = pd.DataFrame(
-            found.mean(axis=2, dtype=float),
-            design.frame.index,
-            ["p_response", "prediction", "prediction_error", *names],
-        )
+        latents = learner.latents(knowledge, getattr(row, "x", row))
+        names = ["p_response", "prediction", "prediction_error", *latents]
+        table = pd.DataFrame(found.mean(axis=2, dtype=float), design.frame.index, names)
         predicted = design.answered if design.log.rewarded else design.labelled
         known = {"p_response": design.answered, "prediction": predicted, "prediction_error": design.told}
-        return table.assign(**{name: table[name].where(rows) for name, rows in known.items()})
+        return table.assign(**{name: table[name].where(kept) for name, kept in known.items()})
 
     @cached_property
     def _simulator(self) -> Loop | Compiled:

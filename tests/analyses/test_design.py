@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.random import default_rng
 from scipy.spatial.distance import pdist
 from typer.testing import CliRunner
 
@@ -36,7 +37,7 @@ def test_exchange_finds_the_cases_on_which_models_part(rng):
     planted = np.flatnonzero(np.abs(theory) > 1)[-20:]
     rival = theory.copy()
     rival[planted] *= -1
-    chosen = exchanged([theory[None], rival[None]], np.ones((1, 400), bool), 16)
+    chosen = exchanged([theory[None], rival[None]], np.ones((1, 400), bool), 16, 3)
     assert len(set(chosen)) == 16
     assert set(chosen) <= set(planted)
 
@@ -54,6 +55,15 @@ def test_chosen_arguments_tell_both_ways_and_are_read_back(world, rng):
     rival = predicted["similarity_coverage"]
     ratings = pd.concat(design.assign(subject=k, rating=rival + rng.normal(size=40)) for k in range(20))
     assert list(cogfit.compare_induction(ratings, world, resamples=50).verdicts["verdict"]) == ["contradicts"]
+
+
+@pytest.mark.slow
+def test_arguments_need_only_a_number_of_people_that_was_enough():
+    """These 16 items are too few for a true rival, however many people rate them."""
+    table = cogfit.design_arguments(FEATURES, people=(5, 40), runs=20).tables["design_power"]
+    enough = table[table["power"] >= 0.8].groupby(["design", "model"])["people"].min().to_dict()
+    assert ("chosen", "deep_hidden") in enough and ("random", "similarity_coverage") not in enough
+    assert table.dropna().set_index(["design", "model"])["needed"].to_dict() == enough
 
 
 def test_people_needed_follows_the_textbook(rng):
@@ -89,13 +99,41 @@ def test_the_sizes_of_leads_give_the_z_that_a_test_can_expect(rng):
 
 
 def test_what_is_given_is_held_fixed(rng):
-    held = {"rule": TREE, "frequencies": (1, 1, 1, 1, 3, 3, 3, 3), "trials": 168}
+    held = {"rule": TREE, "frequencies": (1, 1, 1, 1, 3, 3, 3, 3), "trials": 160}
     for order in ("interleaved", "staged"):
         design = training.candidate(training.TrainingOptions(order=order, **held), rng)
         shown = design.groupby(["input1", "input2", "input3"])
         assert tuple(shown["label"].agg(lambda labels: "".join(set(labels)))) == TREE
-        assert list(shown.size()) == [11] * 4 + [31] * 4
+        assert list(shown.size()) == [10] * 4 + [30] * 4
         assert (shown["trial"].min().max() > 20) == (order == "staged")
+
+
+@pytest.mark.parametrize(
+    ("frequencies", "counts"), [((16, 1, 1, 2), [32, 2, 2, 4]), ((500, 1, 1, 1), [37, 1, 1, 1])]
+)
+def test_frequencies_are_exact_unless_a_stimulus_would_never_be_shown(frequencies, counts, rng):
+    options = training.TrainingOptions(inputs=2, rule=tuple("AABB"), frequencies=frequencies, trials=40)
+    assert list(training.candidate(options, rng).groupby(["input1", "input2"]).size()) == counts
+
+
+def test_training_is_designed_for_the_fit_that_the_study_asks_for(rng):
+    study = cogfit.Study(options={"learners": {"fix": {"gain": 3, "lapse": 0.2}, "tendencies": "repeat"}})
+    options = training.TrainingOptions(inputs=2, trials=40, against="static", candidates=1, fix={"gain": 5})
+    asked = options.designed(study, rng, Simulator(0, SERIAL)).experiments["chosen"]._options
+    assert (asked.fix, asked.tendencies) == ({"gain": 5, "lapse": 0.2}, ("repeat",))
+
+
+@pytest.mark.slow
+def test_a_fixed_onset_shifts_the_ages_and_the_simulated_people():
+    def plan(onset):
+        study = cogfit.Study(features=FEATURES, options={"development": {"onset": onset}})
+        return AgeOptions(tau=10, size=4, noise=0.3).designed(study, rng := default_rng(0), None), rng
+
+    (usual, _), (late, rng) = plan(0.0), plan(50.0)
+    assert list(late.design["time"]) == pytest.approx(list(usual.design["time"] + 50))
+    run = late.experiments["chosen"].run("deep", 24, rng)
+    assert run.winners == ("deep",)
+    assert run.recovered[0].estimate == pytest.approx(10, rel=0.3)
 
 
 @pytest.mark.slow
@@ -136,6 +174,7 @@ def test_ages_span_the_transitions_in_equal_ratios():
     assert (times.min(), times.max()) == pytest.approx((halves[0] / 2, 1.5 * halves[-1]), rel=0.01)
     within = cogfit.design_ages(table, tau=10, between=(times[2], 1e3), **keys).tables["design"]["time"]
     assert (within.min(), within.max()) == pytest.approx((times[2], times.max()), rel=0.01)
+    assert cogfit.design_ages(table, tau=1e3, between=(1000, 1002), **keys).tables["design"]["time"].is_unique
     with pytest.raises(InputError, match="holds none"):
         cogfit.design_ages(table, tau=10, between=(1e3, 2e3), **keys)
 
@@ -145,9 +184,11 @@ def test_ages_span_the_transitions_in_equal_ratios():
     [
         ("arguments", {"against": "similarity_covrage"}, "Did you mean 'similarity_coverage'"),
         ("arguments", {"items": ["robin", "oak", "pine", "salmon"]}, "only 12 arguments"),
-        ("arguments", {"items": "birds"}, "category"),
+        ("arguments", {"items": "birds"}, "no category .birds.. None were given"),
         ("training", {"rule": TREE[:4]}, "each of the 8 stimuli"),
-        ("training", {"rule": TREE, "labels": 2}, "4 labels"),
+        ("training", {"rule": ["A"] * 8}, "same label"),
+        ("training", {"tau_ratio": 2, "fix": {"tau": 10}}, "fixed τ"),
+        ("arguments", {"items": ["robin", "oak", "pine", "salmon"], "premises": 4}, "only 0 arguments"),
         ("training", {"inputs": 1}, "No linear rule"),
         ("training", {"against": "deep"}, "rival"),
         ("ages", {}, "tau"),

@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field, StrictBool, StrictInt
 
 from cogfit.analyses.design.power import CHOSEN, Designed, DesignOptions, People
+from cogfit.analyses.development.options import DevelopmentOptions
 from cogfit.analyses.development.recovery import TIMED_MODES, DevelopmentExperiment, transitions
 from cogfit.analyses.inputs import Given
 from cogfit.analyses.phrases import listed
@@ -69,7 +70,8 @@ class AgeOptions(DesignOptions):
             return pairs if self.longitudinal else replace(pairs, subjects=tuple(map(str, range(len(pairs)))))
 
         halves, a0 = transitions(Design([planned(CHOSEN, (1, 2))], study.features, planned=True), self.a0)
-        ends = REACH * halves[[0, -1]] * self.tau
+        onset = DevelopmentOptions.of(study).held("onset").get("onset", 0)
+        ends = onset + REACH * halves[[0, -1]] * self.tau
         youngest, oldest = self.between or ends
         first, last = np.clip(ends, youngest, oldest)
         if not first < last:
@@ -77,7 +79,8 @@ class AgeOptions(DesignOptions):
                 f"With this τ, knowledge changes from {ends[0]:.3g} to {ends[1]:.3g}, and `between` holds "
                 "none of that. Check `tau`, or give other ages, the youngest first."
             )
-        times = np.geomspace(first, last, size).round(3 - int(np.log10(first)))
+        times = onset + np.geomspace(first - onset, last - onset, size)
+        times = times.round(2 - math.floor(np.log10(times[1] - times[0])))
         even = np.linspace(youngest, oldest, size)
         stated = RecoveryOptions(tau=self.tau, a0=a0, noise=self.noise, tau_sd=self.tau_sd)
         both = _Tested(study, [planned("both", [*times, *even])], stated)

@@ -1,7 +1,9 @@
 """Choosing the inductive arguments on which the theory and its rivals part."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -17,7 +19,7 @@ from cogfit.analyses.phrases import listed
 from cogfit.analyses.ratings.cases import Rated, match, rating_cases
 from cogfit.analyses.recovery.experiment import Positive, RecoveryOptions
 from cogfit.analyses.recovery.plans import random_arguments, stimuli, varied
-from cogfit.analyses.recovery.simulator import Simulator
+from cogfit.analyses.recovery.simulator import Simulator, least_sure
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array, Indices
 from cogfit.data import Induction, label_key
@@ -34,8 +36,9 @@ RANDOM_SETS = 10
 """A random design is drawn afresh in each study, from so many times its size."""
 CORRECTION = 2.0
 """A loss by the theory is corrected for all its rivals, and so takes about so many times the people."""
-CROWDING = 3.0
-"""No item gets more than so many times its even share of the arguments, as tests generalise over items."""
+CROWDING, TRIAL_RUNS = (1.25, 2.0, 3.0), 8
+"""No item gets more than so many times its even share of the arguments, as tests generalise over items. Each
+cap is tried in so many simulated studies."""
 NOISE_SPREAD = 0.3
 """The SD over people of the logarithm of their noise."""
 
@@ -58,24 +61,31 @@ class ArgumentOptions(DesignOptions):
     def designed(self, study: Study, rng: np.random.Generator, simulator: Simulator) -> Designed:
         against = list(dict.fromkeys(self.against))
         pool, predicted = _predicted(study, _pool(study, self, rng), against, rng)
-        moving = {name: np.flatnonzero(np.ptp(values, axis=1)) for name, values in predicted.items()}
-        if flat := [name for name, settings in moving.items() if not len(settings)]:
+        moving = {name: values[np.ptp(values, axis=1) > 0] for name, values in predicted.items()}
+        if flat := [name for name, values in moving.items() if not len(values)]:
             raise InputError(f"{flat[0]} rates all these arguments alike. Use other items or premises.")
-        scores = {name: zscore(values[moving[name]], axis=1) for name, values in predicted.items()}
+        scores = {name: zscore(values, axis=1) for name, values in moving.items()}
         table = pd.DataFrame(list(pool["premises"])).rename(columns=lambda k: f"premise{k + 1}")
         table["conclusion"] = pool["conclusion"]
         uses = pd.get_dummies(table.stack()).groupby(level=0).max().to_numpy().T
-        chosen = rng.permutation(exchanged(list(scores.values()), uses, self.size))
+        aims = {LEADING: against} | dict.fromkeys(against, (LEADING,))
 
-        settings, nearest, experiments = {}, {}, {}
-        for name, z in scores.items():
-            k = np.argmax(z[:, chosen] @ scores[LEADING][0, chosen])
-            settings[name], nearest[name] = (moving[name][k], predicted[name][moving[name][k]].std()), z[k]
-        stated = RecoveryOptions(noise=self.noise, power=tuple(scores))
-        for name, rows in {CHOSEN: pool.iloc[chosen], "random": pool[: RANDOM_SETS * self.size]}.items():
+        def raters(name: str, rows: pd.DataFrame) -> _Raters:
             planned = varied(Induction(rows.assign(rating=1.0), name))
-            experiments[name] = _Raters(study, *rating_cases(study, planned), stated)
-            experiments[name].settings, experiments[name].size = settings, self.size
+            stated = RecoveryOptions(noise=self.noise, power=tuple(scores))
+            made = _Raters(study, *rating_cases(study, planned), stated)
+            made.predicted, made.size = predicted, self.size
+            return made
+
+        def weakness(rows: Indices) -> float:
+            cells = list(product([raters("a candidate", pool.iloc[rows])], aims, [max(self.people)]))
+            runs = Simulator(study.seed, simulator.workers).studies(cells, range(TRIAL_RUNS))
+            return sum(np.exp(-least_sure(each, aims[cell[1]]).mean()) for cell, each in runs.items())
+
+        found = (exchanged(list(scores.values()), uses, self.size, cap) for cap in CROWDING)
+        chosen = rng.permutation(min(found, key=weakness))
+        nearest = {n: z[np.argmax(z[:, chosen] @ scores[LEADING][0, chosen])] for n, z in scores.items()}
+        designs = {CHOSEN: pool.iloc[chosen], "random": pool[: RANDOM_SETS * self.size]}
         design = table.iloc[chosen].reset_index(drop=True)
         nearby = pd.DataFrame(nearest)
         before, after = (each.corr("spearman")[LEADING] for each in (nearby, nearby.iloc[chosen]))
@@ -88,15 +98,16 @@ class ArgumentOptions(DesignOptions):
             design,
             design.join(nearby.iloc[chosen].reset_index(drop=True)),
             panels,
-            experiments,
-            {LEADING: against} | dict.fromkeys(against, (LEADING,)),
+            {name: raters(name, rows) for name, rows in designs.items()},
+            aims,
             caption="Each point is an argument's strength. Rivals are at their setting most like the theory.",
-            finding=f"On the chosen arguments, {LEADING} has a rank correlation of {listed(changes)}.",
+            finding=f"On the chosen arguments, {LEADING} has a rank correlation of {listed(changes)}. "
+            "A verdict of support needs every other rival to be beaten too.",
             methods=f"From {len(pool)} random arguments, {self.size} were chosen by exchange to "
-            "minimise the people needed, whichever model was true. People's noise had a "
+            "minimise the people needed, whichever model was true. A true rival's parameters were drawn "
+            "evenly from their grids. People's noise had a "
             f"median of {self.noise:g} and an SD of {NOISE_SPREAD} in its logarithm.",
-            caveat="A verdict of support needs every rival to be beaten, and these arguments aim at "
-            f"{listed(against)}. Being chosen, they do not show a model's fit in general.",
+            caveat="Being chosen, these arguments do not show a model's fit in general.",
         )
 
 
@@ -130,22 +141,20 @@ def design_arguments(
 
 
 class _Raters(ComparisonExperiment):
-    """People who differ in noise rate `size` of the arguments. `settings` has each true model's, with its SD
-    over the whole pool. Noise is on that scale, so a design gains nothing from differences that are too small
-    to rate."""
+    """People who differ in noise rate `size` of the arguments. Noise is on the scale of what is `predicted`
+    for the whole pool, so a design gains nothing from differences that are too small to rate."""
 
-    settings: dict[str, tuple[int, float]]
+    predicted: dict[str, Array]
     size: int
 
     def _simulated(self, truth: str, points: Sequence[int], people: int, rng: np.random.Generator) -> Cases:
-        setting, spread = self.settings[truth]
         part = cast("Rated", self.cases.parts[0]).take(rng.permutation(self.cases.used) < self.size)
-        values, own = part.models[truth].values[setting], rng.lognormal(0, NOISE_SPREAD, (people, 1))
-        noise: Any = own * self._noise * spread / values.std()
+        values, own = part.models[truth].values[points[0]], rng.lognormal(0, NOISE_SPREAD, (people, 1))
+        noise: Any = own * self._noise * self.predicted[truth][points[0]].std() / values.std()
         return replace(self.cases, parts=(part,)).simulated([values], people, noise, rng)
 
 
-def exchanged(predicted: Sequence[Array], uses: Array, size: int) -> Indices:
+def exchanged(predicted: Sequence[Array], uses: Array, size: int, crowding: float) -> Indices:
     """The `size` cases that need fewest people, found by swapping one at a time for the best that is left.
 
     `predicted` has (settings, cases) for the theory and then for each rival, and `uses` is (items, cases). If
@@ -156,7 +165,7 @@ def exchanged(predicted: Sequence[Array], uses: Array, size: int) -> Indices:
     ranks = zscore(rankdata(np.vstack(predicted), axis=1), axis=1)
     terms = np.stack([ranks, ranks**2, ranks * ranks[0]]) / size
     starts = np.cumsum([0, *map(len, predicted[1:-1])])
-    chosen, most = np.arange(size), np.ceil(CROWDING * uses[:, :size].sum() / len(uses))
+    chosen, most = np.arange(size), np.ceil(crowding * uses[:, :size].sum() / len(uses))
     for place in np.tile(np.arange(size), PASSES):
         rest = np.delete(chosen, place)
         mean, square, product = terms[..., rest].sum(axis=2, keepdims=True) + terms
@@ -177,10 +186,10 @@ def _pool(study: Study, options: ArgumentOptions, rng: np.random.Generator) -> I
         if label_key(items) not in members:
             raise InputError(f"In `items`, {unknown('category', items, study.categories)}")
         items = members[label_key(items)]
-    pool = random_arguments(stimuli(study, items), POOL, rng, options.premises)
-    if len(pool) < options.size:
-        raise InputError(f"These items make only {len(pool)} arguments. Lower `size`, or add items.")
-    return pool
+    items, premises = stimuli(study, items), options.premises
+    if (count := (premises + 1) * math.comb(len(items), premises + 1)) < options.size:
+        raise InputError(f"These items make only {count} arguments. Add items, or lower `size`.")
+    return random_arguments(items, POOL, rng, premises)
 
 
 def _predicted(

@@ -14,7 +14,7 @@ from cogfit.analyses.base import Analysis, AnalysisOptions
 from cogfit.analyses.phrases import listed
 from cogfit.analyses.recovery.experiment import MOST_RUNS, Experiment
 from cogfit.analyses.recovery.section import percent
-from cogfit.analyses.recovery.simulator import CRITICAL, ENOUGH, POWER, Simulator, evidence, power
+from cogfit.analyses.recovery.simulator import CRITICAL, ENOUGH, POWER, Simulator, least_sure, power
 from cogfit.analyses.resuming import Archive
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array
@@ -31,9 +31,8 @@ Aims = Mapping[str, Sequence[str]]
 """For each true model, those that it must beat."""
 
 CHOSEN = "chosen"
-RUNS_A_ROUND, WIDEST_INTERVAL = 20, 0.2
-FARTHEST = 3
-"""The people needed are given up to so many times the most that were simulated."""
+RUNS_A_ROUND, WIDEST_INTERVAL, FARTHEST = 20, 0.2, 3
+"""The people needed are given up to `FARTHEST` times the most that were simulated."""
 
 
 class Designed(NamedTuple):
@@ -79,14 +78,14 @@ class DesignOptions(AnalysisOptions):
             ResultTable.of("design_predictions", "What each model predicts", plan.predictions, shown=0),
         ]
         if self.runs != 0:
-            most = max(self.people) * (1 if plan.experiments[CHOSEN].over_items else FARTHEST)
+            most = max(self.people) * (1 if (levels_off := plan.experiments[CHOSEN].over_items) else FARTHEST)
             rows = self._power(plan, simulator, most)
             findings += [_sentence(plan, truth, rows[rows["model"] == truth], most) for truth in plan.aims]
             caption = f"How often the true model wins and is beaten, and the people needed for {ENOUGH:.0%}"
             tables.append(ResultTable.of("design_power", caption, rows, 100))
             methods += (
                 " Each power is a share of fresh simulated studies, analysed as real data are, with a Wilson "
-                "interval. The people needed take the tests' mean z to grow as √n."
+                "interval." + " The people needed take the tests' mean z to grow as √n." * (not levels_off)
             )
         return Section(
             analysis="design",
@@ -99,19 +98,22 @@ class DesignOptions(AnalysisOptions):
         )
 
     def _power(self, plan: Designed, simulator: Simulator, most: int) -> pd.DataFrame:
-        """A study is won if the true model's least sure lead is."""
+        """A study is won if the true model's least sure lead is. Tests that generalise over items level off
+        as people are added, so they need the fewest simulated people that were enough."""
         keys = list(product(plan.experiments, plan.aims, sorted(set(self.people))))
         left = {(plan.experiments[key[0]], *key[1:]): key for key in keys}
         z, numbers = {key: np.empty(0) for key in keys}, range(self.runs or RUNS_A_ROUND)
         while left:
             for cell, runs in simulator.studies(list(left), numbers).items():
-                key, leads = left[cell], evidence(runs).reindex(columns=plan.aims[cell[1]], fill_value=0.0)
-                z[key] = np.append(z[key], leads.min(axis=1))
+                key = left[cell]
+                z[key] = np.append(z[key], least_sure(runs, plan.aims[cell[1]]))
                 if self.runs or np.ptp(power(z[key])[1:3]) <= WIDEST_INTERVAL:
                     del left[cell]
             numbers = range(numbers.stop, numbers.stop + RUNS_A_ROUND)
         rows = [(*key, *power(z[key]), len(z[key]), people_needed(z[key], key[2], most)) for key in keys]
-        return pd.DataFrame(rows, columns=["design", "model", "people", *POWER, "runs", "needed"])
+        table = pd.DataFrame(rows, columns=["design", "model", "people", *POWER, "runs", "needed"])
+        enough = table["people"].where(table["power"] >= ENOUGH).groupby([table["design"], table["model"]])
+        return table.assign(needed=enough.transform("min")) if plan.experiments[CHOSEN].over_items else table
 
 
 def people_needed(z: Array, people: int, most: int) -> float:
@@ -125,7 +127,8 @@ def _sentence(plan: Designed, truth: str, rows: pd.DataFrame, most: int) -> str:
     people = rows["people"][(rows["power"] - ENOUGH)[rows["design"] == CHOSEN].abs().idxmin()]
     ours, theirs = rows[rows["people"] == people].itertuples()
     aim = "the ratio shows" if plan.experiments[CHOSEN].effects else f"it beats {listed(plan.aims[truth])}"
-    few, many = (f"over {most}" if np.isnan(n) else f"about {n:.0f}" for n in (ours.needed, theirs.needed))
+    near = "at most" if plan.experiments[CHOSEN].over_items else "about"
+    few, many = (f"over {most}" if np.isnan(n) else f"{near} {n:.0f}" for n in (ours.needed, theirs.needed))
     return (
         f"If {truth} is true, {aim} in {percent(ours.power, ours.ci_low, ours.ci_high)} of studies of "
         f"{people} people, against {theirs.power:.0%} with the {theirs.design} design. For {ENOUGH:.0%} it "

@@ -38,7 +38,7 @@ class TrainingOptions(DesignOptions):
     inputs: Annotated[StrictInt, Field(ge=1, le=6)] = 3
     """The number of two-valued dimensions. Each combination is a stimulus: 000, 001, 010 and so on."""
     labels: Annotated[StrictInt, Field(ge=2, le=8)] = 4
-    """The number of categories."""
+    """The number of categories, if no `rule` is given."""
     trials: Annotated[StrictInt, Field(ge=20, le=5000)] = 200
     """For each person."""
     against: Names = ("shallow", "all_or_none", "alcove")
@@ -62,7 +62,8 @@ class TrainingOptions(DesignOptions):
         _check(study, self)
         usual, own = candidate(self, rng, plain=True), [each.name for each in study.learners]
         rivals = [Static.name] if self.tau_ratio else list(dict.fromkeys([*self.against, *own]))
-        fitting = {"fix": self.fix, "rivals": [name for name in rivals if name not in own]}
+        fitting = LearnerOptions.of(study).model_dump(include={"fix", "vary", "tendencies"})
+        fitting |= {"fix": fitting["fix"] | self.fix, "rivals": [name for name in rivals if name not in own]}
         people = LearningExperiment(
             study.altered(options={LearnerOptions.table: fitting}),
             study.learning[0] if study.learning else _log(usual, "a random design"),
@@ -145,8 +146,10 @@ def candidate(options: TrainingOptions, rng: np.random.Generator, plain: bool = 
 
     weights = np.exp(rng.choice([0, 0.6, 1.2]) * by_kind() * (options.frequencies is None and not plain))
     weights = np.array(options.frequencies) if isinstance(options.frequencies, tuple) else weights
-    ends = np.round(np.cumsum(weights) / weights.sum() * (options.trials - len(stimuli)))
-    counts = 1 + np.diff(ends, prepend=0).astype(int)
+    for least in (0, 1):  # every stimulus is shown
+        ends = np.round(np.cumsum(weights) / weights.sum() * (options.trials - least * len(stimuli)))
+        if (counts := least + np.diff(ends, prepend=0).astype(int)).all():
+            break
     shown = np.repeat(np.arange(len(stimuli)), counts)
     times = np.concatenate([(np.arange(count) + rng.random(count)) / count for count in counts])
     if options.order == "staged" or (options.order is None and not plain and rng.random() < 0.7):
@@ -195,8 +198,8 @@ def _check(study: Study, options: TrainingOptions) -> None:
     for key in ("rule", "frequencies"):
         if isinstance(given := getattr(options, key), tuple) and len(given) != count:
             raise InputError(f"`{key}` has {len(given)} entries. Give one for each of the {count} stimuli.")
-    if options.rule and (labels := len(set(options.rule))) != options.labels:
-        raise InputError(f"`rule` has {labels} labels and `labels` is {options.labels}. Match them.")
+    if options.rule and len(set(options.rule)) < 2:
+        raise InputError("`rule` gives every stimulus the same label. Use two labels or more.")
     if options.trials < 2 * count:
         raise InputError(f"There are too few `trials` for {count} stimuli. Give {2 * count} or more.")
     if strays := [name for name in options.against if name not in known]:

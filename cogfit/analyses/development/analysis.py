@@ -138,7 +138,9 @@ def simulate_development(
     a0: float,
     model: str = "deep",
     noise: float | Callable[[float], float] = 0.25,
+    onset: float = 0.0,
     depth: float = 2.0,
+    hidden: float = np.inf,
     tau_sd: float = 0.0,
     group: str | None = None,
     kernels: Mapping[str, str] | None = None,
@@ -155,8 +157,8 @@ def simulate_development(
         Any data that `fit_development` takes. Its own responses may be placeholders.
     features
         The table whose modes are learned.
-    tau, a0, depth
-        The deep network's time constant, starting strength and number of weight layers.
+    tau, a0, onset, depth, hidden
+        The deep network's, as in `fit_development`.
     model
         "deep"; "shallow", which has the geometry of t = ∞ at every time; or "static", which has that of the
         deep network at the design's median time.
@@ -180,7 +182,7 @@ def simulate_development(
     if not (0 < tau < np.inf and 0 < a0 < np.inf):
         raise InputError(f"tau is {tau} and a0 is {a0}. Give positive numbers.")
     plan = inputs.read_design(design, features, categories, group=group, kernels=kernels, planned=True)
-    account = deep_account(plan, Settings(tau, a0, depth=depth, tau_sd=tau_sd))
+    account = deep_account(plan, Settings(tau, a0, onset, depth, hidden, tau_sd=tau_sd))
     still = np.median(plan.ages) if model == "static" else np.inf
     times = plan.times if model == "deep" else np.full(len(plan.times), still)
     spreads = np.vectorize(noise)(plan.times) if callable(noise) else np.full(len(times), noise)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -49,6 +50,10 @@ class DevelopmentOptions(AnalysisOptions):
     def settings(self) -> dict[str, Any]:
         """The keywords of `fit_development` that fix or free parameters."""
         return {name: getattr(self, name) for name in (*NAMES, "rank", "link") if name != "prior"}
+
+    def held(self, *names: str) -> dict[str, float]:
+        """Those of these parameters that are not free. A simulation takes a range at its middle."""
+        return {name: float(np.mean(own)) for name in names if (own := getattr(self, name)) != "free"}
 
     def arguments(self, study: Study, data: Sequence[Data]) -> dict[str, Any]:
         """All its keywords, for these data. A name as `prior` stands for that feature table. The covariates

@@ -73,7 +73,7 @@ class DevelopmentExperiment(Experiment):
             words = f"a ratio of {self._ratio:g} in deep's τ, for a second group of the same design and size,"
             self.effects = {NO_RATIO: words}
 
-        stated = chosen.truth.model_dump() if chosen.truth else {}
+        stated = chosen.held("tau", "a0") | (chosen.truth.model_dump() if chosen.truth else {})
         stated |= options.model_dump(include={"tau", "a0"}, exclude_none=True)
         fitted, noise = {}, _typical_noise(design)
         if (len(stated) < 2 or design.choices) and all(map(has_responses, self._parts)):
@@ -81,11 +81,12 @@ class DevelopmentExperiment(Experiment):
             fitted = fit.params.reindex(["tau", "a0"]).dropna().to_dict()
             noise = GUMBEL_SD / fit._estimates.deep.medians["gain"] if design.choices else noise
         halves, a0 = transitions(design, (fitted | stated).get("a0"))
-        self._truth = {"tau": float(np.median(design.ages) / np.median(halves)), "a0": a0} | fitted | stated
+        shape = chosen.held("onset", "depth", "hidden")
+        elapsed = np.median(design.ages[design.ages > shape.get("onset", 0)]) - shape.get("onset", 0)
+        self._truth = {"tau": float(elapsed / np.median(halves)), "a0": a0} | fitted | stated
         self.noises = {name: options.noise_for(noise)}
-        depth = chosen.depth if isinstance(chosen.depth, float) else 2.0
-        self._made: dict[str, Any] = self._truth | self._reading
-        self._made |= {"tau_sd": options.tau_sd, "depth": depth, "noise": self.noises[name][0]}
+        self._made: dict[str, Any] = self._truth | self._reading | shape
+        self._made |= {"tau_sd": options.tau_sd, "noise": self.noises[name][0]}
         origins = ["stated" if n in stated else "fitted" if n in fitted else "a default" for n in self._truth]
         self.caveats = [
             *notes,

@@ -144,6 +144,8 @@ class LearningExperiment(Experiment):
     def _effects(self, truth: str, freedom: Freedom) -> dict[str, tuple[str, float, str]]:
         """By the name of its absence: each stated effect's term, its true coefficient, and that in words."""
         ratio, slope, terms = self._stated.tau_ratio, self._stated.tau_slope, freedom.effects["tau"]
+        if (ratio, slope) != (None, None) and not np.ptp(freedom.fix.get("tau", (0, 1))):
+            raise InputError("a fixed τ cannot differ between people. Take it out of `fix`")
         if ratio is not None and not any(term.value for term in terms):
             raise InputError("`tau_ratio` needs groups, and the formula for τ in `effects` names none")
         if slope is not None and all(term.value for term in terms):

@@ -99,8 +99,8 @@ class Tally:
                 yield f"If {truth} is true, {_people_needed(own)}."
         for row in tests[tests["wrong"] > 0].sort_values("wrong")[-1:].itertuples():
             yield (
-                f"At worst, the test wrongly favours {row.rival} over a true {row.model} in "
-                f"{row.wrong:.0%} of runs, with {row.people} people."
+                f"At worst, the test wrongly favours {row.rival} in {row.wrong:.0%} of runs, with "
+                f"{row.people} people and {row.model} true."
             )
         yield from _recovery(self.parameters[self.parameters["people"] == self.own])
 

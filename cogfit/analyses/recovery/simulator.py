@@ -109,6 +109,10 @@ def evidence(runs: Sequence[SimulatedStudy]) -> pd.DataFrame:
     return pd.DataFrame([run.evidence for run in runs]).fillna(0.0)
 
 
+def least_sure(runs: Sequence[SimulatedStudy], opponents: Sequence[str]) -> pd.Series:
+    return evidence(runs).reindex(columns=opponents, fill_value=0.0).min(axis=1)
+
+
 def power(z: pd.Series | Array) -> tuple[float, ...]:
     """The `POWER` columns: how often the true model wins, with an interval, and how often it loses."""
     return *share(int(np.sum(z >= CRITICAL)), len(z)), float(np.mean(z <= -CRITICAL))
