@@ -150,9 +150,10 @@ def needed(values: Sequence[Any], given: Callable[[Symbol], bool]) -> list[Symbo
 
 
 def source(kinds: Sequence[Kind]) -> str:
+    """The stack is aligned, or each vector that spills onto it would lie across two lines of the cache."""
     pointers = ", ".join(f"ptr noalias %{name}" for name in ("row", "input", "output", "slot"))
     functions = (
-        "\n".join([f"define void @kind{k}({pointers}) {{", *kind.lines, "ret void", "}"])
+        "\n".join([f"define void @kind{k}({pointers}) alignstack(64) {{", *kind.lines, "ret void", "}"])
         for k, kind in enumerate(kinds)
     )
     table = ", ".join(f"ptr @kind{k}" for k in range(len(kinds)))
