@@ -163,7 +163,8 @@ class Compiled:
         if self._last[0] is not unit:
             places = np.insert(unit * self.results, self._starts, 0)
             self._last = unit, np.ascontiguousarray(np.c_[self._steps, places], np.int64)
-        inputs = np.concatenate([each.reshape(-1, draws) for each in (own, noise)], dtype=np.float32)
+        inputs = own.reshape(-1, draws)
+        inputs = np.vstack([inputs, noise.reshape(-1, draws)], dtype=np.float32) if noise.size else inputs
         sums = machine_code.execute(
             self.code, self._last[1], self.table, inputs, units * self.results, self.slots
         )
