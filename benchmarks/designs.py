@@ -85,12 +85,12 @@ def interleaved(rng: np.random.Generator, trials: int) -> pd.DataFrame:
 
 
 def trained(
-    design: pd.DataFrame, truth: str, tau: float, people: int, rng: np.random.Generator
+    design: pd.DataFrame, truth: str, tau: float, people: int, rng: np.random.Generator, constant: bool
 ) -> pd.DataFrame:
     """The choices of two-layer networks from random weights (a0 about 0.01), or of the delta rule."""
     labels, right = np.unique(design["label"], return_inverse=True)
     x, y = 2.0 * design[INPUTS].to_numpy() - 1, np.eye(len(labels))[right]
-    x = np.c_[x, np.ones(len(x))]
+    x = np.c_[x, np.full(len(x), constant)]
     taus, a0, gain, odds = np.array([tau, 0.01, 6, 0.03])[:, None] * rng.lognormal(0, 0.5, (4, people))
     size, lapse = np.sqrt(2 * a0 / HIDDEN)[:, None, None], (odds / (1 + odds))[:, None]
     first = (
@@ -114,18 +114,25 @@ def trained(
 
 def training(truth: str, tau: float, people: int, studies: int, seed: int, trials: int = 120) -> None:
     """A true network has the parameters that cogfit assumes. A true delta rule is known to it by a pilot."""
-    rng = np.random.default_rng(seed)
-    keys = {"rule": SFU, "trials": trials, "against": "shallow", "people": people, "seed": seed}
-    pilot = cogfit.read_learning(trained(interleaved(rng, trials), truth, tau, 200, rng), inputs=INPUTS)
-    keys |= {"tau": tau} if truth == "deep" else {"pilot": pilot}
-    plan, usual = cogfit.design_training(**keys), cogfit.design_training(candidates=1, runs=0, **keys)
-    for name, result in {"chosen": plan, "random": usual}.items():
-        wins = 0
-        for _ in range(studies):
-            log = trained(result.tables["design"], truth, tau, people, rng)
-            fit = cogfit.fit_learning(log, inputs=INPUTS, rivals=["shallow"], signatures=False)
-            wins += won(fit.comparisons.set_index("rival").loc["shallow"], truth == "deep")
-        print(stated(plan, name, truth), f"checked {wins / studies:.2f}", flush=True)
+    for constant, bias in ((False, None), (True, True), (True, None)):
+        print(f"Learners with{'out' * (not constant)} a constant input, and bias={bias}:")
+        rng, read = np.random.default_rng(seed), {"inputs": INPUTS}
+        keys = {"rule": SFU, "trials": trials, "against": "shallow", "people": people, "seed": seed}
+        pilot = cogfit.read_learning(
+            trained(interleaved(rng, trials), truth, tau, 200, rng, constant), **read
+        )
+        keys |= {"bias": bias, "runs": studies} | ({"tau": tau} if truth == "deep" else {"pilot": pilot})
+        plan, usual = (
+            cogfit.design_training(**keys),
+            cogfit.design_training(**keys | {"candidates": 1, "runs": 0}),
+        )
+        for name, result in {"chosen": plan, "random": usual}.items():
+            wins = 0
+            for _ in range(studies):
+                log = trained(result.tables["design"], truth, tau, people, rng, constant)
+                fit = cogfit.fit_learning(log, **read, rivals=["shallow"], bias=bias, signatures=False)
+                wins += won(fit.comparisons.set_index("rival").loc["shallow"], truth == "deep")
+            print(stated(plan, name, truth), f"checked {wins / studies:.2f}", flush=True)
 
 
 def gradual(s: np.ndarray, t: np.ndarray, tau: float, lead: float, corner: float, power: float) -> np.ndarray:

@@ -119,8 +119,9 @@ def test_frequencies_are_exact_unless_a_stimulus_would_never_be_shown(frequencie
 def test_training_is_designed_for_the_fit_that_the_study_asks_for(rng):
     study = cogfit.Study(options={"learners": {"fix": {"gain": 3, "lapse": 0.2}, "tendencies": "repeat"}})
     options = training.TrainingOptions(inputs=2, trials=40, against="static", candidates=1, fix={"gain": 5})
+    options = options.model_copy(update={"bias": True})
     asked = options.designed(study, rng, Simulator(0, SERIAL)).experiments["chosen"]._options
-    assert (asked.fix, asked.tendencies) == ({"gain": 5, "lapse": 0.2}, ("repeat",))
+    assert (asked.fix, asked.tendencies, asked.bias) == ({"gain": 5, "lapse": 0.2}, ("repeat",), True)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
 from cogfit.analyses.design.power import CHOSEN, Aims, Designed, DesignOptions, Names
 from cogfit.analyses.inputs import Given
@@ -55,6 +55,8 @@ class TrainingOptions(DesignOptions):
     """The network's median τ. By default, the strongest level is half learned in a quarter of the trials."""
     fix: dict[str, Finite | tuple[Finite, Finite]] = Field(default_factory=dict)
     """As for `fit_learning`, which must then be given the same."""
+    bias: StrictBool | None = None
+    """Whether learners have a constant input, as for `fit_learning`, which must then be given the same."""
     candidates: Annotated[StrictInt, Field(ge=1, le=10_000)] = 16
     """The designs to try. The time of the search is in proportion."""
 
@@ -62,7 +64,8 @@ class TrainingOptions(DesignOptions):
         _check(study, self)
         usual, own = candidate(self, rng, plain=True), [each.name for each in study.learners]
         rivals = [Static.name] if self.tau_ratio else list(dict.fromkeys([*self.against, *own]))
-        fitting = LearnerOptions.of(study).model_dump(include={"fix", "vary", "tendencies"})
+        fitting = LearnerOptions.of(study).model_dump(include={"fix", "vary", "tendencies", "bias"})
+        fitting |= self.model_dump(include={"bias"}, exclude_none=True)
         fitting |= {"fix": fitting["fix"] | self.fix, "rivals": [name for name in rivals if name not in own]}
         people = LearningExperiment(
             study.altered(options={LearnerOptions.table: fitting}),
