@@ -73,7 +73,8 @@ def arguments(studies: int, seed: int, people: int = 30, noise: float = 5.0) -> 
                 read = cogfit.read_induction(ratings, scale=(0, 100))
                 result = cogfit.compare_induction(read, features, resamples=100, **keys)
                 lead = result.comparisons.query("model == 'deep_hidden' and rival == 'similarity_coverage'")
-                wins += won(lead.iloc[0], truth == "deep_hidden")
+                contradicted = result.verdicts["verdict"].iloc[0] == "contradicts"
+                wins += won(lead.iloc[0], truth == "deep_hidden") and contradicted == (truth != "deep_hidden")
             print(name, stated(plan, design, truth), f"checked {wins / studies:.2f}", flush=True)
 
 

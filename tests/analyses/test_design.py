@@ -66,6 +66,19 @@ def test_arguments_need_only_a_number_of_people_that_was_enough():
     assert table.dropna().set_index(["design", "model"])["needed"].to_dict() == enough
 
 
+@pytest.mark.parametrize(("truth", "sign"), [("similarity_coverage", 1), ("deep_hidden", -1)])
+def test_a_rival_that_opposes_the_theory_is_not_taken_for_a_reversed_scale(truth, sign, public_data, rng):
+    features = cogfit.datasets.load("leuven/animal_features")
+    keys = {"categories": {"mammal": cogfit.datasets.load("leuven/typicality").categories["mammal"]}}
+    tables = cogfit.design_arguments(features, items="mammal", noise=2, people=30, runs=0, **keys).tables
+    design, true = tables["design"], sign * tables["design_predictions"][truth]
+    ratings = pd.concat(design.assign(subject=k, rating=true + rng.normal(0, 2, 60)) for k in range(30))
+    (row,) = cogfit.compare_induction(ratings, features, resamples=50, **keys).verdicts.itertuples()
+    assert (row.verdict, "other way" in row.sentence) == (("contradicts", False), ("cannot tell", True))[
+        sign < 0
+    ]
+
+
 def test_people_needed_follows_the_textbook(rng):
     """An effect of d = 0.5 needs (2.8/0.5)² = 31 people."""
     evidence = rng.normal(0.5 * 20**0.5, 1, 20_000)

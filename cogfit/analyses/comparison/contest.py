@@ -198,10 +198,13 @@ class Contest(Generic[Kind]):
 
     @cached_property
     def backwards(self) -> bool:
-        """Whether some fixed models are clearly below chance and none is clearly above."""
-        fixed = [name for name in self.plain.estimates if not self.cases.models[name].fitted]
-        below = any(self.plain.tests[name].high < self.plain.chance for name in fixed)
-        return below and not any(map(self.plain.beats_chance, fixed))
+        """Whether some fixed models are clearly below chance and none is clearly above. A fitted model
+        counts too, if it scores better than any fixed one would on the reversed responses."""
+        scores, chance = self.plain.estimates, self.plain.chance
+        fixed = [name for name in scores if not self.cases.models[name].fitted]
+        below = [scores[name] for name in fixed if self.plain.tests[name].high < chance]
+        better = (name for name in scores if scores[name] > 2 * chance - min(below))
+        return bool(below) and not any(map(self.plain.beats_chance, (*fixed, *better)))
 
     @cached_property
     def judgments(self) -> list[Judgment]:
