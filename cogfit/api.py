@@ -159,11 +159,9 @@ def _perform(
         # The files of the user's models count only if a study file has just run them.
         names = [source.path for source in loaded.sources if source.path.endswith(".py")]
         scripts = [] if isinstance(study, Study) else [Path(study).parent / name for name in names]
-        archive = (
-            Archive(Path(out), key, fresh)
-            if out is not None and (key := study_key(loaded, scripts))
-            else None
-        )
+        archive = None
+        if out is not None and (key := study_key(loaded, scripts)):
+            archive = Archive(Path(out), key, fresh)
         with open_workers(jobs, scheduler, progress) as workers, one_thread():
             results = Results(work(loaded, workers, archive), archive.reused if archive else ())
         if out is not None:

@@ -89,7 +89,10 @@ def executed(path):
     """The notebook after a run in a fresh kernel. Any error in a cell is raised."""
     notebook = nbformat.read(path, as_version=4)
     resources = {"metadata": {"path": str(path.parent)}}
-    return NotebookClient(notebook, record_timing=False, resources=resources).execute()
+    notebook = NotebookClient(notebook, record_timing=False, resources=resources).execute()
+    for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):  # drop emptied progress lines
+        cell.outputs = [each for each in cell.outputs if each.get("data") != {"text/plain": ""}]
+    return notebook
 
 
 if __name__ == "__main__":

@@ -84,19 +84,18 @@ class ArgumentOptions(DesignOptions):
 
         found = (exchanged(list(scores.values()), uses, self.size, cap) for cap in CROWDING)
         chosen = rng.permutation(min(found, key=weakness))
-        nearest = {n: z[np.argmax(z[:, chosen] @ scores[LEADING][0, chosen])] for n, z in scores.items()}
         designs = {CHOSEN: pool.iloc[chosen], "random": pool[: RANDOM_SETS * self.size]}
         design = table.iloc[chosen].reset_index(drop=True)
-        nearby = pd.DataFrame(nearest)
-        before, after = (each.corr("spearman")[LEADING] for each in (nearby, nearby.iloc[chosen]))
+        usual, nearest = _most_alike(scores, np.arange(len(pool))), _most_alike(scores, chosen)
+        before, after = (each.corr("spearman")[LEADING] for each in (usual, nearest.iloc[chosen]))
         changes = [f"{after[name]:.2f} with {name} (random ones: {before[name]:.2f})" for name in against]
-        picks, panels, x = (("random", slice(300), None), (CHOSEN, chosen, 0)), [], nearest[LEADING]
+        picks, panels = (("random", nearest[:300], None), (CHOSEN, nearest.iloc[chosen], 0)), []
         for name in against:
-            points = tuple(Points(x=x[k], y=nearest[name][k], label=label, color=c) for label, k, c in picks)
+            points = tuple(Points(x=z[LEADING], y=z[name], label=label, color=c) for label, z, c in picks)
             panels.append(Panel(layers=points, xlabel=f"{LEADING} (z)", ylabel=f"{name} (z)"))
         return Designed(
             design,
-            design.join(nearby.iloc[chosen].reset_index(drop=True)),
+            design.join(nearest.iloc[chosen].reset_index(drop=True)),
             panels,
             {name: raters(name, rows) for name, rows in designs.items()},
             aims,
@@ -177,6 +176,12 @@ def exchanged(predicted: Sequence[Array], uses: Array, size: int, crowding: floa
         taken = np.isin(np.arange(len(crowded)), rest)
         chosen[place] = np.lexsort([np.sum(1 / leads, axis=0), crowded, taken])[0]
     return chosen
+
+
+def _most_alike(scores: dict[str, Array], rows: Indices) -> pd.DataFrame:
+    """Each model's predictions, at the setting that is most like the theory on these rows."""
+    alike = {name: zscore(z[:, rows], axis=1) @ scores[LEADING][0, rows] for name, z in scores.items()}
+    return pd.DataFrame({name: z[np.nanargmax(alike[name])] for name, z in scores.items()})
 
 
 def _pool(study: Study, options: ArgumentOptions, rng: np.random.Generator) -> Induction:

@@ -95,11 +95,8 @@ class LearnerOptions(AnalysisOptions):
         self, design: LearningDesign, freedom: Freedom, own: Sequence[Learner]
     ) -> tuple[list[Replay], dict[str, str]]:
         """The learners to fit, the theory's first, and why each of the others is not."""
-        names = (
-            [each.name for each in LEARNERS]
-            if self.rivals is None
-            else (Deep.name, Static.name, *self.rivals)
-        )
+        rivals = [each.name for each in LEARNERS] if self.rivals is None else self.rivals
+        names = Deep.name, Static.name, *rivals
         replays, left_out = [], {}
         for learner in learners_for(own, [each for each in LEARNERS if each.name in names]):
             try:

@@ -214,11 +214,8 @@ def methods(estimates: Estimates) -> str:
     scored = "each person under the fit to all the others"
     if found.people < FEWEST_PEOPLE:
         scored = f"{STRETCHES} stretches of each person's trials, held out in {FOLDS} folds"
-    course = (
-        "in closed form"
-        if isinstance(found.fits[Deep.name].learner, ClosedForm)
-        else "replayed on each person's own trials"
-    )
+    closed = isinstance(found.fits[Deep.name].learner, ClosedForm)
+    course = "in closed form" if closed else "replayed on each person's own trials"
     rivals = "; ".join(SOURCES.get(name, name) for name in list(found.fits)[1:])
     return (
         f"The deep network was {course}, with one gradient step of size 1/τ for each trial. Inputs were "
