@@ -97,8 +97,8 @@ class TrainingOptions(DesignOptions):
             finding=f"To {aim}, teach {listed(parts)}.",
             methods=f"Of {len(designs)} random designs, the one best able to {aim} was chosen, by "
             f"{STUDIES_EACH * len(designs)} simulated studies of {RACERS} people.",
-            caveat=" ".join(people.caveats)
-            or "Simulated people differ as the pilot's do, under each learner.",
+            caveat=" ".join(people.caveats or ["Simulated people differ as the pilot's do."])
+            + " If people learn base rates, the power may be lower: then set `bias`." * (not fitting["bias"]),
         )
 
 
