@@ -30,9 +30,9 @@ STUDY = f'''\
 # trained on features.csv. Copy this file as a start for a study of your own.
 title = "Demo: invented creatures, learned by networks"
 description = """Each simulated person is a deep linear network, so the theory is true, and three designs \\
-can tell. Ratings of random arguments cannot, since some rivals order them much as the theory does. Chosen \\
-arguments with two premises would: \\
-cogfit.design_arguments("features.csv", against=["feature_nearest", "similarity_coverage"])"""
+can tell. Ratings of random arguments cannot, since some rivals order them much as the theory does. As \\
+many chosen arguments often would: \\
+cogfit.design_arguments("features.csv", against=["feature_nearest", "similarity_coverage"], premises=1)"""
 simulated = true
 resamples = 500
 analyses = ["development", "learning", "square_law", "induction"]    # without this, all that the data allow

@@ -145,9 +145,9 @@ def test_a_fixed_onset_shifts_the_ages_and_the_simulated_people():
 
     (usual, _), (late, rng) = plan(0.0), plan(50.0)
     assert list(late.design["time"]) == pytest.approx(list(usual.design["time"] + 50))
-    run = late.experiments["chosen"].run("deep", 24, rng)
-    assert run.winners == ("deep",)
-    assert run.recovered[0].estimate == pytest.approx(10, rel=0.3)
+    runs = [late.experiments["chosen"].run("deep", 24, each) for each in rng.spawn(3)]
+    assert {run.winners for run in runs} == {("deep",)}
+    assert np.nanmedian([run.recovered[0].estimate for run in runs]) == pytest.approx(10, rel=0.3)
 
 
 @pytest.mark.slow
