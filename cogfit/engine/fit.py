@@ -220,8 +220,8 @@ class PopulationFit:
     def profile(self, key: str | tuple[str, str], reach: float = np.log(WIDEST) / 2) -> Interval:
         """A coefficient's interval, checked by refitting all else with it held at `reach` on either side.
 
-        A side is infinite if the likelihood does not reject that value. Otherwise it is widened to where a
-        parabola through that fall in likelihood would end it.
+        A side is infinite if the likelihood rejects neither that value nor one at twice the `reach` from the
+        other end. Otherwise it is widened to where a parabola through that fall in likelihood would end it.
 
         The top is no parabola along a curved ridge, or in a coefficient that is pinned at an end of its
         range, and its curvature can then give far too wide an interval. So each end is first sought in
@@ -260,7 +260,7 @@ class PopulationFit:
                     break
             return climb, below(top)
 
-        def width(sign: int, near: float) -> float:
+        def width(sign: int, near: float, reach: float = reach) -> float:
             climb = replace(self.climb, point=self.point)
             while (near := STRIDE * near) < min(wide, reach):
                 climb, fall = refitted(climb, sign * near)
@@ -273,6 +273,9 @@ class PopulationFit:
         down, up = width(-1, wide), width(1, wide)
         if STRIDE * narrow < wide and np.isfinite(down + up):
             down, up = width(-1, narrow), width(1, narrow)
+        if min(down, up) < reach and np.isinf(down + up) and key not in population.shared:
+            further = max(width(1 if down < up else -1, wide, 2 * reach - min(down, up)), reach)
+            down, up = min(down, further), min(up, further)
         return Interval(estimate, *(estimate + self._confirmed(key, end, reach) for end in (-down, up)))
 
     def _confirmed(self, key: str | tuple[str, str], shift: float, reach: float) -> float:

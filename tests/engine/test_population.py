@@ -80,6 +80,20 @@ def test_a_climb_with_noisy_steps_stops_only_when_it_no_longer_rises(monkeypatch
     assert len(heights) - len(left) == rounds
 
 
+def test_an_interval_may_reach_far_on_one_side_if_it_is_short_on_the_other():
+    """The likelihood falls by 1.92 where the mean has moved by 1.96/√600, which is at ln a = 1.6."""
+    y = np.random.default_rng(0).normal(0, 1, (30, 20))
+    y -= y.mean(axis=1, keepdims=True)
+
+    def lopsided(values):
+        x = np.log(values["a"])
+        return -np.sum((y[:, None] - 0.05 * x[..., None]) ** 2, axis=2) / 2 - 2 * np.minimum(x, 0) ** 2
+
+    fit = fit_population(Population(lopsided, np.arange(30), {"a": (1e-3, 1e3)}, known_sds={"a": 0.05}))
+    _, low, high = fit.profile("a")
+    assert -0.7 < low < 0 and high == pytest.approx(1.6, abs=0.3)
+
+
 def test_a_ridge_is_not_bounded_and_a_peak_is():
     y = np.random.default_rng(0).normal(1, 1, (30, 20))
 
