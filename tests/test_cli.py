@@ -83,13 +83,9 @@ def test_the_design_that_the_demo_advises_tells_what_the_demo_cannot(tmp_path, r
     design = eval(call, {"cogfit": cogfit, "features": features}).tables["design"]
     kernel = cogfit.DeepLinear(features).hidden_similarity()
     strengths = np.array([kernel.loc[c, p] / kernel.loc[p, p] for p, c in design.to_numpy()])
-    verdicts = []
-    for _ in range(8):
-        rated = (design.assign(subject=k, rating=rng.normal(strengths, strengths.std())) for k in range(12))
-        verdicts += list(
-            cogfit.compare_induction(pd.concat(rated), features, resamples=200).verdicts["verdict"]
-        )
-    assert len(design) == 60 and "supports" in verdicts and "contradicts" not in verdicts
+    rated = (design.assign(subject=k, rating=rng.normal(strengths, strengths.std())) for k in range(12))
+    result = cogfit.compare_induction(pd.concat(rated), features, resamples=200)
+    assert len(design) == 60 and result.verdicts["verdict"].tolist() == ["supports"]
 
 
 @pytest.mark.slow
