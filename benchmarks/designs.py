@@ -123,10 +123,8 @@ def training(truth: str, tau: float, people: int, studies: int, seed: int, trial
             trained(interleaved(rng, trials), truth, tau, 200, rng, constant), **read
         )
         keys |= {"bias": bias, "runs": studies} | ({"tau": tau} if truth == "deep" else {"pilot": pilot})
-        plan, usual = (
-            cogfit.design_training(**keys),
-            cogfit.design_training(**keys | {"candidates": 1, "runs": 0}),
-        )
+        plan = cogfit.design_training(**keys)
+        usual = cogfit.design_training(**keys | {"candidates": 1, "runs": 0})
         for name, result in {"chosen": plan, "random": usual}.items():
             wins = 0
             for _ in range(studies):

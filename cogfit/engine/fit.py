@@ -67,7 +67,8 @@ class Climb:
             climb = climb.round(rng)
             calm = calm + 1 if climb.gain < noise else 0
             heights = [*heights, climb.height][-2 * LEVEL_ROUNDS :] if np.isfinite(climb.gain) else []
-            level = len(heights) == 2 * LEVEL_ROUNDS and np.diff(np.reshape(heights, (2, -1)).sum(axis=1)) < 0
+            earlier, later = heights[:LEVEL_ROUNDS], heights[LEVEL_ROUNDS:]
+            level = len(later) == LEVEL_ROUNDS and sum(later) < sum(earlier)
             if level or (calm >= 3 and done >= FEWEST_ROUNDS):
                 break
         return climb

@@ -165,9 +165,8 @@ class Compiled:
             self._last = unit, np.ascontiguousarray(np.c_[self._steps, places], np.int64)
         inputs = own.reshape(-1, draws)
         inputs = np.vstack([inputs, noise.reshape(-1, draws)], dtype=np.float32) if noise.size else inputs
-        sums = machine_code.execute(
-            self.code, self._last[1], self.table, inputs, units * self.results, self.slots
-        )
+        _, steps = self._last
+        sums = machine_code.execute(self.code, steps, self.table, inputs, units * self.results, self.slots)
         return sums.reshape(units, self.results, draws)
 
 

@@ -188,10 +188,10 @@ class Population:
     def sample(self, point: Point, proposal: Normal, draws: int, rng: np.random.Generator) -> "Sample":
         z, log_density = propose(self.distribution(point), proposal, draws, rng)
         here, count = self._by_person(point.coefficients, z), len(self.shared)
-        bends, steps = np.zeros((self.people, count, count)), self.step * np.eye(len(self.coefficients))
+        bends = np.zeros((self.people, count, count))
         if not count:
             return Sample(self, point, z, here - log_density, z[:, :0], bends)
-        steps = steps[-count:]
+        steps = self.step * np.eye(len(self.coefficients))[-count:]
 
         def rise(step: Array, z: Array, here: Array) -> Array:
             return np.clip(self._by_person(point.coefficients + step, z) - here, -1e3, 1e3)

@@ -3,7 +3,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.random import default_rng
 from scipy.spatial.distance import pdist
 from typer.testing import CliRunner
 
@@ -66,17 +65,20 @@ def test_arguments_need_only_a_number_of_people_that_was_enough():
     assert table.dropna().set_index(["design", "model"])["needed"].to_dict() == enough
 
 
-@pytest.mark.parametrize(("truth", "sign"), [("similarity_coverage", 1), ("deep_hidden", -1)])
-def test_a_rival_that_opposes_the_theory_is_not_taken_for_a_reversed_scale(truth, sign, public_data, rng):
+@pytest.mark.parametrize(
+    ("truth", "sign", "expected"),
+    [("similarity_coverage", 1, ("contradicts", False)), ("deep_hidden", -1, ("cannot tell", True))],
+)
+def test_a_rival_that_opposes_the_theory_is_not_taken_for_a_reversed_scale(
+    truth, sign, expected, public_data, rng
+):
     features = cogfit.datasets.load("leuven/animal_features")
     keys = {"categories": {"mammal": cogfit.datasets.load("leuven/typicality").categories["mammal"]}}
     tables = cogfit.design_arguments(features, items="mammal", noise=2, people=30, runs=0, **keys).tables
     design, true = tables["design"], sign * tables["design_predictions"][truth]
     ratings = pd.concat(design.assign(subject=k, rating=true + rng.normal(0, 2, 60)) for k in range(30))
     (row,) = cogfit.compare_induction(ratings, features, resamples=50, **keys).verdicts.itertuples()
-    assert (row.verdict, "other way" in row.sentence) == (("contradicts", False), ("cannot tell", True))[
-        sign < 0
-    ]
+    assert (row.verdict, "other way" in row.sentence) == expected
 
 
 def test_people_needed_follows_the_textbook(rng):
@@ -131,19 +133,21 @@ def test_frequencies_are_exact_unless_a_stimulus_would_never_be_shown(frequencie
 
 def test_training_is_designed_for_the_fit_that_the_study_asks_for(rng):
     study = cogfit.Study(options={"learners": {"fix": {"gain": 3, "lapse": 0.2}, "tendencies": "repeat"}})
-    options = training.TrainingOptions(inputs=2, trials=40, against="static", candidates=1, fix={"gain": 5})
-    options = options.model_copy(update={"bias": True})
+    options = training.TrainingOptions(
+        inputs=2, trials=40, against="static", candidates=1, fix={"gain": 5}, bias=True
+    )
     asked = options.designed(study, rng, Simulator(0, SERIAL)).experiments["chosen"]._options
     assert (asked.fix, asked.tendencies, asked.bias) == ({"gain": 5, "lapse": 0.2}, ("repeat",), True)
 
 
 @pytest.mark.slow
 def test_a_fixed_onset_shifts_the_ages_and_the_simulated_people():
-    def plan(onset):
+    def plan(onset, rng):
         study = cogfit.Study(features=FEATURES, options={"development": {"onset": onset}})
-        return AgeOptions(tau=10, size=4, noise=0.3).designed(study, rng := default_rng(0), None), rng
+        return AgeOptions(tau=10, size=4, noise=0.3).designed(study, rng, None)
 
-    (usual, _), (late, rng) = plan(0.0), plan(50.0)
+    rng = np.random.default_rng(0)
+    usual, late = plan(0.0, np.random.default_rng(0)), plan(50.0, rng)
     assert list(late.design["time"]) == pytest.approx(list(usual.design["time"] + 50))
     runs = [late.experiments["chosen"].run("deep", 24, each) for each in rng.spawn(3)]
     assert {run.winners for run in runs} == {("deep",)}

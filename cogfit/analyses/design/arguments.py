@@ -1,9 +1,7 @@
 """Choosing the inductive arguments on which the theory and its rivals part."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -18,7 +16,7 @@ from cogfit.analyses.inputs import Given
 from cogfit.analyses.phrases import listed
 from cogfit.analyses.ratings.cases import Rated, match, rating_cases
 from cogfit.analyses.recovery.experiment import Positive, RecoveryOptions
-from cogfit.analyses.recovery.plans import random_arguments, stimuli, varied
+from cogfit.analyses.recovery.plans import possible_arguments, random_arguments, stimuli, varied
 from cogfit.analyses.recovery.simulator import Simulator, least_sure
 from cogfit.analyses.study import Study
 from cogfit.arrays import Array, Indices
@@ -78,7 +76,8 @@ class ArgumentOptions(DesignOptions):
             return made
 
         def weakness(rows: Indices) -> float:
-            cells = list(product([raters("a candidate", pool.iloc[rows])], aims, [max(self.people)]))
+            candidate = raters("a candidate", pool.iloc[rows])
+            cells = [(candidate, truth, max(self.people)) for truth in aims]
             runs = Simulator(study.seed, simulator.workers).studies(cells, range(TRIAL_RUNS))
             return sum(np.exp(-least_sure(each, aims[cell[1]]).mean()) for cell, each in runs.items())
 
@@ -191,10 +190,10 @@ def _pool(study: Study, options: ArgumentOptions, rng: np.random.Generator) -> I
         if label_key(items) not in members:
             raise InputError(f"In `items`, {unknown('category', items, study.categories)}")
         items = members[label_key(items)]
-    items, premises = stimuli(study, items), options.premises
-    if (count := (premises + 1) * math.comb(len(items), premises + 1)) < options.size:
+    items = stimuli(study, items)
+    if (count := possible_arguments(items, options.premises)) < options.size:
         raise InputError(f"These items make only {count} arguments. Add items, or lower `size`.")
-    return random_arguments(items, POOL, rng, premises)
+    return random_arguments(items, POOL, rng, options.premises)
 
 
 def _predicted(

@@ -110,10 +110,12 @@ class DesignOptions(AnalysisOptions):
                 if self.runs or np.ptp(power(z[key])[1:3]) <= WIDEST_INTERVAL:
                     del left[cell]
             numbers = range(numbers.stop, numbers.stop + RUNS_A_ROUND)
-        rows = [(*key, *power(z[key]), len(z[key]), people_needed(z[key], key[2], most)) for key in keys]
-        table = pd.DataFrame(rows, columns=["design", "model", "people", *POWER, "runs", "needed"])
+        rows = [(*key, *power(z[key]), len(z[key])) for key in keys]
+        table = pd.DataFrame(rows, columns=["design", "model", "people", *POWER, "runs"])
+        if not plan.experiments[CHOSEN].over_items:
+            return table.assign(needed=[people_needed(z[key], key[2], most) for key in keys])
         enough = table["people"].where(table["power"] >= ENOUGH).groupby([table["design"], table["model"]])
-        return table.assign(needed=enough.transform("min")) if plan.experiments[CHOSEN].over_items else table
+        return table.assign(needed=enough.transform("min"))
 
 
 def people_needed(z: Array, people: int, most: int) -> float:

@@ -187,11 +187,8 @@ def methods(estimates: Estimates) -> str:
     if log.inputs:
         inputs = f"{listed(log.inputs)} (two values as ±1, other numbers as z-scores, words as one-hot)"
         inputs += ", with a constant input" * design.bias
-    targets = (
-        "one-hot labels"
-        if design.choices
-        else "the labels" + " as cosine and sine" * (log.responses == "circular")
-    )
+    labels = "the labels" + " as cosine and sine" * (log.responses == "circular")
+    targets = "one-hot labels" if design.choices else labels
     targets = "the reward, for the chosen option alone" if log.rewarded else targets
     rule = RESPONSE_RULES[log.responses]
     if log.about_features:

@@ -94,10 +94,14 @@ def all_pairs(items: tuple[str, ...], name: str, times: Iterable[float] = ()) ->
     return RDMs(items, values, "squared_distance", "behavioral", name, subjects=subjects, times=times)
 
 
+def possible_arguments(items: Sequence[str], premises: int) -> int:
+    return (premises + 1) * math.comb(len(items), premises + 1)
+
+
 def random_arguments(items: Sequence[str], count: int, rng: np.random.Generator, size: int = 2) -> Induction:
     """So many different arguments, or all that there are, each with `size` premises."""
     drawn: dict[tuple[tuple[str, ...], str], None] = {}
-    while len(drawn) < min(count, (size + 1) * math.comb(len(items), size + 1)):
+    while len(drawn) < min(count, possible_arguments(items, size)):
         *premises, conclusion = (items[k] for k in rng.choice(len(items), size + 1, replace=False))
         drawn[sorted_labels(premises), conclusion] = None
     frame = pd.DataFrame(list(drawn), columns=["premises", "conclusion"])

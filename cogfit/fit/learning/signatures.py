@@ -58,14 +58,14 @@ def signatures(curves: Curves, levels: Array) -> Signatures:
     guess = curves.design.lessons.questions.guess[curves.design.lessons.question]
     pieces = min(evidence[..., 0].size * len(shapes) // NUMBERS_AT_ONCE + 1, len(counts))
     parts = np.array_split(np.arange(len(counts)), pieces)
+    rows = curves.rows & curves.has_level[:, curves.design.run]
+    variances = [np.sum(guess * curves.credit[k] ** 2, axis=1)[rows[k]].mean() for k in range(len(levels))]
     for (level, sums), runs in product(enumerate(levels), parts):
-        rows = curves.rows & curves.has_level[level, curves.design.run]
-        variance = np.sum(guess * curves.credit[level] ** 2, axis=1)[rows].mean()
         fits = sums[runs].swapaxes(1, 2).astype(np.float32) @ templates
         fits -= (counts[runs] @ templates**2 / 2).astype(np.float32)[:, None]
         fits -= fits.max(axis=2, keepdims=True)
         fits = fits.reshape(*fits.shape[:2], len(PLATEAUS), -1)
-        odds = np.exp(np.maximum(fits / np.float32(variance), -40))
+        odds = np.exp(np.maximum(fits / np.float32(variances[level]), -40))
         evidence[runs] += np.log(odds.sum(axis=3)) * curves.has_level[level, runs, None, None]
         times[level, runs] = odds.sum(axis=2) @ np.tile(np.log(halves), len(HEIGHTS)) / odds.sum(axis=(2, 3))
     steps = [b - a for a, b in pairwise(np.log([rule.of_level(k)[0] for k in range(rule.levels)]))]
